@@ -23,11 +23,16 @@ def _variants():
                 yield family, keys
 
 
+def title_of(keys):
+    return "-".join(str(value)[:14] for value in keys.values())
+
+
 def _each(variants):
-    return pytest.mark.parametrize("keys", variants, ids=lambda keys: "-".join(str(v)[:14] for v in keys.values()))
+    return pytest.mark.parametrize("keys", variants, ids=title_of)
 
 
-each_family = _each([keys for _, keys in _variants()])
+VARIANTS = [keys for _, keys in _variants()]
+each_family = _each(VARIANTS)
 each_discrete_family = _each([keys for family, keys in _variants() if not family.continuous])
 
 
