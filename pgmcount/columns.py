@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pgmcount.errors import PgmcountError, quote
-from pgmcount.families.scope import Column, Variable
+from pgmcount.families.scope import Variable
+from pgmcount.support.arrays import Column
 
 DRAW = ".draw"
 _FORMULA = re.compile(r"[\t\r]*(?:[=@]|[-+](?!(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z))")

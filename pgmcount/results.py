@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any
 
-from pgmcount.files import PathLike
+from pgmcount.support.files import PathLike
 
 
 class Result(ABC):

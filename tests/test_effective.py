@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from support import example, network, plate
 
 import pgmcount
-from pgmcount import PgmcountError, document, effective_dimension, limits, modular, priors
+from pgmcount import PgmcountError, effective_dimension, limits, priors
 from pgmcount.families.base import Parameters
+from pgmcount.language import document
+from pgmcount.support import modular
 
 KINDS = [
     {},

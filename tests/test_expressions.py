@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgmcount import PgmcountError
-from pgmcount.expressions import parse
+from pgmcount.language.expressions import parse
 
 ENV = {"K": 3, "N": 7, "lambda": 2, "V": (4, 5, 6)}
 

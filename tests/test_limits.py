@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from support import EXAMPLES, ROOT, mutated, process
 
 import pgmcount
-from pgmcount import PgmcountError, expressions, limits
+from pgmcount import PgmcountError, limits
 from pgmcount.counting.method import tally
+from pgmcount.language import expressions
 
 ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)

@@ -12,9 +12,9 @@ from typing import Annotated
 
 import typer
 
-from pgmcount import progress
 from pgmcount.cli import analyse, compare, convert, draw, fit, sample, schema, shrink, terminal
 from pgmcount.errors import PgmcountError
+from pgmcount.support import progress
 from pgmcount.version import __version__
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

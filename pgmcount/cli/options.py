@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pgmcount import expressions
 from pgmcount.errors import PgmcountError, Place, Source, placed, quote
+from pgmcount.language import expressions
 
 if TYPE_CHECKING:
     from pgmcount.model.network import Network

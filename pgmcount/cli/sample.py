@@ -63,11 +63,11 @@ def command(
     prior: options.Prior = None,
 ) -> None:
     """Draw rows from the joint distribution, as CSV on standard output or into a file."""
-    from pgmcount import files
     from pgmcount.sampling import outputs
     from pgmcount.sampling.parts import Folder
     from pgmcount.sampling.request import Request
     from pgmcount.sampling.sampler import Sampler
+    from pgmcount.support import files
 
     output = None if output == "-" else output
     if (workers and scheduler) or ((workers or scheduler) and not output):
@@ -105,7 +105,8 @@ def command(
 @contextmanager
 def _saving(sampler: Sampler, path: str | None) -> Iterator[None]:
     """The network's file appears only with its rows, but a fault in it is met before them."""
-    from pgmcount import files, formats
+    from pgmcount import formats
+    from pgmcount.support import files
 
     if path is None:
         yield

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from pgmcount import progress
 from pgmcount.errors import MOST_PROBLEMS, PgmcountError, PgmcountNote, PgmcountWarning, describe
+from pgmcount.support import progress
 
 if TYPE_CHECKING:
     from pgmcount.results import Result

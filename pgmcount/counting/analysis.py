@@ -14,10 +14,10 @@ from pgmcount.counting.forecast import Forecast, forecast
 from pgmcount.counting.method import tally
 from pgmcount.counting.tally import Block
 from pgmcount.errors import PgmcountError, note
-from pgmcount.expressions import Setting, whole
 from pgmcount.families import Table
 from pgmcount.families.base import Amount, Sizes
 from pgmcount.families.values import Values
+from pgmcount.language.expressions import Setting, whole
 from pgmcount.model import reductions
 from pgmcount.model.network import Network
 from pgmcount.results import Result

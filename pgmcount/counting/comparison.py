@@ -9,15 +9,16 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from pgmcount import expressions, limits
+from pgmcount import limits
 from pgmcount.counting.analysis import json_setting
 from pgmcount.counting.budget import Along, Largest, largest
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.errors import PgmcountError, note, quote, suggest
-from pgmcount.files import PathLike
+from pgmcount.language import expressions
 from pgmcount.model.network import Network
 from pgmcount.results import Result
+from pgmcount.support.files import PathLike
 from pgmcount.version import JSON_VERSION
 
 

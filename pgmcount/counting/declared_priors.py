@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmcount.counting.method import tally
 from pgmcount.errors import PgmcountError, warn
-from pgmcount.expressions import Env, MissingValue, constant
+from pgmcount.language.expressions import Env, MissingValue, constant
 from pgmcount.model import infinite
 from pgmcount.model.entries import Entry, States
 from pgmcount.model.network import Network

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pgmcount import progress
 from pgmcount.counting import walk
 from pgmcount.counting.jacobian import Jacobian
 from pgmcount.errors import PgmcountError, Problems
@@ -16,6 +15,7 @@ from pgmcount.model.network import Network
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import Node
 from pgmcount.results import Result
+from pgmcount.support import progress
 from pgmcount.version import JSON_VERSION
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, note
-from pgmcount.expressions import MissingValue
 from pgmcount.families import Table
+from pgmcount.language.expressions import MissingValue
 from pgmcount.model.network import Network
 from pgmcount.model.unroll import TooLarge
 

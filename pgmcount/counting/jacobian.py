@@ -12,7 +12,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from pgmcount import limits, modular, progress
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, listing, placed
 from pgmcount.families.rational import Rational
 from pgmcount.inference import factors
@@ -21,7 +21,8 @@ from pgmcount.inference.plan import plan
 from pgmcount.model.network import Network
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import Node
-from pgmcount.modular import Residues, RowSpace
+from pgmcount.support import modular, progress
+from pgmcount.support.modular import Residues, RowSpace
 
 _ROWS_AT_ONCE = 48
 _SPARE_ROWS = 2  # so many gradients in a row must add nothing before the rank is taken as final

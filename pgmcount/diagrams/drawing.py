@@ -5,10 +5,11 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass, field
 
-from pgmcount import files, limits
+from pgmcount import limits
 from pgmcount.diagrams import dot, figure
 from pgmcount.errors import PgmcountError, Place, Source, optional
 from pgmcount.model.network import Network
+from pgmcount.support import files
 
 _TEXT, _PICTURES = ("dot", "gv"), ("svg", "png", "pdf")
 IN_A_NOTEBOOK = 500  # shapes and arrows; more take too long to show unasked

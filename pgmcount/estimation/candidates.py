@@ -12,12 +12,12 @@ import numpy as np
 from pgmcount.counting.walk import sizes_of
 from pgmcount.estimation.trees import Tree
 from pgmcount.estimation.truth import Kept, Truth
-from pgmcount.expressions import constant
 from pgmcount.families import Deterministic, NoisyOr, Rules, Sigmoid, StickBreaking, Table
 from pgmcount.families.base import Family, Parameters, Task, Weighted
 from pgmcount.families.references import References
 from pgmcount.families.scope import row_index
 from pgmcount.families.values import Values
+from pgmcount.language.expressions import constant
 from pgmcount.priors.rows import Dirichlet
 
 FREE = 1e-12  # a KL below this is rounding

@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.errors import listing
 from pgmcount.estimation.candidates import FREE
 from pgmcount.estimation.sharing import Choice
@@ -20,6 +19,7 @@ from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import Node
 from pgmcount.sampling.marginals import Marginals, cases_of
 from pgmcount.sampling.rows import Rows
+from pgmcount.support.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from typing import IO
 
 import numpy as np
 
-from pgmcount import files
 from pgmcount.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source, note
 from pgmcount.estimation import cells
-from pgmcount.families.scope import Column
+from pgmcount.support import files
+from pgmcount.support.arrays import Column
 
 _SEPARATORS = ",;\t| "
 _NO_ROWS = ("", "```", "\x1a")  # blanks, the end of a block of Markdown, and the end of a file in DOS

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import files
 from pgmcount.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source, optional
 from pgmcount.estimation import cells, csv_reader
-from pgmcount.families.scope import Column, narrowest
 from pgmcount.sampling.rows import Rows
+from pgmcount.support import files
+from pgmcount.support.arrays import Column, narrowest
 
 _ROWS_AT_ONCE = 1 << 16
 

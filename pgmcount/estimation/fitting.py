@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import columns, progress
+from pgmcount import columns
 from pgmcount.counting import walk
 from pgmcount.errors import PgmcountError, listing, placed, warn
 from pgmcount.estimation.data import Data
@@ -20,6 +20,7 @@ from pgmcount.model.filled import with_parameters
 from pgmcount.model.network import Network, state_names
 from pgmcount.model.sets import ParameterSet
 from pgmcount.results import Result
+from pgmcount.support import progress
 from pgmcount.version import JSON_VERSION
 
 RARE = 5

@@ -8,8 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from pgmcount.document import Floats
-from pgmcount.families.scope import Column
+from pgmcount.support.arrays import Column, Floats
 
 T = TypeVar("T")
 

@@ -12,9 +12,10 @@ import numpy as np
 from pgmcount import limits
 from pgmcount.errors import PgmcountError
 from pgmcount.families.base import Weighted
-from pgmcount.families.scope import Cases, Column, cases_at, row_index
+from pgmcount.families.scope import Cases, cases_at, row_index
 from pgmcount.model.sets import ParameterSet, plain_options
 from pgmcount.model.unroll import Node
+from pgmcount.support.arrays import Column
 
 _COUNTED_CELLS = 1 << 18  # a larger table is not counted ahead; its columns are kept on disk
 _CELLS_AT_ONCE = 1 << 21

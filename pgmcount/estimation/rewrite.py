@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pgmcount import document
 from pgmcount.estimation.candidates import Candidate
 from pgmcount.estimation.sharing import Choice
 from pgmcount.families.base import Family
 from pgmcount.families.references import References
 from pgmcount.families.scope import Group, Scope
+from pgmcount.language import document
 from pgmcount.model.entries import Entry
 from pgmcount.model.filled import with_parameters
 from pgmcount.model.network import Network

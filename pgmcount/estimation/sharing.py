@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount import progress
 from pgmcount.estimation import frontier
 from pgmcount.estimation.candidates import Candidate, Search
 from pgmcount.estimation.frontier import Frontier
@@ -22,6 +21,7 @@ from pgmcount.estimation.truth import Truth, gains, truth_of
 from pgmcount.families.scope import row_index
 from pgmcount.model.sets import ParameterSet
 from pgmcount.sampling.marginals import Marginals
+from pgmcount.support import progress
 
 _COMPARED_AT_ONCE = 128
 _COMPARED_CELLS = 1 << 16

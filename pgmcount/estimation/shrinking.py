@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import document
 from pgmcount.counting import walk
 from pgmcount.errors import PgmcountError, Problems, listing, note, quote
 from pgmcount.estimation import rewrite, sharing
 from pgmcount.estimation.changes import Change, Measure
 from pgmcount.estimation.frontier import Frontier
 from pgmcount.estimation.sharing import Choice
-from pgmcount.expressions import whole
 from pgmcount.families import BY_NAME
-from pgmcount.files import PathLike
+from pgmcount.language import document
+from pgmcount.language.expressions import whole
 from pgmcount.model.network import Network
 from pgmcount.model.sets import ParameterSet
 from pgmcount.results import Result
 from pgmcount.sampling.marginals import Marginals
+from pgmcount.support.files import PathLike
 from pgmcount.version import JSON_VERSION
 
 KINDS = ("arcs", "sigmoid", "stick-breaking", "noisy-or", "rules", "deterministic", "sharing")

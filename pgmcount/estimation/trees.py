@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.estimation.truth import Truth, gains
 from pgmcount.families.rules import Condition
-from pgmcount.families.scope import Column
+from pgmcount.support.arrays import Column, Floats
 
 _MOST_LEAVES = 200
 _MOST_SPLIT_CELLS = 1 << 25

@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.families.scope import Cases, Group, Numbered, Scope, Variable, cases_at, row_index
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import Node
 from pgmcount.sampling.marginals import Marginals, cases_of
+from pgmcount.support.arrays import Floats
 
 Kept = tuple[int, ...]  # positions of parents
 _TABLE_CELLS = 1 << 21  # a larger table is known only at sampled cases

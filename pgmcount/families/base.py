@@ -12,16 +12,19 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from pgmcount import document, limits, modular
-from pgmcount.document import Floats, Item
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, listing
-from pgmcount.expressions import Env, Expr
 from pgmcount.families.rational import Rational, of_rows
 from pgmcount.families.references import References
-from pgmcount.families.scope import Cases, Column, Scope, every_row, row_index
+from pgmcount.families.scope import Cases, Scope, every_row, row_index
 from pgmcount.families.values import Values, with_names
-from pgmcount.modular import Residues
+from pgmcount.language import document
+from pgmcount.language.document import Item
+from pgmcount.language.expressions import Env, Expr
 from pgmcount.priors import Prior, RowPrior
+from pgmcount.support import modular
+from pgmcount.support.arrays import Column, Floats
+from pgmcount.support.modular import Residues
 
 Amount = Any  # an int or a sympy expression: a count is stated once, for both
 Numbers = dict[str, Floats]

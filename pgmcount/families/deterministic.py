@@ -8,14 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pgmcount import document
-from pgmcount.document import Floats, Item
 from pgmcount.errors import PgmcountError, plural
 from pgmcount.families import references
 from pgmcount.families.base import REFERENCE, Amount, Family, Fitted, Given, Key, Parameters, Sizes, Task
-from pgmcount.families.scope import Cases, Column, Scope, narrowest, row_index
+from pgmcount.families.scope import Cases, Scope, row_index
 from pgmcount.families.table import Table
 from pgmcount.families.values import Values, by_row
+from pgmcount.language import document
+from pgmcount.language.document import Item
+from pgmcount.support.arrays import Column, Floats, narrowest
 
 _LOGIC = {"or": np.maximum, "and": np.minimum, "xor": np.bitwise_xor}
 FUNCTIONS: dict[str, Callable[[Column, Column], Column]] = {

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from pgmcount.document import Floats
+from pgmcount.support.arrays import Floats
 
 Parts = Callable[[], Iterable[tuple[Floats, Floats]]]  # which causes each case has, and its weights by level
 _STEPS = 60

@@ -8,10 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pgmcount import document, limits
-from pgmcount.document import Array, Floats, Item, Pairs
+from pgmcount import limits
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import Env, Expr, constant
 from pgmcount.families.base import (
     Amount,
     Family,
@@ -28,7 +26,11 @@ from pgmcount.families.base import (
 from pgmcount.families.moments import Moments
 from pgmcount.families.scope import Cases, Scope, row_index
 from pgmcount.families.values import Values, by_row
+from pgmcount.language import document
+from pgmcount.language.document import Array, Item, Pairs
+from pgmcount.language.expressions import Env, Expr, constant
 from pgmcount.priors import NormalInverseWishart, Prior
+from pgmcount.support.arrays import Floats
 
 _SINGULAR = (
     "has rows with too few different observations for a covariance, so its likelihood has no maximum. "

@@ -10,10 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pgmcount import limits, modular
-from pgmcount.document import Floats, Item
+from pgmcount import limits
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import Env
 from pgmcount.families import references
 from pgmcount.families.base import (
     REFERENCE,
@@ -31,10 +29,14 @@ from pgmcount.families.base import (
 )
 from pgmcount.families.rational import Rational, monomial_cells, monomials, of_monomials
 from pgmcount.families.regression import Regression, Slopes
-from pgmcount.families.scope import Cases, Column, Scope, Variable, consecutive, every_row
+from pgmcount.families.scope import Cases, Scope, Variable, every_row
 from pgmcount.families.values import Values, by_parent, keyed_by_parent
-from pgmcount.modular import Residues
+from pgmcount.language.document import Item
+from pgmcount.language.expressions import Env
 from pgmcount.priors import Prior
+from pgmcount.support import modular
+from pgmcount.support.arrays import Column, Floats, consecutive
+from pgmcount.support.modular import Residues
 
 CODING = Key("dummy: a feature for each non-reference state of a parent; linear: its level.", ("dummy", "linear"))
 _TAMING = 10  # the standard deviation of the prior that holds separated weights, on standardised features

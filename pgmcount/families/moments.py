@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmcount.document import Floats
-from pgmcount.families.scope import Column
+from pgmcount.support.arrays import Column, Floats
 
 
 @dataclass

@@ -9,10 +9,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pgmcount import document, modular, sticks
-from pgmcount.document import Floats, Item, Pairs, Scalar
+from pgmcount import sticks
 from pgmcount.errors import PgmcountError, plural
-from pgmcount.expressions import Env
 from pgmcount.families import gates, references
 from pgmcount.families.base import (
     REFERENCE,
@@ -30,10 +28,15 @@ from pgmcount.families.base import (
     prepared,
 )
 from pgmcount.families.rational import Rational, monomial_cells, monomials, of_monomials
-from pgmcount.families.scope import Cases, Column, Scope, Variable, consecutive, every_row
+from pgmcount.families.scope import Cases, Scope, Variable, every_row
 from pgmcount.families.values import Values, by_parent, keyed_by_parent
-from pgmcount.modular import Residues
+from pgmcount.language import document
+from pgmcount.language.document import Item, Pairs, Scalar
+from pgmcount.language.expressions import Env
 from pgmcount.priors import Prior, RowPrior
+from pgmcount.support import modular
+from pgmcount.support.arrays import Column, Floats, consecutive
+from pgmcount.support.modular import Residues
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount import modular
-from pgmcount.families.scope import Column, Scope
-from pgmcount.modular import Residues
+from pgmcount.families.scope import Scope
+from pgmcount.support import modular
+from pgmcount.support.arrays import Column
+from pgmcount.support.modular import Residues
 
 
 class Rational(NamedTuple):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pgmcount import document
-from pgmcount.document import Item, Scalar
 from pgmcount.errors import PgmcountError, Place, quote, suggest
-from pgmcount.families.scope import Column, Scope, Variable, squeezed
+from pgmcount.families.scope import Scope, Variable, squeezed
+from pgmcount.language import document
+from pgmcount.language.document import Item, Scalar
+from pgmcount.support.arrays import Column
 
 _WORDS = frozenset(["no", "false", "absent", "off", "none", "neg", "negative"])
 _LETTERS = frozenset(["f", "n", "0"])

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.document import Floats
-from pgmcount.families.scope import Column
+from pgmcount.support.arrays import Column, Floats
 
 _STEPS = 100
 _STILL_MOVING = 0.05  # at a true maximum the steps vanish; under separation each adds about 1 to a predictor

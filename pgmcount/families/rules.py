@@ -8,13 +8,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pgmcount import document, limits
-from pgmcount.document import Item, Items, Pairs, Scalar
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Problems, plural
 from pgmcount.families.base import Amount, Family, Given, Parameters, RowFamily, Sizes, listed
-from pgmcount.families.scope import Cases, Column, Scope, narrowest
+from pgmcount.families.scope import Cases, Scope
 from pgmcount.families.table import Table
 from pgmcount.families.values import Values, named_groups, spread
+from pgmcount.language import document
+from pgmcount.language.document import Item, Items, Pairs, Scalar
+from pgmcount.support.arrays import Column, narrowest
 
 Condition = dict[int, Column]  # for some parents, by position: which of their states it allows
 _Box = dict[int, int]  # the same as bit masks

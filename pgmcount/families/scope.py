@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgmcount.errors import PgmcountError, Place, quote, suggest
-
-Column = NDArray[Any]
+from pgmcount.support.arrays import Column, narrowest
 
 
 @dataclass(frozen=True)
@@ -112,11 +109,6 @@ class Cases(NamedTuple):
         return Cases([column[which] for column in self.parents], n, tuple(draw[which] for draw in self.lead))
 
 
-def narrowest(count: int) -> np.dtype[Any]:
-    """The smallest unsigned type that holds 0 to count - 1."""
-    return np.min_scalar_type(max(count - 1, 0))
-
-
 def row_index(shape: Sequence[int], cases: Cases) -> Column:
     """Each case's row in a table, with the last parent changing fastest."""
     kind = narrowest(math.prod(shape) + 1)
@@ -151,10 +143,6 @@ def turned_rows(rows: Column, shape: Sequence[int], steps: Sequence[int]) -> Col
         return rows
     columns = [np.arange(size)[::step][c] for size, step, c in zip(shape, steps, every_row(shape).parents, strict=True)]
     return np.asarray(rows[row_index(shape, Cases(columns, len(rows)))])
-
-
-def consecutive(lengths: Iterable[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
 def squeezed(text: str) -> str:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmcount import modular
-from pgmcount.document import Floats
 from pgmcount.families.linear import Linear
 from pgmcount.families.regression import Slopes
 from pgmcount.families.scope import Scope
-from pgmcount.modular import Residues
+from pgmcount.support import modular
+from pgmcount.support.arrays import Floats
+from pgmcount.support.modular import Residues
 
 
 @dataclass(frozen=True)

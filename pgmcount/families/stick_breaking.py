@@ -7,13 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from pgmcount import modular, sticks
-from pgmcount.document import Floats
+from pgmcount import sticks
 from pgmcount.families.base import Amount, Key, Parameters
 from pgmcount.families.linear import Linear
 from pgmcount.families.regression import Slopes
 from pgmcount.families.scope import Scope
-from pgmcount.modular import Residues
+from pgmcount.support import modular
+from pgmcount.support.arrays import Floats
+from pgmcount.support.modular import Residues
 
 
 @dataclass(frozen=True)

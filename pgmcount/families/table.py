@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pgmcount import document
-from pgmcount.document import Array, Floats, Item, Scalar
 from pgmcount.errors import PgmcountError, Place
 from pgmcount.families.base import Amount, Family, Given, Key, Parameters, RowFamily, Sizes, listed
-from pgmcount.families.scope import Column, Scope
+from pgmcount.families.scope import Scope
 from pgmcount.families.values import Values, by_row, normalised
+from pgmcount.language import document
+from pgmcount.language.document import Array, Item, Scalar
+from pgmcount.support.arrays import Column, Floats
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from itertools import islice
 
 import numpy as np
 
-from pgmcount import document, expressions
-from pgmcount.document import Array, Floats, Item, Items, Pairs, Scalar
 from pgmcount.errors import PgmcountError, Place, Problems, placed, plural, quote, suggest, warn
-from pgmcount.expressions import Env, Expr, MissingValue
 from pgmcount.families.scope import Group, Scope, Variable, squeezed
+from pgmcount.language import document, expressions
+from pgmcount.language.document import Array, Item, Items, Pairs, Scalar
+from pgmcount.language.expressions import Env, Expr, MissingValue
+from pgmcount.support.arrays import Floats
 
 RESCALED = 0.01  # a row this close to a sum of 1 is rescaled
 QUIETLY = 1e-4  # and this close, without a warning

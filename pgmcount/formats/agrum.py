@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import document, limits
-from pgmcount.document import Floats
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, Source, note, optional
 from pgmcount.families import Deterministic, NoisyOr, Sigmoid
 from pgmcount.families.base import Family, Parameters
@@ -25,7 +24,9 @@ from pgmcount.families.values import Values
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.export import Export, Target
+from pgmcount.language import document
 from pgmcount.model.network import Network
+from pgmcount.support.arrays import Floats
 
 _PROBES = 4096  # a table with more rows is compared at so many
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, Place, Source, plural, quote
 from pgmcount.formats.builder import Builder, single_causes
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import C_COMMENTS, STRING, Scanner, numbers, readings, unquote
 from pgmcount.model.network import Network
+from pgmcount.support.arrays import Floats
 
 _COMMENTS = rf"(?<!http:)(?<!https:){C_COMMENTS}"
 _NAME = rf'({STRING}|[^{{}}";\n]*)\s*\{{'

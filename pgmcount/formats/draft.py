@@ -9,14 +9,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pgmcount import limits
-from pgmcount.document import Array, Floats, Item, Items, Scalar
 from pgmcount.errors import PgmcountError, Place, plural
-from pgmcount.expressions import constant
 from pgmcount.families import Deterministic, Table
 from pgmcount.families.base import Family
-from pgmcount.families.scope import Column, Group, Numbered, Scope, Variable, turned_rows
+from pgmcount.families.scope import Group, Numbered, Scope, Variable, turned_rows
 from pgmcount.families.values import missing_row
+from pgmcount.language.document import Array, Item, Items, Scalar
+from pgmcount.language.expressions import constant
 from pgmcount.model.entries import Entry, Reference, States
+from pgmcount.support.arrays import Column, Floats
 
 
 @dataclass

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from pgmcount import limits
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, Problems, listing, note
 from pgmcount.families import Table
 from pgmcount.families.base import Family
@@ -14,6 +13,7 @@ from pgmcount.families.scope import Variable
 from pgmcount.formats import names
 from pgmcount.model.network import Network, state_names
 from pgmcount.model.unroll import Node
+from pgmcount.support.arrays import Floats
 
 ANY_NAME = r"(?s).+"
 

@@ -10,7 +10,6 @@ from itertools import pairwise
 import numpy as np
 
 from pgmcount import limits
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, Place, Source, note, quote
 from pgmcount.families import Deterministic
 from pgmcount.families.scope import Numbered
@@ -18,6 +17,7 @@ from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import C_COMMENTS, STRING, Scanner, numbers, words
 from pgmcount.model.network import Network
+from pgmcount.support.arrays import Floats
 
 _IMPOSSIBLE = "@imposs"
 _HEAD = r"(?:define\s+)?(\w+)(?:\s+(\w+))?\s*(?:\(([\w\s,]*)\))?\s*\{"

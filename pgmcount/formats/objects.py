@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import document, formats
-from pgmcount.document import Pairs, Scalar
+from pgmcount import formats
 from pgmcount.errors import PgmcountError, Source, optional
 from pgmcount.formats import yaml_reader
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.export import Export, Target
+from pgmcount.language import document
+from pgmcount.language.document import Pairs, Scalar
 from pgmcount.model.network import Network
 
 

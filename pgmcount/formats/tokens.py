@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, Place, Source, quote
+from pgmcount.support.arrays import Floats
 
 STRING = r'"(?:[^"\\]|\\.)*+"'
 C_COMMENTS = r"//[^\n]*|/\*.*?(?:\*/|\Z)"

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgmcount.document import Array, Floats, Items, Pairs, Scalar
 from pgmcount.errors import PgmcountError, Source, plural
 from pgmcount.families import NoisyOr
 from pgmcount.families.references import References
@@ -17,7 +16,9 @@ from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import numbers
 from pgmcount.formats.xdsl_plate import Plate
 from pgmcount.formats.xml_tree import Element
+from pgmcount.language.document import Array, Items, Pairs, Scalar
 from pgmcount.model.network import Network
+from pgmcount.support.arrays import Floats
 
 # GeNIe wants a noisy-MAX node's reference state last. We mark those whose states we turned round for that.
 TURNED = "pgmcount_turned"

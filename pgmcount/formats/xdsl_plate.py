@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from pgmcount import expressions
 from pgmcount.errors import PgmcountError, Place, quote, warn
-from pgmcount.expressions import Expr
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.xml_tree import Element
+from pgmcount.language import expressions
+from pgmcount.language.expressions import Expr
 from pgmcount.model.entries import Entry, Reference, Span, loose_subscripts, subscripted
 from pgmcount.model.network import Network
 from pgmcount.model.reductions import own_label

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, Source, quote
 from pgmcount.formats import xml_tree
 from pgmcount.formats.builder import Builder, unsupported
@@ -16,6 +15,7 @@ from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import numbers
 from pgmcount.formats.xml_tree import Element, escaped
 from pgmcount.model.network import Network
+from pgmcount.support.arrays import Floats
 
 # XML has no way to write most control characters, and readers strip the blanks round a name.
 _NAME = r"(?!\s)[^\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+(?<!\s)"

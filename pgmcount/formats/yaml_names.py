@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from pgmcount import document, expressions
-from pgmcount.document import Item, Scalar
 from pgmcount.errors import PgmcountError, Place, placed, plural, quote, suggest
-from pgmcount.expressions import Expr, constant
+from pgmcount.language import document, expressions
+from pgmcount.language.document import Item, Scalar
+from pgmcount.language.expressions import Expr, constant
 from pgmcount.model import affine
 from pgmcount.model.entries import INFINITE, Label, Reference, Span, States, loose_subscripts
 

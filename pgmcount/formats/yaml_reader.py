@@ -6,14 +6,15 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pgmcount import document, expressions, priors
-from pgmcount.document import Item, Scalar
+from pgmcount import priors
 from pgmcount.errors import PgmcountError, Place, Problems, Source, listing, placed, quote, warn
-from pgmcount.expressions import Expr, Setting
 from pgmcount.families import BY_NAME, FAMILIES, Table
 from pgmcount.families.base import Family, Given
 from pgmcount.families.values import formulas
 from pgmcount.formats import yaml_names, yaml_tree
+from pgmcount.language import document, expressions
+from pgmcount.language.document import Item, Scalar
+from pgmcount.language.expressions import Expr, Setting
 from pgmcount.model.entries import Entry, Label, Reference, Span, States
 from pgmcount.model.network import Network, check_setting
 from pgmcount.model.reductions import own_label

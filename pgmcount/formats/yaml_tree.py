@@ -8,9 +8,10 @@ from typing import Any
 
 import yaml
 
-from pgmcount import document, limits
-from pgmcount.document import Item, Items, Pairs, Scalar
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Source, quote
+from pgmcount.language import document
+from pgmcount.language.document import Item, Items, Pairs, Scalar
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STANDARD = "tag:yaml.org,2002:"

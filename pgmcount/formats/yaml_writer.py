@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import document
-from pgmcount.document import Array, Item, Items, Pairs, Scalar
 from pgmcount.errors import PgmcountError, warn
-from pgmcount.expressions import Expr, show
 from pgmcount.formats import yaml_names
+from pgmcount.language import document
+from pgmcount.language.document import Array, Item, Items, Pairs, Scalar
+from pgmcount.language.expressions import Expr, show
 from pgmcount.model import affine
 from pgmcount.model.entries import ZERO, Entry, Reference, States, loose_subscripts, subscripted
 from pgmcount.model.filled import with_parameters

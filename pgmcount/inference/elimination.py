@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmcount import modular
 from pgmcount.inference.plan import Bucket, Plan, Variables
+from pgmcount.support import modular
 
 Array = NDArray[Any]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pgmcount.expressions import Expr, constant
+from pgmcount.language.expressions import Expr, constant
 from pgmcount.model.entries import ONE, Span
 
 Terms = dict[Expr, int]  # ONE holds the constant; whatever is not linear is a term of its own

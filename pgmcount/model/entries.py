@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pgmcount.errors import Place
-from pgmcount.expressions import Env, Expr, constant
 from pgmcount.families import Table
 from pgmcount.families.base import Family, Given
 from pgmcount.families.values import formulas
+from pgmcount.language.expressions import Env, Expr, constant
 from pgmcount.priors import DEFAULTS, Prior
 
 ZERO, ONE = constant(0), constant(1)

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
-from pgmcount import document
-from pgmcount.expressions import Env, constant
 from pgmcount.families.base import Parameters
 from pgmcount.families.references import References
 from pgmcount.families.scope import Group, Scope
+from pgmcount.language import document
+from pgmcount.language.expressions import Env, constant
 from pgmcount.model.entries import Entry, Label, Reference, Span, States, subscripted
 from pgmcount.model.network import Network
 from pgmcount.model.sets import ParameterSet

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from pgmcount.errors import PgmcountError, placed
-from pgmcount.expressions import Env
+from pgmcount.language.expressions import Env
 from pgmcount.model.entries import INFINITE, Entry
 from pgmcount.priors import Stick
 

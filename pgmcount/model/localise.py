@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from pgmcount.expressions import Expr, constant
+from pgmcount.language.expressions import Expr, constant
 from pgmcount.model import affine
 from pgmcount.model.entries import ONE, ZERO, Entry, Reference, Span, ends, subscripted
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pgmcount.expressions import Expr
+from pgmcount.language.expressions import Expr
 from pgmcount.model import affine
 from pgmcount.model.entries import Entry, Reference, Span, ends
 

@@ -13,15 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgmcount import expressions, limits
-from pgmcount.document import Floats
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, placed, quote, suggest
-from pgmcount.expressions import Env, Number, Setting
 from pgmcount.families.scope import Numbered
+from pgmcount.language import expressions
+from pgmcount.language.expressions import Env, Number, Setting
 from pgmcount.model import infinite, reductions, validate
 from pgmcount.model.entries import Entry
 from pgmcount.model.sets import Unrolled
 from pgmcount.model.unroll import Node, unroll
+from pgmcount.support.arrays import Floats
 
 if TYPE_CHECKING:
     import networkx

@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from pgmcount import document
 from pgmcount.errors import PgmcountError, listing, quote, suggest
 from pgmcount.families import BY_NAME, Table
 from pgmcount.families.base import Family
 from pgmcount.families.scope import squeezed
+from pgmcount.language import document
 from pgmcount.model import affine
 from pgmcount.model.entries import Entry, Label, Reference, Span
 from pgmcount.model.localise import Starts, array_starts, last_parents

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Problems, placed, plural, quote, suggest
-from pgmcount.expressions import Env, Expr, Setting
 from pgmcount.families.scope import Group, Numbered, Scope, Variable
+from pgmcount.language.expressions import Env, Expr, Setting
 from pgmcount.model import infinite
 from pgmcount.model.entries import INFINITE, Entry, Reference, Span, subscripted
 

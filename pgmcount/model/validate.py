@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from pgmcount.errors import PgmcountError, Problems, placed
-from pgmcount.expressions import Env, Expr, Setting
+from pgmcount.language.expressions import Env, Expr, Setting
 from pgmcount.model.entries import Entry
 from pgmcount.model.sets import ParameterSet, Unrolled, check_values
 from pgmcount.model.unroll import Node, unroll

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from pgmcount import document
-from pgmcount.document import Item, Pairs, Scalar
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import constant
+from pgmcount.language import document
+from pgmcount.language.document import Item, Pairs, Scalar
+from pgmcount.language.expressions import constant
 from pgmcount.priors.base import Hyper, Prior, Rule, each
 from pgmcount.priors.normal import Normal, NormalInverseWishart
 from pgmcount.priors.rows import BDeu, Dirichlet, RowPrior, Stick

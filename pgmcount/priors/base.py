@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, Place, placed
-from pgmcount.expressions import Env, Expr, constant
+from pgmcount.language.expressions import Env, Expr, constant
+from pgmcount.support.arrays import Floats
 
 Hyper = Expr | tuple[Expr, ...]
 

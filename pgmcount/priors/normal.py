@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import Env
+from pgmcount.language.expressions import Env
 from pgmcount.priors.base import Prior, Rule
+from pgmcount.support.arrays import Floats
 
 _TINY = 1e-100  # a Gamma of a small shape can round to 0, and its inverse has to stay finite
 

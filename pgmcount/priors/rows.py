@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmcount import limits, sticks
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import Env
+from pgmcount.language.expressions import Env
 from pgmcount.priors.base import Prior, Rule
+from pgmcount.support.arrays import Floats
 
 Support = NDArray[np.bool_]
 

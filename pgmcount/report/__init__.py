@@ -6,9 +6,9 @@ import json
 from importlib import import_module
 from typing import Any
 
-from pgmcount.files import PathLike
 from pgmcount.report.page import Page
 from pgmcount.results import Result
+from pgmcount.support.files import PathLike
 
 # The module with `page(result, **options)` for each kind of result, and the one with `render(page)` for each format.
 _PAGES = {

@@ -9,7 +9,7 @@ from pgmcount.counting.count import Count
 from pgmcount.counting.forecast import Forecast
 from pgmcount.counting.tally import Block
 from pgmcount.errors import plural
-from pgmcount.expressions import show
+from pgmcount.language.expressions import show
 from pgmcount.model.network import Network
 from pgmcount.report import effective, priors, remarks
 from pgmcount.report.page import (

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pgmcount import files
 from pgmcount.errors import PgmcountError, Place, Source, optional, printable
+from pgmcount.support import files
 
 _MARKERS, _DASHES = "osD^v<>", ["-", "--", "-.", ":"]
 

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import whole
+from pgmcount.language.expressions import whole
 from pgmcount.model.network import Network
 from pgmcount.sampling.request import Request, States
 from pgmcount.sampling.rows import Rows

@@ -6,9 +6,8 @@ import threading
 
 import numpy as np
 
-from pgmcount.document import Floats
-from pgmcount.families.scope import Column, narrowest
 from pgmcount.sampling.stream import BITS, LOW_BITS, Stream, Words
+from pgmcount.support.arrays import Column, Floats, narrowest
 
 _LARGEST_GUIDE = 1 << 24
 # NumPy hands Python's lock over at every call. Two threads that both make short calls do little but pass it.

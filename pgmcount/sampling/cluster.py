@@ -11,12 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pgmcount import files, progress
 from pgmcount.columns import Field
 from pgmcount.errors import PgmcountError, PgmcountWarning, note, optional
 from pgmcount.sampling import api, frames
 from pgmcount.sampling.parts import Folder, numpy_version
 from pgmcount.sampling.sampler import Sampler
+from pgmcount.support import files, progress
 from pgmcount.version import __version__
 
 _CONNECT_SECONDS = 10

@@ -10,9 +10,10 @@ from typing import IO, Any
 import numpy as np
 
 from pgmcount.columns import Field
-from pgmcount.families.scope import Cases, Column, Numbered, row_index
+from pgmcount.families.scope import Cases, Numbered, row_index
 from pgmcount.sampling.rows import Rows
 from pgmcount.sampling.sampler import Sampler
+from pgmcount.support.arrays import Column
 
 _CELLS_AT_ONCE = 1 << 14  # small enough for the pieces and their text to stay in the cache
 _ALL_LABELS = 1 << 16

@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 
 from pgmcount import limits
-from pgmcount.document import Floats
 from pgmcount.errors import PgmcountError, listing, note
-from pgmcount.families.scope import Column, row_index
+from pgmcount.families.scope import row_index
 from pgmcount.inference import factors
 from pgmcount.inference.elimination import LOGARITHMS, Elimination, Factor
 from pgmcount.model.unroll import Node
@@ -18,6 +17,7 @@ from pgmcount.sampling.breaks import Sticks
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.steps import Columns, Link, constant_step, from_rows, run
 from pgmcount.sampling.stream import Stream
+from pgmcount.support.arrays import Column, Floats
 
 Tables = Callable[[Node], Floats]  # of shape (rows, states, draws)
 _CHUNK = 4096  # accepted rows that come from one sequence of tries

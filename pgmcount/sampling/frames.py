@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmcount.columns import Field
 from pgmcount.errors import optional
-from pgmcount.families.scope import Column
+from pgmcount.support.arrays import Column
 from pgmcount.version import __version__
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmcount import limits, progress
-from pgmcount.document import Floats
+from pgmcount import limits
 from pgmcount.errors import PgmcountWarning
 from pgmcount.families.scope import Cases, row_index
 from pgmcount.inference import factors
@@ -18,6 +17,8 @@ from pgmcount.model.network import Network
 from pgmcount.model.unroll import Node
 from pgmcount.sampling.api import sample
 from pgmcount.sampling.rows import Rows
+from pgmcount.support import progress
+from pgmcount.support.arrays import Floats
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 400_000, 400_000_000
 

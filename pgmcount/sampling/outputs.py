@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from pgmcount import columns, files, progress
+from pgmcount import columns
 from pgmcount.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
 from pgmcount.families.scope import Numbered
@@ -14,6 +14,7 @@ from pgmcount.sampling import api, csv_writer, frames, npz_writer
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.rows import Rows
 from pgmcount.sampling.sampler import Sampler
+from pgmcount.support import files, progress
 
 Writer = Callable[[IO[bytes], Iterable[Rows], Sequence[Field], Sampler], None]
 WRITERS: dict[str, Writer] = {

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount import files
 from pgmcount.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source
 from pgmcount.formats import yaml_writer
 from pgmcount.sampling.sampler import Sampler
+from pgmcount.support import files
 
 # Parquet's readers pass over names that start with _ or a dot.
 MANIFEST, FINISHED = "_pgmcount.json", "_SUCCESS"

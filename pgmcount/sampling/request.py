@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pgmcount import document, expressions
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import whole
 from pgmcount.families.values import Values
+from pgmcount.language import document, expressions
+from pgmcount.language.expressions import whole
 from pgmcount.model.network import Network
 
 States = Mapping[str, Any]

@@ -7,11 +7,11 @@ from typing import Any
 
 from pgmcount.columns import Field, fields
 from pgmcount.errors import quote, suggest
-from pgmcount.families.scope import Column
 from pgmcount.model.network import Network
 from pgmcount.sampling import frames
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.sampling.steps import Columns
+from pgmcount.support.arrays import Column
 
 
 class Rows(Mapping[str, Column]):

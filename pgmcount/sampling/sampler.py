@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from pgmcount.columns import DRAW
-from pgmcount.document import Floats
 from pgmcount.errors import listing, note, placed, warn
 from pgmcount.families.base import Parameters
-from pgmcount.families.scope import Cases, Column, every_row, narrowest
+from pgmcount.families.scope import Cases, every_row
 from pgmcount.model import infinite
 from pgmcount.model.filled import with_parameters
 from pgmcount.model.network import Network, state_names
@@ -26,6 +25,7 @@ from pgmcount.sampling.evidence import Evidence, Rejection
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.steps import Columns, Link, Step, constant_step, input_step, run, step_for
 from pgmcount.sampling.stream import Stream
+from pgmcount.support.arrays import Column, Floats, narrowest
 
 Drawn = Mapping[ParameterSet, Parameters]
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmcount.document import Floats
 from pgmcount.families.base import Family, Parameters, RowFamily
-from pgmcount.families.scope import Cases, Column, Scope, row_index
+from pgmcount.families.scope import Cases, Scope, row_index
 from pgmcount.sampling.breaks import Sticks, breaks_of, search
 from pgmcount.sampling.stream import Stream
+from pgmcount.support.arrays import Column, Floats
 
 # From the parents' cases, the node's stream and the number of the first row, into the last argument.
 Step = Callable[[Cases, Stream, int, Column], None]

@@ -12,7 +12,7 @@ from typing import Any
 import sympy
 
 from pgmcount import limits
-from pgmcount.expressions import Expr
+from pgmcount.language.expressions import Expr
 
 Formula = Any  # a sympy expression
 

@@ -18,7 +18,7 @@ from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, h
 from pgmcount.counting.symbolic.guards import Guards, time_limit
 from pgmcount.counting.symbolic.regions import Limit, Walk
 from pgmcount.errors import PgmcountError, note
-from pgmcount.expressions import Env, MissingValue
+from pgmcount.language.expressions import Env, MissingValue
 
 ALWAYS = Walk((), ())
 

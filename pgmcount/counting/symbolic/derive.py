@@ -21,9 +21,9 @@ from pgmcount.counting.symbolic.guards import time_limit
 from pgmcount.counting.symbolic.regions import Walk, partition, walks
 from pgmcount.counting.tally import Block, Tally, owners
 from pgmcount.errors import PgmcountError
-from pgmcount.expressions import Env, MissingValue
 from pgmcount.families.base import Family, Sizes
 from pgmcount.families.values import Values
+from pgmcount.language.expressions import Env, MissingValue
 from pgmcount.model.entries import Entry
 from pgmcount.model.lookup import Lookup
 from pgmcount.model.network import Network

@@ -15,7 +15,7 @@ import sympy
 from pgmcount import limits
 from pgmcount.counting.symbolic import numeric
 from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, Quotient, has_index, merge_powers
-from pgmcount.expressions import Env
+from pgmcount.language.expressions import Env
 
 _deadline = ContextVar("deadline", default=math.inf)
 

@@ -14,7 +14,7 @@ import sympy
 
 from pgmcount import limits
 from pgmcount.counting.symbolic.algebra import Formula, Huge, Larger, Quotient, Several
-from pgmcount.expressions import Env, Expr, MissingValue, constant
+from pgmcount.language.expressions import Env, Expr, MissingValue, constant
 
 Value = Any  # an int, a Fraction, or one of mpmath's floats, whose exponent has no bound
 Compiled = Callable[[dict[str, Any]], Value]

@@ -18,8 +18,8 @@ from pgmcount.counting.symbolic.arrays import indices_of
 from pgmcount.counting.symbolic.cells import Cell, Kept, Run
 from pgmcount.counting.symbolic.guards import Guards, between
 from pgmcount.counting.symbolic.regions import Walk, project, quotient, subtract, unfold, walks
-from pgmcount.expressions import Expr
 from pgmcount.families.base import Sizes
+from pgmcount.language.expressions import Expr
 from pgmcount.model import affine
 from pgmcount.model.entries import Entry, Reference, Span, subscripted
 

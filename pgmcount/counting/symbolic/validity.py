@@ -15,7 +15,7 @@ import sympy
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, is_zero, substitute
 from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, feasible, implies, pruned
 from pgmcount.counting.symbolic.regions import partition
-from pgmcount.expressions import Env, Setting
+from pgmcount.language.expressions import Env, Setting
 from pgmcount.model.network import Network
 from pgmcount.model.validate import ranked_symbols, trials
 

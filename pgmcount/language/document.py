@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmcount import expressions, limits
+from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Problems, Source, placed, quote, suggest
-from pgmcount.expressions import Expr
+from pgmcount.language import expressions
+from pgmcount.language.expressions import Expr
+from pgmcount.support.arrays import Floats
 
-Floats = NDArray[np.float64]
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 

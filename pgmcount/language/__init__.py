@@ -1,0 +1,1 @@
+"""What people write: documents that know the place of each item, and arithmetic expressions."""

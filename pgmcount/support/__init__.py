@@ -1,0 +1,1 @@
+"""What has nothing to do with networks: array types, files, progress and modular arithmetic."""

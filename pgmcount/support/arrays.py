@@ -1,0 +1,25 @@
+"""The types of our arrays, and the helpers that index them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Column = NDArray[Any]  # a value for each case: state positions of shape (n,), or floats of shape (n, dimensions)
+
+
+def narrowest(count: int) -> np.dtype[Any]:
+    """The smallest unsigned type that holds 0 to ``count`` - 1."""
+    return np.min_scalar_type(max(count - 1, 0))
+
+
+def consecutive(lengths: Iterable[int]) -> list[slice]:
+    """Slices of these lengths, each of which starts where the one before it ends."""
+    return [slice(start, stop) for start, stop in pairwise(accumulate(lengths, initial=0))]
