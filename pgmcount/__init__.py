@@ -11,12 +11,10 @@ from pgmcount.version import __version__
 
 if TYPE_CHECKING:
     from pgmcount import sticks as sticks
-    from pgmcount.counting.analysis import analyse as analyse
-    from pgmcount.counting.comparison import compare as compare
-    from pgmcount.counting.effective import effective_dimension as effective_dimension
-    from pgmcount.diagrams.drawing import draw as draw
-    from pgmcount.estimation.fitting import fit as fit
-    from pgmcount.estimation.shrinking import shrink as shrink
+    from pgmcount.analysis.analyse import analyse as analyse
+    from pgmcount.analysis.compare import compare as compare
+    from pgmcount.dimension.effective import effective_dimension as effective_dimension
+    from pgmcount.fitting.fit import fit as fit
     from pgmcount.formats import from_dict as from_dict
     from pgmcount.formats import load as load
     from pgmcount.formats import loads as loads
@@ -26,24 +24,26 @@ if TYPE_CHECKING:
     from pgmcount.formats.objects import from_networkx as from_networkx
     from pgmcount.formats.objects import from_pgmpy as from_pgmpy
     from pgmcount.formats.objects import to_pgmpy as to_pgmpy
-    from pgmcount.model.network import Network as Network
+    from pgmcount.network import Network as Network
+    from pgmcount.report.diagrams.drawing import draw as draw
     from pgmcount.sampling.api import sample as sample
     from pgmcount.sampling.api import sample_blocks as sample_blocks
+    from pgmcount.shrinking.shrink import shrink as shrink
 
 _HOMES = {
-    "Network": "model.network",
-    "analyse": "counting.analysis",
-    "compare": "counting.comparison",
+    "Network": "network",
+    "analyse": "analysis.analyse",
+    "compare": "analysis.compare",
     "from_dict": "formats",
     "from_networkx": "formats.objects",
     "from_pgmpy": "formats.objects",
     "from_pyagrum": "formats.agrum",
     "to_pgmpy": "formats.objects",
     "to_pyagrum": "formats.agrum",
-    "fit": "estimation.fitting",
-    "shrink": "estimation.shrinking",
-    "effective_dimension": "counting.effective",
-    "draw": "diagrams.drawing",
+    "fit": "fitting.fit",
+    "shrink": "shrinking.shrink",
+    "effective_dimension": "dimension.effective",
+    "draw": "report.diagrams.drawing",
     "load": "formats",
     "loads": "formats",
     "sample": "sampling.api",

@@ -11,7 +11,7 @@ from support import assert_mean, example, joint, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, fit, sample
-from pgmcount.estimation import pool
+from pgmcount.fitting import pool
 
 BINARY = {"states": ["no", "yes"]}
 INPUT = {"family": "gaussian", "fixed": True}

@@ -11,8 +11,8 @@ from support import example, joint, network, plate, random_network
 
 import pgmcount
 from pgmcount import PgmcountError, shrink
-from pgmcount.estimation import truth
 from pgmcount.sampling import marginals
+from pgmcount.shrinking import truth
 
 
 def kl(net, small):

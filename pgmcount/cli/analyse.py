@@ -45,8 +45,8 @@ def command(
 ) -> None:
     """Count the free parameters, and show how they could be fewer."""
     from pgmcount import formats
-    from pgmcount.counting.analysis import analyse
-    from pgmcount.model import reductions
+    from pgmcount.analysis.analyse import analyse
+    from pgmcount.declaration import reductions
 
     most = None if max_parameters is None else options.whole_number(max_parameters, "--max-parameters")
     net = formats.read(path, structure_only)

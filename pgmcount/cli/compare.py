@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Put networks side by side: formulas, growth, crossovers and the largest size within a budget."""
     from pgmcount import formats
-    from pgmcount.counting.comparison import compare
+    from pgmcount.analysis.compare import compare
 
     nets = [formats.read(path, structure_only) for path in paths]
     # A symbol or a node need only be in one of the networks. What is in none goes to the first, which refuses it.

@@ -26,7 +26,7 @@ def command(
     prior: options.Prior = None,
 ) -> None:
     """Draw a plate diagram, with each node's count on it."""
-    from pgmcount.diagrams.drawing import draw
+    from pgmcount.report.diagrams.drawing import draw
 
     net = options.network(path, set, hide, structure_only, prior)
     diagram = draw(net, unrolled=unrolled, parameters=parameters)

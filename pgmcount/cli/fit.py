@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Estimate the parameters from data, score the model, and say whether the data were enough."""
     from pgmcount import formats
-    from pgmcount.estimation.fitting import fit
+    from pgmcount.fitting.fit import fit
 
     if output:
         formats.writer_for(output)

@@ -12,7 +12,7 @@ from pgmcount.errors import PgmcountError, Place, Source, placed, quote
 from pgmcount.language import expressions
 
 if TYPE_CHECKING:
-    from pgmcount.model.network import Network
+    from pgmcount.network import Network
 
 
 class Format(StrEnum):
@@ -94,7 +94,7 @@ def prepared(
 ) -> Network:
     """The options come before the check, since they may mend what the file's defaults would break."""
     from pgmcount import formats, priors
-    from pgmcount.model import reductions
+    from pgmcount.declaration import reductions
 
     net = net.rebound(values) if values else net
     if prior is not None:

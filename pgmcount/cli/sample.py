@@ -14,7 +14,7 @@ from pgmcount.cli import options, terminal
 from pgmcount.errors import PgmcountError, note, quote
 
 if TYPE_CHECKING:
-    from pgmcount.model.network import Network
+    from pgmcount.network import Network
     from pgmcount.sampling.sampler import Sampler
 
 EXAMPLES = """\

@@ -28,8 +28,8 @@ def command(
 ) -> None:
     """Find the closest network within a budget of parameters. Without one, find the savings that cost nothing."""
     from pgmcount import formats
-    from pgmcount.estimation.shrinking import shrink
     from pgmcount.report import plots
+    from pgmcount.shrinking.shrink import shrink
 
     if output:
         formats.writer_for(output)

@@ -1,1 +1,1 @@
-"""Counting parameters: formulas, exact values, and the analysis that gathers them."""
+"""Counting free parameters from the declaration, as formulas and as integers."""

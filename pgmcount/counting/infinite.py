@@ -9,8 +9,8 @@ from typing import Any
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.tally import Block, Tally
-from pgmcount.model.entries import INFINITE
-from pgmcount.model.network import Network
+from pgmcount.declaration.entries import INFINITE
+from pgmcount.network import Network
 
 
 class Infinity(Count):

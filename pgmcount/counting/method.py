@@ -6,8 +6,8 @@ from pgmcount.counting import walk
 from pgmcount.counting.infinite import Unbounded
 from pgmcount.counting.tally import Tally
 from pgmcount.errors import note
-from pgmcount.model.network import Network
 from pgmcount.model.unroll import TooLarge
+from pgmcount.network import Network
 
 
 def tally(net: Network, quiet: bool = False) -> Tally:

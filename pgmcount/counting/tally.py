@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pgmcount.counting.count import Count
-from pgmcount.model.entries import Entry
-from pgmcount.model.network import Network
+from pgmcount.declaration.entries import Entry
+from pgmcount.network import Network
 
 
 @dataclass(frozen=True)

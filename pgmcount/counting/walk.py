@@ -11,11 +11,11 @@ from typing import NamedTuple
 from pgmcount import limits
 from pgmcount.counting.count import Count
 from pgmcount.counting.tally import Block, Tally, owners
+from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.lookup import Lookup
 from pgmcount.families.base import Amount, Sizes
 from pgmcount.families.values import Values
 from pgmcount.language.expressions import Env
-from pgmcount.model.entries import Entry
-from pgmcount.model.lookup import Lookup
 from pgmcount.model.sets import ParameterSet, Unrolled
 
 Size = tuple[int, int]  # states and dimensions

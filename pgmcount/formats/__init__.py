@@ -9,10 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pgmcount.declaration import reductions
 from pgmcount.errors import PgmcountError, Place, Source, listing, placed, quote, suggest
 from pgmcount.language import document
-from pgmcount.model import reductions, validate
-from pgmcount.model.network import Network
+from pgmcount.model import validate
+from pgmcount.network import Network
 from pgmcount.support import files
 
 

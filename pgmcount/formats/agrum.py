@@ -25,7 +25,7 @@ from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.export import Export, Target
 from pgmcount.language import document
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 _PROBES = 4096  # a table with more rows is compared at so many

@@ -12,7 +12,7 @@ from pgmcount.formats.builder import Builder, single_causes
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import C_COMMENTS, STRING, Scanner, numbers, readings, unquote
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 _COMMENTS = rf"(?<!http:)(?<!https:){C_COMMENTS}"

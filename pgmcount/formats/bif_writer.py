@@ -7,7 +7,7 @@ from itertools import product
 
 from pgmcount.formats.export import Export, Target, joined, row_texts
 from pgmcount.formats.names import RECORD
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 # pyAgrum is the strictest reader: ASCII words that are no keywords, and for states also whole numbers.
 _WORD = r"(?!(?:network|variable|probability|property|type|discrete|default|table)\Z)[A-Za-z_][A-Za-z0-9_.-]*"

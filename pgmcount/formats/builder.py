@@ -14,7 +14,7 @@ from pgmcount.families.values import IGNORE_VALUES
 from pgmcount.formats import names
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import readings
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 
 def unsupported(what: str, place: Place | None) -> PgmcountError:

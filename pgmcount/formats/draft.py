@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pgmcount import limits
+from pgmcount.declaration.entries import Entry, Reference, States
 from pgmcount.errors import PgmcountError, Place, plural
 from pgmcount.families import Deterministic, Table
 from pgmcount.families.base import Family
@@ -16,7 +17,6 @@ from pgmcount.families.scope import Group, Numbered, Scope, Variable, turned_row
 from pgmcount.families.values import missing_row
 from pgmcount.language.document import Array, Item, Items, Scalar
 from pgmcount.language.expressions import constant
-from pgmcount.model.entries import Entry, Reference, States
 from pgmcount.support.arrays import Column, Floats
 
 

@@ -11,7 +11,7 @@ from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, single_causes, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import C_COMMENTS, STRING, Scanner, numbers, unquote, words
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 _IS = r"\s*(?::|=|\bis\b)?\s*"
 _TYPE = re.compile(

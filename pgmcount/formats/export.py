@@ -11,8 +11,8 @@ from pgmcount.families import Table
 from pgmcount.families.base import Family
 from pgmcount.families.scope import Variable
 from pgmcount.formats import names
-from pgmcount.model.network import Network, state_names
 from pgmcount.model.unroll import Node
+from pgmcount.network import Network, state_names
 from pgmcount.support.arrays import Floats
 
 ANY_NAME = r"(?s).+"

@@ -16,7 +16,7 @@ from pgmcount.formats.draft import Draft
 from pgmcount.formats.export import Export, Target, joined, positions, row_texts
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import STRING, Scanner, numbers, unquote, words
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 _KIND = r"(?:(discrete|continuous)\s+)?(node|decision|utility|function|instance|temporal)\b"
 _NAME = rf'{STRING}|[^\s{{}}()|;"]+'

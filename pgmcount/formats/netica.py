@@ -16,7 +16,7 @@ from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import C_COMMENTS, STRING, Scanner, numbers, words
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 _IMPOSSIBLE = "@imposs"

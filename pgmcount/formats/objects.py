@@ -14,7 +14,7 @@ from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.export import Export, Target
 from pgmcount.language import document
 from pgmcount.language.document import Pairs, Scalar
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 
 def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Network:

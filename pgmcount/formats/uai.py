@@ -8,7 +8,7 @@ from pgmcount.errors import PgmcountError, Source, warn
 from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.tokens import Scanner, numbers
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 
 def recognises(start: str) -> bool:

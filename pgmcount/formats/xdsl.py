@@ -17,7 +17,7 @@ from pgmcount.formats.tokens import numbers
 from pgmcount.formats.xdsl_plate import Plate
 from pgmcount.formats.xml_tree import Element
 from pgmcount.language.document import Array, Items, Pairs, Scalar
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 # GeNIe wants a noisy-MAX node's reference state last. We mark those whose states we turned round for that.

@@ -11,15 +11,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from pgmcount.declaration.entries import Entry, Reference, Span, loose_subscripts, subscripted
+from pgmcount.declaration.reductions import own_label
 from pgmcount.errors import PgmcountError, Place, quote, warn
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.xml_tree import Element
 from pgmcount.language import expressions
 from pgmcount.language.expressions import Expr
-from pgmcount.model.entries import Entry, Reference, Span, loose_subscripts, subscripted
-from pgmcount.model.network import Network
-from pgmcount.model.reductions import own_label
+from pgmcount.network import Network
 
 Parent = tuple[str, str]  # an id, and the slice as an expression, or nothing
 

@@ -13,8 +13,8 @@ from pgmcount.formats.export import Export, Target, joined, positions, row_texts
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.xdsl import TURNED
 from pgmcount.formats.xml_tree import escaped
-from pgmcount.model.network import Network
 from pgmcount.model.unroll import Node
+from pgmcount.network import Network
 
 _IDENTIFIER = "[A-Za-z][A-Za-z0-9_]*"
 XDSL = Target("GeNIe's format", _IDENTIFIER, _IDENTIFIER, (NoisyOr, Deterministic))

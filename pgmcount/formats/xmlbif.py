@@ -14,7 +14,7 @@ from pgmcount.formats.export import Export, Target, joined, positions, row_texts
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import numbers
 from pgmcount.formats.xml_tree import Element, escaped
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 # XML has no way to write most control characters, and readers strip the blanks round a name.

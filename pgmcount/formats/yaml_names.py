@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from pgmcount.declaration import affine
+from pgmcount.declaration.entries import INFINITE, Label, Reference, Span, States, loose_subscripts
 from pgmcount.errors import PgmcountError, Place, placed, plural, quote, suggest
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Scalar
 from pgmcount.language.expressions import Expr, constant
-from pgmcount.model import affine
-from pgmcount.model.entries import INFINITE, Label, Reference, Span, States, loose_subscripts
 
 _INDEXED = re.compile(r"([^\[\]]+)\[(.+)\]", re.DOTALL)
 _INTEGER = re.compile(r"\s*(0|-?[1-9][0-9]{0,30})\s*")

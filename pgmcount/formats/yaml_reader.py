@@ -7,6 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pgmcount import priors
+from pgmcount.declaration.entries import Entry, Label, Reference, Span, States
+from pgmcount.declaration.reductions import own_label
 from pgmcount.errors import PgmcountError, Place, Problems, Source, listing, placed, quote, warn
 from pgmcount.families import BY_NAME, FAMILIES, Table
 from pgmcount.families.base import Family, Given
@@ -15,9 +17,7 @@ from pgmcount.formats import yaml_names, yaml_tree
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Scalar
 from pgmcount.language.expressions import Expr, Setting
-from pgmcount.model.entries import Entry, Label, Reference, Span, States
-from pgmcount.model.network import Network, check_setting
-from pgmcount.model.reductions import own_label
+from pgmcount.network import Network, check_setting
 from pgmcount.version import FILE_VERSION
 
 TOP_KEYS = {

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from pgmcount.declaration import affine
+from pgmcount.declaration.entries import ZERO, Entry, Reference, States, loose_subscripts, subscripted
+from pgmcount.declaration.lookup import Lookup
 from pgmcount.errors import PgmcountError, warn
 from pgmcount.formats import yaml_names
 from pgmcount.language import document
 from pgmcount.language.document import Array, Item, Items, Pairs, Scalar
 from pgmcount.language.expressions import Expr, show
-from pgmcount.model import affine
-from pgmcount.model.entries import ZERO, Entry, Reference, States, loose_subscripts, subscripted
 from pgmcount.model.filled import with_parameters
-from pgmcount.model.lookup import Lookup
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.version import FILE_VERSION
 
 _WIDTH = 100

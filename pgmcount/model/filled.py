@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
+from pgmcount.declaration.entries import Entry, Label, Reference, Span, States, subscripted
 from pgmcount.families.base import Parameters
 from pgmcount.families.references import References
 from pgmcount.families.scope import Group, Scope
 from pgmcount.language import document
 from pgmcount.language.expressions import Env, constant
-from pgmcount.model.entries import Entry, Label, Reference, Span, States, subscripted
-from pgmcount.model.network import Network
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import Node
+from pgmcount.network import Network
 
 New = Mapping[ParameterSet, Parameters]
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from pgmcount.declaration.entries import Entry, subscripted
 from pgmcount.errors import PgmcountError, Problems, placed, plural
 from pgmcount.families.base import Family, Parameters
 from pgmcount.families.references import References
 from pgmcount.families.scope import Scope, Variable
 from pgmcount.families.values import Values
 from pgmcount.language.expressions import Env
-from pgmcount.model.entries import Entry, subscripted
 from pgmcount.model.unroll import Graph, Node
 from pgmcount.priors import Prior
 from pgmcount.support.arrays import Floats

@@ -11,11 +11,11 @@ from itertools import islice, product
 from typing import TypeVar
 
 from pgmcount import limits
+from pgmcount.declaration import infinite
+from pgmcount.declaration.entries import INFINITE, Entry, Reference, Span, subscripted
 from pgmcount.errors import PgmcountError, Problems, placed, plural, quote, suggest
 from pgmcount.families.scope import Group, Numbered, Scope, Variable
 from pgmcount.language.expressions import Env, Expr, Setting
-from pgmcount.model import infinite
-from pgmcount.model.entries import INFINITE, Entry, Reference, Span, subscripted
 
 Index = tuple[int, ...]
 T = TypeVar("T")

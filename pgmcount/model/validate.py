@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from pgmcount.declaration.entries import Entry
 from pgmcount.errors import PgmcountError, Problems, placed
 from pgmcount.language.expressions import Env, Expr, Setting
-from pgmcount.model.entries import Entry
 from pgmcount.model.sets import ParameterSet, Unrolled, check_values
 from pgmcount.model.unroll import Node, unroll
 
 if TYPE_CHECKING:
-    from pgmcount.model.network import Network
+    from pgmcount.network import Network
 
 # Checking unrolls no more of a plate than this, so that a network loads at once at any size.
 # Counting finds the faults that lie further in.

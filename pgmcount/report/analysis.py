@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pgmcount.counting.analysis import Analysis
+from pgmcount.analysis.analyse import Analysis
+from pgmcount.analysis.forecast import Forecast
 from pgmcount.counting.count import Count
-from pgmcount.counting.forecast import Forecast
 from pgmcount.counting.tally import Block
 from pgmcount.errors import plural
 from pgmcount.language.expressions import show
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.report import effective, priors, remarks
 from pgmcount.report.page import (
     Bar,

@@ -9,7 +9,7 @@ from pgmcount.errors import plural
 from pgmcount.report.page import Inline, Lines, Names, Page, Part, Styled, Table
 
 if TYPE_CHECKING:
-    from pgmcount.counting.effective import EffectiveDimension
+    from pgmcount.dimension.effective import EffectiveDimension
 
 _MOST_ROWS = 5
 _MEANING = "It is generic and local: special values and swapped labels are not seen."

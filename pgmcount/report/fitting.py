@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pgmcount.errors import plural
-from pgmcount.estimation.fitting import RARE, Fit
+from pgmcount.fitting.fit import RARE, Fit
 from pgmcount.report.page import Inline, Lines, Names, Page, Part, Styled, Table
 
 _MOST_ROWS = 8

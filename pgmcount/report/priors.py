@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pgmcount.counting.analysis import Analysis
-from pgmcount.counting.declared_priors import DeclaredPrior, share
+from pgmcount.analysis.analyse import Analysis
+from pgmcount.analysis.declared_priors import DeclaredPrior, share
 from pgmcount.errors import plural
 from pgmcount.report.page import Inline, Names, Section, Table
 

@@ -6,9 +6,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pgmcount.counting.analysis import Analysis
+from pgmcount.analysis.analyse import Analysis
 from pgmcount.errors import PgmcountError
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.report.page import Inline, Lines, Names, Number, Styled, Table
 
 

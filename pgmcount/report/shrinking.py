@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from pgmcount.estimation.shrinking import Shrunk
 from pgmcount.report.page import Inline, Lines, Names, Page, Part, Styled, Table
 from pgmcount.report.plots import Chart, Curve
+from pgmcount.shrinking.shrink import Shrunk
 
 _MOST_ROWS = 8
 _CURVE_ROWS = 8

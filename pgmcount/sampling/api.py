@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pgmcount.errors import PgmcountError
 from pgmcount.language.expressions import whole
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 from pgmcount.sampling.request import Request, States
 from pgmcount.sampling.rows import Rows
 from pgmcount.sampling.sampler import Sampler

@@ -11,9 +11,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pgmcount.columns import Field
+from pgmcount.data import frames
+from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, PgmcountWarning, note, optional
-from pgmcount.sampling import api, frames
+from pgmcount.sampling import api
 from pgmcount.sampling.parts import Folder, numpy_version
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.support import files, progress

@@ -13,8 +13,8 @@ from pgmcount.errors import PgmcountWarning
 from pgmcount.families.scope import Cases, row_index
 from pgmcount.inference import factors
 from pgmcount.inference.elimination import REALS, Elimination
-from pgmcount.model.network import Network
 from pgmcount.model.unroll import Node
+from pgmcount.network import Network
 from pgmcount.sampling.api import sample
 from pgmcount.sampling.rows import Rows
 from pgmcount.support import progress

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from pgmcount import columns
-from pgmcount.columns import Field
+from pgmcount.data import columns, csv_writer, frames, npz_writer
+from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
 from pgmcount.families.scope import Numbered
-from pgmcount.sampling import api, csv_writer, frames, npz_writer
+from pgmcount.sampling import api
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.rows import Rows
 from pgmcount.sampling.sampler import Sampler

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount.columns import Field
+from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source
 from pgmcount.formats import yaml_writer
 from pgmcount.sampling.sampler import Sampler

@@ -11,7 +11,7 @@ from pgmcount.errors import PgmcountError
 from pgmcount.families.values import Values
 from pgmcount.language import document, expressions
 from pgmcount.language.expressions import whole
-from pgmcount.model.network import Network
+from pgmcount.network import Network
 
 States = Mapping[str, Any]
 

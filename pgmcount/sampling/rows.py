@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pgmcount.columns import Field, fields
+from pgmcount.data import frames
+from pgmcount.data.columns import Field, fields
 from pgmcount.errors import quote, suggest
-from pgmcount.model.network import Network
-from pgmcount.sampling import frames
+from pgmcount.network import Network
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.sampling.steps import Columns
 from pgmcount.support.arrays import Column

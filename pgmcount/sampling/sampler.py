@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from pgmcount.columns import DRAW
+from pgmcount.data.columns import DRAW
+from pgmcount.declaration import infinite
 from pgmcount.errors import listing, note, placed, warn
 from pgmcount.families.base import Parameters
 from pgmcount.families.scope import Cases, every_row
-from pgmcount.model import infinite
 from pgmcount.model.filled import with_parameters
-from pgmcount.model.network import Network, state_names
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import Node
+from pgmcount.network import Network, state_names
 from pgmcount.sampling.drawing import Drawing, first_draw
 from pgmcount.sampling.evidence import Evidence, Rejection
 from pgmcount.sampling.request import Request

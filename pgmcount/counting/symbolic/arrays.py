@@ -11,8 +11,8 @@ import sympy
 from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, formula, has_index, substitute
 from pgmcount.counting.symbolic.guards import Guards, at_least, between, implies
 from pgmcount.counting.symbolic.regions import unfold
-from pgmcount.model.entries import Entry, Reference, Span, ends
-from pgmcount.model.lookup import Lookup
+from pgmcount.declaration.entries import Entry, Reference, Span, ends
+from pgmcount.declaration.lookup import Lookup
 
 Ends = tuple[Formula, Formula]
 

@@ -14,8 +14,8 @@ from pgmcount.counting.symbolic.algebra import Formula, Several, plain
 from pgmcount.counting.symbolic.arrays import Arrays, Piece, Target, domains, size_of, targets
 from pgmcount.counting.symbolic.guards import Guards
 from pgmcount.counting.symbolic.regions import Limit, partition, walks
+from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.families.base import Sizes
-from pgmcount.model.entries import Entry, Reference
 
 
 class Run(NamedTuple):

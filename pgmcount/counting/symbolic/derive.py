@@ -20,16 +20,16 @@ from pgmcount.counting.symbolic.count import ALWAYS, Regime, SymbolicCount, Term
 from pgmcount.counting.symbolic.guards import time_limit
 from pgmcount.counting.symbolic.regions import Walk, partition, walks
 from pgmcount.counting.tally import Block, Tally, owners
+from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.lookup import Lookup
 from pgmcount.errors import PgmcountError
 from pgmcount.families.base import Family, Sizes
 from pgmcount.families.values import Values
 from pgmcount.language.expressions import Env, MissingValue
-from pgmcount.model.entries import Entry
-from pgmcount.model.lookup import Lookup
-from pgmcount.model.network import Network
 from pgmcount.model.sets import Unrolled
 from pgmcount.model.unroll import unroll
 from pgmcount.model.validate import trials
+from pgmcount.network import Network
 
 _CHECKED_NODES = 400
 

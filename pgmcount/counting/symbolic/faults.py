@@ -11,8 +11,8 @@ from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm
 from pgmcount.counting.symbolic.arrays import Arrays, Target, axis, domains, indices_of, size_of, targets
 from pgmcount.counting.symbolic.guards import Guards, at_least, between, feasible, is_positive
 from pgmcount.counting.symbolic.regions import project, subtract, unfold
+from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.errors import PgmcountError, Place
-from pgmcount.model.entries import Entry, Reference
 
 
 class Fault(NamedTuple):

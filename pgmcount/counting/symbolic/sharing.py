@@ -18,10 +18,10 @@ from pgmcount.counting.symbolic.arrays import indices_of
 from pgmcount.counting.symbolic.cells import Cell, Kept, Run
 from pgmcount.counting.symbolic.guards import Guards, between
 from pgmcount.counting.symbolic.regions import Walk, project, quotient, subtract, unfold, walks
+from pgmcount.declaration import affine
+from pgmcount.declaration.entries import Entry, Reference, Span, subscripted
 from pgmcount.families.base import Sizes
 from pgmcount.language.expressions import Expr
-from pgmcount.model import affine
-from pgmcount.model.entries import Entry, Reference, Span, subscripted
 
 Slot = tuple[int, int, int]  # a reference, one of its axes, and an end of the range there
 _WIDEST_SPELT_OUT = 32

@@ -16,8 +16,8 @@ from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, is_zero, s
 from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, feasible, implies, pruned
 from pgmcount.counting.symbolic.regions import partition
 from pgmcount.language.expressions import Env, Setting
-from pgmcount.model.network import Network
 from pgmcount.model.validate import ranked_symbols, trials
+from pgmcount.network import Network
 
 Terms = tuple[tuple[Guards, Formula], ...]
 _MOST_STEPS = 12

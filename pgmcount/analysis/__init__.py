@@ -1,0 +1,1 @@
+"""`analyse` and `compare`, which gather counts, budgets and forecasts into results."""

@@ -1,0 +1,1 @@
+"""Rows of data, in and out: CSV, Arrow, Parquet, frames and npz."""

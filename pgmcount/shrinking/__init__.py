@@ -1,0 +1,1 @@
+"""Finding the closest network with fewer parameters."""
