@@ -13,8 +13,10 @@ from support import assert_same_tables, awkward_networks, example
 
 import pgmcount
 from pgmcount import PgmcountError
-from pgmcount.formats import bif_writer, hugin, xdsl_writer, xmlbif
+from pgmcount.formats import hugin, xmlbif
+from pgmcount.formats.bif import writer as bif_writer
 from pgmcount.formats.export import Export
+from pgmcount.formats.xdsl import writer as xdsl_writer
 
 TARGETS = {"bif": bif_writer.BIF, "xml": xmlbif.XMLBIF, "net": hugin.NET, "xdsl": xdsl_writer.XDSL}
 PGMPY = {"bif": BIFReader, "xml": XMLBIFReader, "net": NETReader, "xdsl": XDSLReader}

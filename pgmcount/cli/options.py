@@ -98,7 +98,7 @@ def prepared(
 
     net = net.rebound(values) if values else net
     if prior is not None:
-        from pgmcount.formats import yaml_tree
+        from pgmcount.formats.yaml import tree as yaml_tree
 
         chosen = priors.read(yaml_tree.parse(Source("--prior", prior)), net.symbols)
         net = net.with_entries(reductions.with_prior(net.entries, chosen))

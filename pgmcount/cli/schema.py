@@ -9,7 +9,7 @@ EXAMPLES = "  pgmcount schema > pgmcount.schema.json"
 
 def command() -> None:
     """Print the JSON Schema of the network file, for editors."""
-    from pgmcount.formats.schema import schema
+    from pgmcount.formats.yaml.schema import schema
 
     with terminal.standard_output():
         print(json.dumps(schema(), indent=2))

@@ -28,13 +28,13 @@ class Format(NamedTuple):
 # Modules are named, not imported, so that a command loads only what it uses. YAML takes what no other recognises.
 FORMATS = {
     "xmlbif": Format(("xmlbif", "xml", "bifxml"), "xmlbif", "xmlbif"),
-    "xdsl": Format(("xdsl",), "xdsl", "xdsl_writer"),
+    "xdsl": Format(("xdsl",), "xdsl.reader", "xdsl.writer"),
     "net": Format(("net", "hugin", "oobn"), "hugin", "hugin"),
     "dsc": Format(("dsc",), "dsc"),
-    "bif": Format(("bif",), "bif", "bif_writer"),
+    "bif": Format(("bif",), "bif.reader", "bif.writer"),
     "uai": Format(("uai",), "uai"),
     "dne": Format(("dne", "dnet"), "netica"),
-    "yaml": Format(("yaml", "yml", "json"), "yaml_reader", "yaml_writer"),
+    "yaml": Format(("yaml", "yml", "json"), "yaml.reader", "yaml.writer"),
 }
 _LEADING_COMMENTS = re.compile(r"(?:\s+|//[^\n]*|[%#][^\n]*|/\*.*?\*/)*+", re.DOTALL)
 
@@ -65,7 +65,7 @@ def loads(text: str, format: str | None = None, structure_only: bool = False) ->
 def from_dict(mapping: Mapping[str, Any], structure_only: bool = False) -> Network:
     """Make a network from what a network file would hold, as Python's mappings, lists, numbers and arrays."""
     tree = document.from_python(mapping)
-    return finished(_module("yaml_reader").from_tree(tree, None, structure_only), structure_only)
+    return finished(_module("yaml.reader").from_tree(tree, None, structure_only), structure_only)
 
 
 def save(net: Network, path: files.PathLike) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from pgmcount import formats
 from pgmcount.errors import PgmcountError, Source, optional
-from pgmcount.formats import yaml_reader
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.export import Export, Target
+from pgmcount.formats.yaml import reader as yaml_reader
 from pgmcount.language import document
 from pgmcount.language.document import Pairs, Scalar
 from pgmcount.network import Network

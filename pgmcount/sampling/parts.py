@@ -13,7 +13,7 @@ import numpy as np
 
 from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source
-from pgmcount.formats import yaml_writer
+from pgmcount.formats.yaml import writer as yaml_writer
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.support import files
 

@@ -13,7 +13,8 @@ from pgmcount.errors import PgmcountError, Place, Problems, Source, listing, pla
 from pgmcount.families import BY_NAME, FAMILIES, Table
 from pgmcount.families.base import Family, Given
 from pgmcount.families.values import formulas
-from pgmcount.formats import yaml_names, yaml_tree
+from pgmcount.formats.yaml import names as yaml_names
+from pgmcount.formats.yaml import tree as yaml_tree
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Scalar
 from pgmcount.language.expressions import Expr, Setting

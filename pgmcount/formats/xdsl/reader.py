@@ -14,7 +14,7 @@ from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import numbers
-from pgmcount.formats.xdsl_plate import Plate
+from pgmcount.formats.xdsl.plate import Plate
 from pgmcount.formats.xml_tree import Element
 from pgmcount.language.document import Array, Items, Pairs, Scalar
 from pgmcount.network import Network

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pgmcount.families import BY_NAME, FAMILIES
-from pgmcount.formats.yaml_reader import ENTRY_KEYS, TOP_KEYS
+from pgmcount.formats.yaml.reader import ENTRY_KEYS, TOP_KEYS
 from pgmcount.priors import PRIORS
 from pgmcount.version import FILE_VERSION
 

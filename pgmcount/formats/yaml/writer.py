@@ -16,7 +16,7 @@ from pgmcount.declaration import affine
 from pgmcount.declaration.entries import ZERO, Entry, Reference, States, loose_subscripts, subscripted
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.errors import PgmcountError, warn
-from pgmcount.formats import yaml_names
+from pgmcount.formats.yaml import names as yaml_names
 from pgmcount.language import document
 from pgmcount.language.document import Array, Item, Items, Pairs, Scalar
 from pgmcount.language.expressions import Expr, show

@@ -11,7 +11,7 @@ from pgmcount.families import Deterministic, NoisyOr
 from pgmcount.families.scope import turned_rows
 from pgmcount.formats.export import Export, Target, joined, positions, row_texts
 from pgmcount.formats.names import RECORD
-from pgmcount.formats.xdsl import TURNED
+from pgmcount.formats.xdsl.reader import TURNED
 from pgmcount.formats.xml_tree import escaped
 from pgmcount.model.unroll import Node
 from pgmcount.network import Network

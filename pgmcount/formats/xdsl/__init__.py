@@ -1,0 +1,1 @@
+"""The .xdsl files of GeNIe and SMILE."""
