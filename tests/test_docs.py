@@ -8,7 +8,7 @@ import shlex
 import shutil
 
 import pytest
-from support import EXAMPLES, ROOT
+from helpers import EXAMPLES, ROOT
 
 import pgmcount
 from pgmcount.cli import app

@@ -9,9 +9,9 @@ import sys
 
 import numpy as np
 import pytest
+from helpers import EXAMPLES, ROOT, mutated, process
 from hypothesis import given
 from hypothesis import strategies as st
-from support import EXAMPLES, ROOT, mutated, process
 
 import pgmcount
 from pgmcount import PgmcountError, limits

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from helpers import assert_mean
 from scipy import special, stats
-from support import assert_mean
 
 from pgmcount import PgmcountError, sticks
 

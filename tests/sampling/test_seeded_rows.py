@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import VARIANTS, blank, title_of
-from support import EXAMPLES, example, network, plate
+from helpers import EXAMPLES, example, network, plate
+from helpers.cases import VARIANTS, blank, title_of
 
 import pgmcount
 from pgmcount import limits

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 import pytest
+from helpers import assert_mean, example, network, plate
 from scipy import stats
-from support import assert_mean, example, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning, analyse, sample

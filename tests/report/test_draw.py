@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pygraphviz
 import pytest
-from support import EXAMPLES, example
+from helpers import EXAMPLES, example
 
 import pgmcount
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import pytest
-from support import ROOT, example, process
+from helpers import ROOT, example, process
 
 import pgmcount
 from pgmcount.sampling import api, parts

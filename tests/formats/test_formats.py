@@ -8,21 +8,21 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from cases import each_discrete_family, filled
+from helpers import EXAMPLES, ROOT, WRITTEN, assert_same_tables, awkward_networks, example, mutated, network, plate
+from helpers.cases import each_discrete_family, filled
 from hypothesis import given
 from hypothesis import strategies as st
-from support import EXAMPLES, ROOT, WRITTEN, assert_same_tables, awkward_networks, example, mutated, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError
 
-FILES = sorted((ROOT / "tests/files").iterdir())
+FILES = sorted((ROOT / "tests/formats/files").iterdir())
 LAWNS = [path for path in FILES if path.name.startswith("lawn")]
 by_name = {"ids": lambda path: path.name}
 
 
 def text_of(name):
-    return (ROOT / "tests/files" / name).read_text()
+    return (ROOT / "tests/formats/files" / name).read_text()
 
 
 def assert_is_the_lawn(net):

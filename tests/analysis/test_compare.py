@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import example, network, plate
+from helpers import example, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, analyse, compare

@@ -2,10 +2,10 @@ import hashlib
 
 import numpy as np
 import pytest
-from cases import each_discrete_family, filled
+from helpers import assert_distributed_as, assert_mean, example, joint, network, plate, random_network
+from helpers.cases import each_discrete_family, filled
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_distributed_as, assert_mean, example, joint, network, plate, random_network
 
 import pgmcount
 from pgmcount import PgmcountError, sample

@@ -2,7 +2,7 @@ import json
 import os
 
 import pytest
-from support import process
+from helpers import process
 
 import pgmcount
 

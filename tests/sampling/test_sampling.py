@@ -4,9 +4,9 @@ import io
 
 import numpy as np
 import pytest
+from helpers import EXAMPLES, assert_distributed_as, assert_mean, example, joint, network, plate
 from hypothesis import given
 from hypothesis import strategies as st
-from support import EXAMPLES, assert_distributed_as, assert_mean, example, joint, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, sample

@@ -5,11 +5,11 @@ import networkx
 import numpy as np
 import pyagrum as gum
 import pytest
+from helpers import assert_same_tables, awkward_networks, example
 from hypothesis import given, settings
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork
 from pgmpy.readwrite import BIFReader, NETReader, XDSLReader, XMLBIFReader
-from support import assert_same_tables, awkward_networks, example
 
 import pgmcount
 from pgmcount import PgmcountError

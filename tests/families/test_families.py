@@ -2,8 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
-from cases import blank, each_discrete_family, each_family, filled
-from support import assert_distributed_as, assert_mean, example, joint, network, plate
+from helpers import assert_distributed_as, assert_mean, example, joint, network, plate
+from helpers.cases import blank, each_discrete_family, each_family, filled
 
 import pgmcount
 from pgmcount import PgmcountError, analyse, sample

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from support import network
+from helpers import network
 
 import pgmcount
 from pgmcount import report

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import pytest
-from cases import each_discrete_family, filled
+from helpers import example, joint, network, plate, random_network
+from helpers.cases import each_discrete_family, filled
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import example, joint, network, plate, random_network
 
 import pgmcount
 from pgmcount import PgmcountError, shrink

@@ -15,7 +15,7 @@ import pgmcount
 from pgmcount.errors import Source
 from pgmcount.formats.builder import Builder
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples").rglob("*.yaml"))
 WRITTEN = ["yaml", "bif", "xmlbif", "net", "xdsl"]
 _WORDS = "table default node type probability variable potential data states no null ~ inf 0 1 01 1e3 -1 0.5 x[1] w[g]"

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import sympy
-from support import example, network, parsed, plate
+from helpers import example, network, parsed, plate
 
 import pgmcount
 from pgmcount import analyse

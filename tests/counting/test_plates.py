@@ -1,8 +1,8 @@
 """Random plates: every value, and every formula wherever it says that it holds, against brute force."""
 
-import brute_force
 import pytest
 import sympy
+from helpers import brute_force
 from hypothesis import assume, given, note
 from hypothesis import strategies as st
 

@@ -4,10 +4,10 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from cases import blank, each_discrete_family, each_family, filled
+from helpers import assert_mean, example, joint, network, plate
+from helpers.cases import blank, each_discrete_family, each_family, filled
 from scipy import optimize, stats
 from sklearn.linear_model import LogisticRegression
-from support import assert_mean, example, joint, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, fit, sample

@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import EXAMPLES, network, plate
+from helpers import EXAMPLES, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning, loads

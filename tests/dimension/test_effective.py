@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from helpers import example, network, plate
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from support import example, network, plate
 
 import pgmcount
 from pgmcount import PgmcountError, effective_dimension, limits, priors
