@@ -1,25 +1,24 @@
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
+from helpers.peers import peer
 from hypothesis import HealthCheck, settings
 
-ROOT = Path(__file__).parent.parent
-
 # The same examples on every run. HYPOTHESIS_PROFILE=thorough searches for new ones.
-quiet = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", derandomize=True, max_examples=40, **quiet)
-settings.register_profile("thorough", max_examples=int(os.environ.get("EXAMPLES", "1000")), **quiet)
+untimed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=40, **untimed)
+settings.register_profile("thorough", max_examples=int(os.environ.get("EXAMPLES", "1000")), **untimed)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 @pytest.fixture(scope="session")
 def classic():
     """The path of a classic network, from the copies that ship with pgmpy."""
-    folder = Path(find_spec("pgmpy").origin).parent
+    folder = Path(peer("pgmpy").__file__).parent
     return lambda name: next(folder.rglob(f"{name}.bif.gz"))
 
 

@@ -24,6 +24,11 @@ def snippets(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
+def each_page_with(language):
+    pages = [page for page in PAGES if snippets(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -38,7 +43,7 @@ def test_networks_have_a_count(text):
     assert pgmcount.analyse(pgmcount.loads(text)).parameters.formula is not None
 
 
-@each_page
+@each_page_with("console")
 def test_commands_print_what_is_shown(page, run, scratch):
     for shown in snippets(page, "console"):
         printed = ""
@@ -46,14 +51,13 @@ def test_commands_print_what_is_shown(page, run, scratch):
             done = run(*shlex.split(line, comments=True), folder=scratch)
             printed += f"$ pgmcount {line}\n{done.stderr}{done.stdout}"
         if os.environ.get("UPDATE_DOCS"):
-            page.write_text(
-                page.read_text("utf-8").replace(f"```console\n{shown}```", f"```console\n{printed}```"), "utf-8"
-            )
+            renewed = page.read_text("utf-8").replace(f"```console\n{shown}```", f"```console\n{printed}```")
+            page.write_text(renewed, "utf-8")
         else:
             assert printed == shown
 
 
-@each_page
+@each_page_with("pycon")
 def test_python_sessions(page, scratch):
     test = doctest.DocTestParser().get_doctest("\n".join(snippets(page, "pycon")), {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
@@ -61,9 +65,8 @@ def test_python_sessions(page, scratch):
 
 @each_page
 def test_links_lead_somewhere(page):
-    links = re.findall(
-        r"\]\((?!http)([^)#]+)", re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    )
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!http)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
@@ -74,13 +77,6 @@ def test_the_readmes_report_is_todays():
     assert "".join(now) == "".join(shown)
 
 
-def test_every_public_name_is_in_the_manual():
-    page = (ROOT / "docs/api.md").read_text("utf-8")
-    assert [
-        name for name in pgmcount.__all__ if not re.search(f"`{name}[`(.]", page) or not getattr(pgmcount, name)
-    ] == []
-
-
 @pytest.mark.parametrize("name", [command.name for command in app.registered_commands if not command.hidden])
 def test_each_help_has_examples_that_run_and_options_that_the_manual_has(name, run, scratch):
     text, page = run(name, "--help", columns=200).stdout, (ROOT / "docs/commands.md").read_text("utf-8")
@@ -89,7 +85,7 @@ def test_each_help_has_examples_that_run_and_options_that_the_manual_has(name, r
     examples = re.findall(r"^ +pgmcount ([^>\n]*)", text.partition("Examples:")[2], re.MULTILINE)
     assert examples
     for line in examples:
-        if "--workers" not in line:  # test_outputs starts a cluster
+        if "--workers" not in line:  # tests/sampling/test_parallel.py starts a cluster
             assert run(*shlex.split(line), folder=scratch).returncode == 0
 
 

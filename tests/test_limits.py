@@ -1,22 +1,16 @@
 """Past a limit comes a refusal, here under caps on memory and on processor time."""
 
-import contextlib
 import gzip
 import os
 import re
 import resource
 import sys
 
-import numpy as np
 import pytest
-from helpers import EXAMPLES, ROOT, mutated, process
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import ROOT, process
 
 import pgmcount
-from pgmcount import PgmcountError, limits
-from pgmcount.counting.method import tally
-from pgmcount.language import expressions
+from pgmcount import limits
 
 ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)
@@ -74,25 +68,3 @@ def test_the_manual_states_every_limit():
     stated = {name: figure for figure, name in re.findall(r"\| ([0-9,]+)[^|]* \| `(\w+)` \|", page)}
     values = {name: value for name, value in vars(limits).items() if name.isupper()}
     assert stated == {name: f"{value >> 20 if name == 'FILE_BYTES' else value:,}" for name, value in values.items()}
-
-
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_mutated_files_give_a_network_or_our_error(path):
-    rng, loaded = np.random.default_rng(int(os.environ.get("SEED", "0"))), []
-    for _ in range(int(os.environ.get("EXAMPLES", "40"))):
-        with contextlib.suppress(PgmcountError):
-            loaded.append(pgmcount.loads(mutated(path.read_text("utf-8"), rng)))
-    for net in loaded[::8]:
-        with contextlib.suppress(PgmcountError):
-            assert (tally(net).parameters().value or 0) >= 0
-
-
-TOKENS = [" ", *re.findall(r"\S+", "K M V 0 1 99 .5 1e9 + - * / // % ^ ** ( ) [ ] , min max . _ ² ' é")]
-
-
-@given(st.lists(st.sampled_from(TOKENS), max_size=12))
-def test_any_text_is_an_expression_or_our_error(tokens):
-    with contextlib.suppress(PgmcountError):
-        expr = expressions.parse("".join(tokens), ["K", "M", "V"])
-        env = {"K": 3, "M": 7, "V": (2, 3)}
-        assert expressions.parse(str(expr), env).value(env) == expr.value(env)

@@ -1,6 +1,4 @@
 import json
-import shutil
-import subprocess
 
 import pytest
 from helpers import example, network, plate
@@ -10,8 +8,8 @@ from pgmcount import PgmcountError, analyse, compare
 
 
 def solved(net, budget, symbol="M"):
-    (found,) = compare([net], budget=budget, solve=symbol).solve.networks.values()
-    return found.fits, found.largest
+    (answer,) = compare([net], budget=budget, solve=symbol).solve.networks.values()
+    return answer.fits, answer.largest
 
 
 def test_the_largest_size_within_a_budget_is_exact():
@@ -25,9 +23,11 @@ def test_the_largest_size_within_a_budget_is_exact():
 
 def test_crossovers_come_with_their_ties():
     nets = {"chain": example("order-r-chain").bind(K=2, r=2), "sigmoid": example("visible-sigmoid-net")}
-    found = [(one.first, one.last, one.networks) for one in compare(nets, over="M=1..50").over.smallest]
+    stretches = [
+        (stretch.first, stretch.last, stretch.networks) for stretch in compare(nets, over="M=1..50").over.smallest
+    ]
     both = ("chain", "sigmoid")
-    assert found == [(1, 2, both), (3, 4, ("sigmoid",)), (5, 5, both), (6, 50, ("chain",))]
+    assert stretches == [(1, 2, both), (3, 4, ("sigmoid",)), (5, 5, both), (6, 50, ("chain",))]
 
 
 def test_the_table_agrees_with_counting_each_size():
@@ -55,37 +55,11 @@ def test_the_command(run, snapshot, tmp_path):
     args = "compare", "examples/chain.yaml", "examples/full-joint.yaml", "--over", "M=1..4", "--budget", "1e3"
     assert run(*args, "--solve", "M", "--plot", tmp_path / "plot.svg").stdout == snapshot
     assert "Markov chain" in (tmp_path / "plot.svg").read_text("utf-8")
-    assert (
-        json.loads(run(*args, "--solve", "K", "--format", "json").stdout)["solve"]["networks"]["Markov chain"][
-            "largest"
-        ]
-        == 11
-    )
-
-
-def test_max_parameters_sets_the_exit_status(run):
-    assert [run("analyse", "examples/chain.yaml", "--max-parameters", n).returncode for n in (55, 56)] == [1, 0]
-    assert run("analyse", "examples/chain.yaml", "--set", "M=1e9", "--max-parameters", "1e6").returncode == 1
-
-
-@pytest.mark.parametrize("format", ["markdown", "latex"])
-def test_formats_for_papers(run, snapshot, format):
-    assert run("analyse", "examples/hmm.yaml", "--format", format).stdout == snapshot
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_whatever_the_names(tmp_path):
-    names = ["a_b & 100%", r"\input{x}$#", "[é]~^<ü> 中"]
-    net = network({"n_1": 2}, **{name: {"states": "n_1", "parents": names[:n]} for n, name in enumerate(names)})
-    (tmp_path / "report.tex").write_text(analyse(net)._render("latex"), "utf-8")
-    subprocess.run(["pdflatex", "-halt-on-error", "report.tex"], cwd=tmp_path, check=True, capture_output=True)
-
-
-def test_a_notebook_gets_typeset_formulas():
-    assert "<i>K</i><sup><i>M</i></sup>" in analyse(example("chain"))._repr_html_()
+    report = json.loads(run(*args, "--solve", "K", "--format", "json").stdout)
+    assert report["solve"]["networks"]["Markov chain"]["largest"] == 11
 
 
 def test_a_count_that_falls_fits_from_some_size_on():
     net = pgmcount.loads("symbols: [r]\nnodes:\n  x[i]: {for: i = 1..200, states: 2, parents: 'x[i-r]'}")
-    found = pgmcount.compare([net], budget=250, solve="r").solve.networks["network 1"]
-    assert (found.fits, found.remark) == ("large", "from r = 150 on")
+    answer = pgmcount.compare([net], budget=250, solve="r").solve.networks["network 1"]
+    assert (answer.fits, answer.remark) == ("large", "from r = 150 on")

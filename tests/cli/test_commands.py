@@ -25,20 +25,26 @@ def test_all_shows_every_node(run, classic):
 
 
 def test_json(run, snapshot):
-    assert (
-        json.loads(run("analyze", "examples/shared-chain.yaml", "--set", "M=", "--format", "json").stdout) == snapshot
-    )
+    done = run("analyze", "examples/shared-chain.yaml", "--set", "M=", "--format", "json")
+    assert json.loads(done.stdout) == snapshot
 
 
 def test_options_change_the_network(run):
     def count(*args):
-        return json.loads(run("analyse", "examples/full-joint.yaml", *args, "--format", "json").stdout)["parameters"][
-            "value"
-        ]
+        done = run("analyse", "examples/full-joint.yaml", *args, "--format", "json")
+        return json.loads(done.stdout)["parameters"]["value"]
 
     assert count("--set", "K=2,M=1e1") == 1023
     assert count("--localise", 1, "--share") == 8
     assert count("--parameterise", "sigmoid") == 200
+
+
+@pytest.mark.parametrize("command", ["analyse", "compare", "convert", "draw", "fit", "sample", "shrink"])
+def test_a_bare_command_is_a_usage_error(run, command):
+    done = run(command)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Usage:" in done.stderr
+    assert "Missing argument" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -74,3 +80,8 @@ def test_version_and_completion(run):
     assert run("--version").stdout == f"pgmcount {pgmcount.__version__}\n"
     asking = {"_PGMCOUNT_COMPLETE": "complete_bash", "COMP_WORDS": "pgmcount analyse --eff", "COMP_CWORD": "2"}
     assert process(env={**os.environ, **asking}).stdout.split() == ["--effective"]
+
+
+def test_max_parameters_sets_the_exit_status(run):
+    assert [run("analyse", "examples/chain.yaml", "--max-parameters", n).returncode for n in (55, 56)] == [1, 0]
+    assert run("analyse", "examples/chain.yaml", "--set", "M=1e9", "--max-parameters", "1e6").returncode == 1

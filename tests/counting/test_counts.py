@@ -1,10 +1,10 @@
+import gzip
 import math
-import subprocess
-import sys
 
 import pytest
 import sympy
 from helpers import example, network, parsed, plate
+from helpers.peers import peer
 
 import pgmcount
 from pgmcount import analyse
@@ -31,11 +31,8 @@ def test_textbook_results(name, written, valid, growth):
 
 @pytest.mark.parametrize("name", ["asia", "child", "alarm", "hailfinder"])
 def test_classic_counts_agree_with_pgmpy(classic, name):
-    import gzip
-
-    from pgmpy.readwrite import BIFReader
-
-    model = BIFReader(string=gzip.decompress(classic(name).read_bytes()).decode()).get_model()
+    text = gzip.decompress(classic(name).read_bytes()).decode()
+    model = peer("pgmpy.readwrite").BIFReader(string=text).get_model()
     net = pgmcount.load(classic(name))
     report = analyse(net)
     assert report.parameters.value == sum(cpd.values.size - cpd.values[0].size for cpd in model.get_cpds())
@@ -113,51 +110,6 @@ def test_a_fault_deep_inside_a_huge_plate_is_found():
     assert analyse(net).parameters.valid == parsed("M >= N")
     with pytest.raises(pgmcount.PgmcountError, match="outside"):
         analyse(net.bind(M=10**9, N=10**9 + 1))
-
-
-def test_the_reductions_compose():
-    net = example("full-joint")
-    steps = [net, net.localise(1), net.localise(1).share(), net.parameterise("sigmoid"), net.localise(2).share()]
-    assert [analyse(step).parameters.value for step in steps] == [59048, 56, 8, 200, 26]
-
-
-def test_localise_keeps_the_nearest_parent_in_any_order():
-    net = network(**{"x[i]": plate(2, "x[i-1], x[i-2]", "i = 1..4")})
-    assert net.localise(1).parents("x[4]") == ("x[3]",)
-
-
-def test_share_tells_sizes_apart_as_they_are_written():
-    net = network(
-        {"K": 3, "V": 3}, a={"states": "K"}, b={"states": "V"}, c={"states": "K"}, d={"states": "K", "fixed": True}
-    )
-    assert analyse(net).what_if.shared.formula == parsed("K + V - 2")
-
-
-def test_share_keeps_states_in_another_order_apart():
-    net = network(a={"states": ["no", "yes"]}, b={"states": ["yes", "no"]}, c={"states": ["no", "yes"]})
-    assert analyse(net.share()).parameters.value == 2
-
-
-def test_a_changed_node_loses_its_values_and_no_other_does():
-    net = example("diagnosis").localise(1)
-    assert net.values("Bronchitis") is None
-    assert net.values("Flu") is not None
-
-
-def test_baselines_ignore_fixed_and_keep_sharing():
-    report = analyse(network({"M": 4}, **{"x[i]": plate(3, "x[i-1]", share=True, fixed=True)}))
-    assert (report.parameters.value, report.baselines.shared.value, report.baselines.tables.value) == (0, 8, 20)
-
-
-def test_imports_stay_light(classic):
-    code = f"""
-import sys, pgmcount, pgmcount.cli
-assert not {{"numpy", "sympy", "networkx"}} & set(sys.modules)
-report = pgmcount.analyse(pgmcount.load({str(classic("alarm"))!r}))
-str(report), report.to_dict()
-assert not {{"sympy", "networkx"}} & set(sys.modules)
-"""
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_formula_is_checked_against_unrolling_also_where_symbols_have_values():

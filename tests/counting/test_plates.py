@@ -10,10 +10,11 @@ import pgmcount
 from pgmcount.counting.method import tally
 
 SYMBOLS = ["K", "V", "M", "N", "r"]
+LARGE = {"K": 5, "V": 7, "M": 13, "N": 6, "r": 4}
 pick = st.sampled_from
 
 
-def some(*texts, most=2):
+def subsets(*texts, most=2):
     """Some of these, in this order."""
     return st.sets(pick(texts), max_size=most).map(lambda chosen: [text for text in texts if text in chosen])
 
@@ -26,7 +27,7 @@ def entry(ranges, parents, labels, states=("K", "V", 2, 3)):
 @st.composite
 def plates(draw):
     spec = {"a": {"states": draw(pick(["K", "V", 2]))}}
-    earlier = some("a", "x[1..i-1]", "x[i-r-1..i-2]", "x[i-r..i-1]", "x[i-3..i-2]", "x[i//2]", "x[i-r]", "x[i-1]")
+    earlier = subsets("a", "x[1..i-1]", "x[i-r-1..i-2]", "x[i-r..i-1]", "x[i-3..i-2]", "x[i//2]", "x[i-r]", "x[i-1]")
     labels = ["mu", "s[i%3]", "s[i//2]", "s[(i-1)%r]", "s[i]"]
     chain = draw(
         entry([{"i": "1..M"}, {"i": "2..M"}, {"i": "0..M"}, {"i": "2..M+r"}], earlier, labels, ("K", "K", 2, "i+1"))
@@ -35,7 +36,7 @@ def plates(draw):
     if chain["for"]["i"].startswith("2") and draw(st.booleans()):
         spec["x[1]"] = {"states": draw(pick(["K", "V"]))}
     if draw(st.booleans()):
-        parents = some("a", "x[M]", "x[2..M]", "x[i+1..M]", "x[i..i+r-1]", "x[2*i]", "x[i-1..i+1]", "x[i]", "y[i-1]")
+        parents = subsets("a", "x[M]", "x[2..M]", "x[i+1..M]", "x[i..i+r-1]", "x[2*i]", "x[i-1..i+1]", "x[i]", "y[i-1]")
         spec["y[i]"] = draw(entry([{"i": "1..N"}, {"i": "2..M"}, {"i": "1..M-r+1"}], parents, labels))
     if draw(st.booleans()):
         ranges = [{"i": "1..M", "j": "1..N"}, {"i": "2..M", "j": "1..i"}, {"i": "1..M", "j": "i..N"}]
@@ -48,7 +49,7 @@ def plates(draw):
             "g[i;j-r..j-1]",
             "g[i;j-1]",
         )
-        spec["g[i;j]"] = draw(entry(ranges, some(*texts), ["mu", "t[i]", "t[j]", "t[i+j]", "t[i;j%2]"]))
+        spec["g[i;j]"] = draw(entry(ranges, subsets(*texts), ["mu", "t[i]", "t[j]", "t[i+j]", "t[i;j%2]"]))
     return spec
 
 
@@ -57,12 +58,38 @@ def points():
     return st.lists(st.fixed_dictionaries({**sizes, "r": st.integers(1, 3)}), min_size=3, max_size=3)
 
 
-def loaded(spec):
-    note(str(brute_force.as_file(spec)))
+def brute_force_figures(spec, point):
+    """None where the network is faulty at these sizes."""
     try:
-        return pgmcount.from_dict({"symbols": SYMBOLS, "nodes": brute_force.as_file(spec)})
-    except pgmcount.PgmcountError:
+        return brute_force.figures(spec, point)
+    except brute_force.Faulty:
+        return None
+
+
+def loaded(spec):
+    """The network. It may be refused only if brute force finds it faulty too, at sizes that are large and unequal."""
+    nodes = brute_force.as_file(spec)
+    note(str(nodes))
+    try:
+        return pgmcount.from_dict({"symbols": SYMBOLS, "nodes": nodes})
+    except pgmcount.PgmcountError as error:
+        assert brute_force_figures(spec, LARGE) is None, f"a sound network was refused: {error}"
         assume(False)
+
+
+def is_beyond_the_method(spec):
+    """Whether an entry shares its parameters in one of the two ways for which there may be no formula."""
+    for keys in spec.values():
+        if not keys.get("share"):
+            continue
+        windows = [parent for parent in keys["parents"] if ".." in parent]
+        has_symbolic_width = any("r" in window for window in windows)
+        if has_symbolic_width and "%" in str(keys["share"]):
+            return True
+        is_triangle = "i" in keys["for"].get("j", "")
+        if is_triangle and any(window.count("..") == 2 for window in windows):
+            return True
+    return False
 
 
 def at(formula, point):
@@ -72,10 +99,9 @@ def at(formula, point):
 @given(plates(), points())
 def test_counts_agree_with_unrolling(spec, points):
     net = loaded(spec)
-    for point in points:
-        try:
-            expected = brute_force.figures(spec, point)
-        except brute_force.Faulty:
+    for point in [*points, LARGE]:
+        expected = brute_force_figures(spec, point)
+        if expected is None:
             with pytest.raises(pgmcount.PgmcountError):
                 tally(net.bind(**point))
             continue
@@ -84,21 +110,23 @@ def test_counts_agree_with_unrolling(spec, points):
             assert getattr(counts, name)().value == number, (name, point)
         assert sum(block.count.value for block in counts.blocks()) == expected["parameters"]
         total = counts.parameters()
-        if total.formula is not None and at(total.valid, point):
+        if total.formula is None:
+            assert is_beyond_the_method(spec), "there is no formula"
+        elif at(total.valid, point):
             assert at(total.formula, point) == expected["parameters"], (total.formula, total.valid, point)
+        else:
+            assert point != LARGE, f"the formula holds only where {total.valid}"
 
 
 @given(plates(), points(), st.integers(0, 3))
 def test_localise_keeps_the_last_listed_parents(spec, points, r):
     # One reference into each array, so that no reordering applies, and no labels, whose patterns would change.
-    for one in spec.values():
-        one["parents"] = list({text[0]: text for text in one.get("parents", [])}.values())
-        one["share"] = None
+    for keys in spec.values():
+        keys["parents"] = list({text[0]: text for text in keys.get("parents", [])}.values())
+        keys["share"] = None
     net = loaded(spec)
     for point in points:
-        try:
-            brute_force.figures(spec, point)
-        except brute_force.Faulty:
+        if brute_force_figures(spec, point) is None:
             continue
         expected, local = brute_force.figures(spec, point, keep=r), net.bind(**point).localise(r)
         assert local.graph().number_of_edges() == expected["arcs"], point
@@ -109,11 +137,10 @@ def test_localise_keeps_the_last_listed_parents(spec, points, r):
 def test_sharing_gives_a_sound_network(spec, points):
     net = loaded(spec)
     for point in points:
-        try:
-            before = brute_force.figures(spec, point)["parameters"]
-        except brute_force.Faulty:
+        before = brute_force_figures(spec, point)
+        if before is None:
             continue
         shared = net.bind(**point).share()
         sets = shared.unrolled.sets
-        assert tally(shared).parameters().value <= before
+        assert tally(shared).parameters().value <= before["parameters"]
         assert sum(block.sets.value for block in tally(shared).blocks()) == len(sets)

@@ -12,7 +12,6 @@ import pgmcount
 from pgmcount import PgmcountError, effective_dimension, limits, priors
 from pgmcount.families.base import Parameters
 from pgmcount.language import document
-from pgmcount.support import modular
 
 KINDS = [
     {},
@@ -100,24 +99,11 @@ def test_the_rank_is_that_of_the_enumerated_jacobian(seed):
     columns, jacobian = enumerated(net, seed)
     _, sizes, directions = np.linalg.svd(jacobian)
     assume(not ((sizes > 1e-11) & (sizes < 1e-7)).any())  # where floats cannot tell
-    found, rank = effective_dimension(net), int((sizes > 1e-9).sum())
-    assert (found.parameters, found.dimension) == (len(columns), rank)
+    result, rank = effective_dimension(net), int((sizes > 1e-9).sum())
+    assert (result.parameters, result.dimension) == (len(columns), rank)
     shares = np.abs(directions[rank:]).max(0, initial=0)
     open_ = {node.name for (one, _), share in zip(columns, shares, strict=True) if share > 1e-5 for node in one.nodes}
-    assert set(found.unidentified) == open_
-
-
-@given(st.integers(0, 10**6))
-def test_the_row_space_finds_a_planted_rank(seed):
-    rng = np.random.default_rng(seed)
-    rank, columns = sorted(rng.integers(1, 40, 2))
-    left, right = rng.integers(modular.PRIME, size=(50, rank)), rng.integers(modular.PRIME, size=(rank, columns))
-    rows = modular.product(left, right)
-    assert rows.tolist() == (left.astype(object) @ right.astype(object) % modular.PRIME).tolist()
-    space = modular.RowSpace(columns)
-    for start in range(0, 50, 7):
-        space.add(rows[start : start + 7])
-    assert space.rank == rank
+    assert set(result.unidentified) == open_
 
 
 def test_two_items_follow_the_known_formula():
@@ -127,24 +113,20 @@ def test_two_items_follow_the_known_formula():
         assert effective_dimension(net.hide("z")).dimension == least * (a + b - least) - 1
 
 
+def dimension_below_a_hidden_parent(**keys):
+    net = network(z={"states": 3, "hidden": True}, x={"parents": "z", "fixed": True, **keys})
+    return effective_dimension(net).dimension
+
+
 def test_fixed_values_are_the_fractions_that_were_typed():
-    z = {"states": 3, "hidden": True}
-    for last, rank in ((["0.2", "0.3", "0.5"], 1), (["0.2", "0.3001", "0.4999"], 2)):  # the first is the others' mean
-        table = [["0.1", "0.2", "0.7"], ["0.3", "0.4", "0.3"], last]
-        assert (
-            effective_dimension(network(z=z, x={"states": 3, "parents": "z", "fixed": True, "table": table})).dimension
-            == rank
-        )
-    for effects, rank in (([0.3, 0.3], 1), ([0, 0], 0)):
-        gate = {
-            "states": 2,
-            "parents": "z",
-            "fixed": True,
-            "family": "noisy-or",
-            "leak": 0.1,
-            "effects": {"z": effects},
-        }
-        assert effective_dimension(network(z=z, x=gate)).dimension == rank
+    rows = [["0.1", "0.2", "0.7"], ["0.3", "0.4", "0.3"]]
+    their_mean, near_it = ["0.2", "0.3", "0.5"], ["0.2", "0.3001", "0.4999"]
+    assert dimension_below_a_hidden_parent(states=3, table=[*rows, their_mean]) == 1
+    assert dimension_below_a_hidden_parent(states=3, table=[*rows, near_it]) == 2
+
+    gate = {"states": 2, "family": "noisy-or", "leak": 0.1}
+    assert dimension_below_a_hidden_parent(**gate, effects={"z": [0.3, 0.3]}) == 1
+    assert dimension_below_a_hidden_parent(**gate, effects={"z": [0, 0]}) == 0
 
 
 @pytest.mark.parametrize(
@@ -173,9 +155,7 @@ def test_the_commands(run):
     assert "--effective" in run("analyse", path).stdout
     assert "cannot see 1 direction" in run("analyse", path, "--effective").stdout
     assert json.loads(run("analyse", path, "--effective", "--format", "json").stdout)["effective"]["dimension"] == 13
-    assert (
-        "identifiable at K = 2; not identifiable at K = 3..5"
-        in run("compare", path, "--effective", "--over", "K=2..5").stdout
-    )
-    found = pgmcount.compare([example("latent-class")], over="K=2..5", effective=True)
-    assert found.to_dict()["over"]["effective"] == {"Latent classes": [9, 13, 15, 15]}
+    done = run("compare", path, "--effective", "--over", "K=2..5")
+    assert "identifiable at K = 2; not identifiable at K = 3..5" in done.stdout
+    result = pgmcount.compare([example("latent-class")], over="K=2..5", effective=True)
+    assert result.to_dict()["over"]["effective"] == {"Latent classes": [9, 13, 15, 15]}

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import assert_distributed_as, assert_mean, example, joint, network, plate
+from helpers import assert_distributed_as, assert_mean, joint, network, plate
 from helpers.cases import blank, each_discrete_family, each_family, filled
 
 import pgmcount
@@ -49,10 +49,8 @@ def test_values_survive_a_file(keys, tmp_path):
     pgmcount.save(net, tmp_path / "net.yaml")
     copy = pgmcount.load(tmp_path / "net.yaml")
     assert np.allclose(sample(copy, 500, seed=0)["y"], sample(net, 500, seed=0)["y"])
-    assert (
-        analyse(pgmcount.load(tmp_path / "net.yaml", structure_only=True)).parameters.value
-        == analyse(net).parameters.value
-    )
+    structure = pgmcount.load(tmp_path / "net.yaml", structure_only=True)
+    assert analyse(structure).parameters.value == analyse(net).parameters.value
 
 
 def test_noisy_max_is_the_highest_of_independent_causes():
@@ -110,7 +108,3 @@ def test_faulty_values_are_explained(keys, words):
 def test_structural_zeros_are_no_parameters(run, classic):
     assert "Free parameters   14" in run("analyse", classic("asia"), "--structural-zeros").stdout
     assert "Free parameters   14" in run("analyse", classic("asia"), "--structural-zeros", "--structure-only").stdout
-
-
-def test_the_report_gives_the_memory_of_large_tables():
-    assert "would take 17.2 GB" in str(analyse(example("logistic").bind(M=30)))  # 2^31 cells of 8 bytes

@@ -60,11 +60,19 @@ def test_a_file_that_is_cut_short_is_refused(path):
 
 @pytest.mark.parametrize("path", FILES, **by_name)
 @given(seed=st.integers(0, 10**9))
-def test_mutations_give_a_network_or_our_error(path, seed):
+def test_mutations_give_our_error_or_a_network_whose_rows_are_distributions(path, seed):
     rng = np.random.default_rng(seed)
-    for n in range(5):
-        with contextlib.suppress(PgmcountError):
-            assert pgmcount.loads(mutated(path.read_text(), rng), structure_only=n == 0).entries
+    with contextlib.suppress(PgmcountError):  # any other exception fails the test
+        pgmcount.loads(mutated(path.read_text(), rng), structure_only=True)
+    for _ in range(4):
+        try:
+            net = pgmcount.loads(mutated(path.read_text(), rng))
+            tables = [net.table(node) for node in net.graph() if net.values(node) is not None]
+        except PgmcountError:
+            continue
+        for table in tables:
+            assert (table >= 0).all()
+            assert np.allclose(table.sum(-1), 1)
 
 
 def test_genie_keeps_its_families_and_its_plate():

@@ -1,25 +1,30 @@
 import itertools
 import math
 
-import networkx
 import numpy as np
-import pyagrum as gum
 import pytest
-from helpers import assert_same_tables, awkward_networks, example
+from helpers import assert_same_tables, awkward_networks
+from helpers.peers import peer
 from hypothesis import given, settings
-from pgmpy.factors.discrete import TabularCPD
-from pgmpy.models import DiscreteBayesianNetwork
-from pgmpy.readwrite import BIFReader, NETReader, XDSLReader, XMLBIFReader
 
 import pgmcount
-from pgmcount import PgmcountError
 from pgmcount.formats import hugin, xmlbif
 from pgmcount.formats.bif import writer as bif_writer
 from pgmcount.formats.export import Export
 from pgmcount.formats.xdsl import writer as xdsl_writer
 
+gum = peer("pyagrum")
+readwrite = peer("pgmpy.readwrite")
+DiscreteBayesianNetwork = peer("pgmpy.models").DiscreteBayesianNetwork
+TabularCPD = peer("pgmpy.factors.discrete").TabularCPD
+
 TARGETS = {"bif": bif_writer.BIF, "xml": xmlbif.XMLBIF, "net": hugin.NET, "xdsl": xdsl_writer.XDSL}
-PGMPY = {"bif": BIFReader, "xml": XMLBIFReader, "net": NETReader, "xdsl": XDSLReader}
+PGMPY = {
+    "bif": readwrite.BIFReader,
+    "xml": readwrite.XMLBIFReader,
+    "net": readwrite.NETReader,
+    "xdsl": readwrite.XDSLReader,
+}
 
 
 def cells(net, suffix):
@@ -41,26 +46,33 @@ def agrum_cell(bn, name, states):
 @pytest.mark.parametrize("suffix", TARGETS)
 @settings(max_examples=settings().max_examples // 8)
 @given(net=awkward_networks(fewest_states=2))
-def test_peers_load_what_we_write(suffix, net, tmp_path_factory):
-    path = tmp_path_factory.getbasetemp() / f"peer.{suffix}"
+def test_pgmpy_loads_what_we_write(suffix, net, tmp_path_factory):
+    path = tmp_path_factory.getbasetemp() / f"pgmpy.{suffix}"
     pgmcount.save(net, path)
     model = PGMPY[suffix](str(path)).get_model()
-    # pyAgrum reads GeNIe's tables in the wrong order.
-    bn = (
-        None
-        if suffix == "xdsl"
-        else gum.loadBN(str(path.rename(path.with_suffix(".bifxml")) if suffix == "xml" else path))
-    )
     for name, states, chance in cells(net, suffix):
         cpd = model.get_cpds(name)
-        assert math.isclose(cpd.values[tuple(cpd.state_names[v].index(states[v]) for v in cpd.variables)], chance)
-        assert bn is None or math.isclose(agrum_cell(bn, name, states), chance, abs_tol=1e-6)
+        index = tuple(cpd.state_names[variable].index(states[variable]) for variable in cpd.variables)
+        assert math.isclose(cpd.values[index], chance)
+
+
+@pytest.mark.parametrize("suffix", ["bif", "xml", "net"])  # pyAgrum reads GeNIe's tables in the wrong order
+@settings(max_examples=settings().max_examples // 8)
+@given(net=awkward_networks(fewest_states=2))
+def test_pyagrum_loads_what_we_write(suffix, net, tmp_path_factory):
+    path = tmp_path_factory.getbasetemp() / f"pyagrum.{suffix}"
+    pgmcount.save(net, path)
+    if suffix == "xml":
+        path = path.rename(path.with_suffix(".bifxml"))
+    bn = gum.loadBN(str(path))
+    for name, states, chance in cells(net, suffix):
+        assert math.isclose(agrum_cell(bn, name, states), chance, abs_tol=1e-6)
 
 
 def test_objects_agree_with_the_peers_own_readers(classic, tmp_path):
     net = pgmcount.load(classic("insurance"))
     pgmcount.save(net, path := tmp_path / "a.bif")
-    assert_same_tables(pgmcount.from_pgmpy(BIFReader(str(path)).get_model()), net)
+    assert_same_tables(pgmcount.from_pgmpy(readwrite.BIFReader(str(path)).get_model()), net)
     assert_same_tables(pgmcount.from_pyagrum(gum.loadBN(str(path))), net, 1e-6)
     assert_same_tables(pgmcount.from_pgmpy(pgmcount.to_pgmpy(net)), net)
     assert_same_tables(pgmcount.from_pyagrum(pgmcount.to_pyagrum(net)), net)
@@ -83,7 +95,10 @@ def gate(kind, arguments, sizes):
     for n, size in enumerate(sizes):
         x = bn.add(gum.RangeVariable(f"x{n}", "", 0, size - 1))
         bn.generateCPT(x)
-        bn.addWeightedArc(x, y, 0.3 + 0.5 / (n + 1)) if "Noisy" in kind or kind == "Logit" else bn.addArc(x, y)
+        if "Noisy" in kind or kind == "Logit":
+            bn.addWeightedArc(x, y, 0.3 + 0.5 / (n + 1))
+        else:
+            bn.addArc(x, y)
     return bn
 
 
@@ -111,16 +126,6 @@ def test_pyagrums_compact_nodes_stay_compact(kind, arguments, sizes, family):
 @pytest.mark.parametrize(("kind", "arguments", "count"), [("NoisyOR", [0.1], 41), ("Logit", [0], 41), ("AND", [], 0)])
 def test_they_may_have_too_many_parents_for_a_table(kind, arguments, count):
     assert pgmcount.analyse(pgmcount.from_pyagrum(gate(kind, arguments, [2] * 40))).parameters.value == 40 + count
-
-
-def test_networkx():
-    net = example("diagnosis")
-    tables = pgmcount.analyse(pgmcount.from_networkx(net.graph())).baselines.tables
-    assert tables.value == pgmcount.analyse(net).baselines.tables.value
-    grid = networkx.DiGraph([((0, 0), (0, 1)), ("w[g]", (0, 1))])
-    assert pgmcount.from_networkx(grid, states=3).parents("(0, 1)") == ("(0, 0)", "w[g]")
-    with pytest.raises(PgmcountError, match="cycle"):
-        pgmcount.from_networkx(networkx.DiGraph([(1, 2), (2, 1)]), states=2)
 
 
 @pytest.mark.parametrize("suffix", ["xdsl", "uai"])

@@ -5,6 +5,7 @@ import math
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -62,12 +63,12 @@ def awkward_networks(draw, fewest_states=1):
     return builder.network().checked()
 
 
-def assert_same_tables(found, expected, tolerance=1e-15):
-    assert set(found.graph()) == set(expected.graph())
+def assert_same_tables(actual, expected, tolerance=1e-15):
+    assert set(actual.graph()) == set(expected.graph())
     for name in expected.graph():
-        assert found.states(name) == expected.states(name)
-        axes = [found.parents(name).index(parent) for parent in expected.parents(name)]
-        assert np.allclose(found.table(name).transpose(*axes, -1), expected.table(name), rtol=0, atol=tolerance)
+        assert actual.states(name) == expected.states(name)
+        axes = [actual.parents(name).index(parent) for parent in expected.parents(name)]
+        assert np.allclose(actual.table(name).transpose(*axes, -1), expected.table(name), rtol=0, atol=tolerance)
 
 
 def mutated(text, rng):
@@ -98,11 +99,11 @@ def joint(net, do=None):
     tables = {name: net.table(name) for name in names}
     for name, state in (do or {}).items():
         tables[name][:] = np.array(net.states(name)) == state
-    axes = {name: [names.index(one) for one in (*net.parents(name), name)] for name in names}
-    found = np.empty([len(net.states(name)) for name in names])
-    for case in itertools.product(*map(range, found.shape)):
-        found[case] = math.prod(tables[name][tuple(case[axis] for axis in axes[name])] for name in names)
-    return found
+    axes = {name: [names.index(member) for member in (*net.parents(name), name)] for name in names}
+    chances = np.empty([len(net.states(name)) for name in names])
+    for case in itertools.product(*map(range, chances.shape)):
+        chances[case] = math.prod(tables[name][tuple(case[axis] for axis in axes[name])] for name in names)
+    return chances
 
 
 def assert_distributed_as(rows, expected):
@@ -121,3 +122,10 @@ def process(*args, **options):
     """Run the command as a process of its own."""
     options = {"capture_output": True, "encoding": "utf-8", "timeout": 120, "cwd": ROOT, **options}
     return subprocess.run([sys.executable, "-m", "pgmcount", *map(str, args)], **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

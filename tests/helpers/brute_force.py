@@ -24,36 +24,50 @@ def parts(text):
     return name, inside[:-1].split(";") if inside else []
 
 
-def unrolled(nodes, symbols):
+def unrolled(spec, symbols):
     """Each node with its entry and its indices. Subscripts are separated by ; here."""
-    found = {}
-    for title, entry in nodes.items():
+    nodes = {}
+    for title, entry in spec.items():
         envs = [dict(symbols)]
         for index, text in entry.get("for", {}).items():
             envs = [{**env, index: n} for env in envs for n in span(text, env)]
         name, subscripts = parts(title)
         for env in envs:
             node = name, *(value(text, env) for text in subscripts)
-            if node in found or value(entry["states"], env) < 1:
+            if node in nodes or value(entry["states"], env) < 1:
                 raise Faulty
-            found[node] = title, entry, env
-    return found
+            nodes[node] = title, entry, env
+    return nodes
+
+
+def moves_with_an_index(subscript):
+    """Whether an end of the subscript is computed from i or j, as i-1 is. Only such a one may leave its array."""
+    return any(end not in ("i", "j") and re.search(r"\b[ij]\b", end) for end in subscript.split(".."))
+
+
+def may_be_dropped(name, index, subscripts, nodes):
+    """Whether a parent that is no node has left its array by moving subscripts alone."""
+    moving = [moves_with_an_index(subscript) for subscript in subscripts]
+    array = [node[1:] for node in nodes if node[0] == name]
+    for axis, moves in enumerate(moving):
+        if array and not moves and index[axis] not in {element[axis] for element in array}:
+            return False
+    return any(moving)
 
 
 def listed_parents(entry, env, nodes):
     """None stands for a parent that is dropped."""
-    found = []
+    parents = []
     for text in entry.get("parents", []):
         name, subscripts = parts(text)
-        moving = [any(end not in "ij" and re.search(r"\b[ij]\b", end) for end in s.split("..")) for s in subscripts]
-        for index in itertools.product(*(span(text, env) for text in subscripts)):
-            if (name, *index) not in nodes:
-                others = [node[1:] for node in nodes if node[0] == name]
-                stray = any(not m and all(o[n] != index[n] for o in others) for n, m in enumerate(moving))
-                if not any(moving) or (others and stray):
-                    raise Faulty
-            found.append((name, *index) if (name, *index) in nodes else None)
-    return found
+        for index in itertools.product(*(span(subscript, env) for subscript in subscripts)):
+            if (name, *index) in nodes:
+                parents.append((name, *index))
+            elif may_be_dropped(name, index, subscripts, nodes):
+                parents.append(None)
+            else:
+                raise Faulty
+    return parents
 
 
 def figures(spec, symbols, keep=None):

@@ -1,10 +1,12 @@
+import re
 from fractions import Fraction
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pgmcount import PgmcountError
+from pgmcount.language import expressions
 from pgmcount.language.expressions import parse
 
 ENV = {"K": 3, "N": 7, "lambda": 2, "V": (4, 5, 6)}
@@ -39,10 +41,11 @@ def test_refusals(text):
         parse(text, ENV)
 
 
-def combined(inner):
-    return st.tuples(inner, st.sampled_from(["+", "-", "*", "//", "%", "* -"]), inner, st.booleans()).map(
-        lambda t: ("({} {} {})" if t[3] else "{} {} {}").format(*t)
-    )
+@st.composite
+def combined(draw, operands):
+    operator = draw(st.sampled_from(["+", "-", "*", "//", "%", "* -"]))
+    text = f"{draw(operands)} {operator} {draw(operands)}"
+    return f"({text})" if draw(st.booleans()) else text
 
 
 @given(st.recursive(st.sampled_from(["K", "N", "2", "5", "K**2"]), combined, max_leaves=12))
@@ -54,3 +57,18 @@ def test_agrees_with_python_and_prints_itself(text):
             parse(text, ENV).value(ENV)
         return
     assert parse(text, ENV).value(ENV) == parse(str(parse(text, ENV)), ENV).value(ENV) == expected
+
+
+TOKENS = [" ", *re.findall(r"\S+", "K M V 0 1 99 .5 1e9 + - * / // % ^ ** ( ) [ ] , min max . _ ² ' é")]
+
+
+@given(st.lists(st.sampled_from(TOKENS), max_size=12))
+@example(["K", "*", "(", "M", "-", "1", ")"])
+def test_any_text_is_our_error_or_an_expression_that_prints_itself(tokens):
+    env = {"K": 3, "M": 7, "V": (2, 3)}
+    try:
+        expression = expressions.parse("".join(tokens), env)
+        value = expression.value(env)
+    except PgmcountError:
+        return
+    assert expressions.parse(str(expression), env).value(env) == value

@@ -17,7 +17,8 @@ def test_the_unrolled_diagram_has_the_graphs_arcs(path):
     net = pgmcount.load(path)
     graph, names = parsed(net, unrolled=True)
     assert {(names[a], names[b]) for a, b in graph.edges()} == set(net.graph().edges)
-    assert len(parsed(net, parameters=True)[0]) >= len(net.entries)
+    _, in_plates = parsed(net, parameters=True)
+    assert {node.partition("[")[0] for node in net.graph()} <= {name.partition("[")[0] for name in in_plates.values()}
 
 
 def test_plates_nest_and_hold_their_parameters():

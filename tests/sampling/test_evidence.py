@@ -9,18 +9,16 @@ from hypothesis import strategies as st
 
 import pgmcount
 from pgmcount import PgmcountError, sample
-from pgmcount.inference.elimination import REALS, Elimination, Factor
-from pgmcount.inference.plan import plan
 from pgmcount.sampling import evidence
 
 
 def posterior(net, do, seen):
     """By enumeration, and not yet divided by its sum."""
-    found = joint(net, do)
+    chances = joint(net, do)
     for axis, name in enumerate(net.graph()):
         if name in seen:
-            np.moveaxis(found, axis, 0)[np.array(net.states(name)) != seen[name]] = 0
-    return found
+            np.moveaxis(chances, axis, 0)[np.array(net.states(name)) != seen[name]] = 0
+    return chances
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -82,16 +80,3 @@ def test_rejection_says_so_and_gives_up():
 def test_a_seed_fixes_the_rows_under_evidence_too():
     rows = sample(example("diagnosis"), 5000, seed=1, given={"Fever": "high"})
     assert hashlib.sha256(b"".join(column.tobytes() for column in rows.values())).hexdigest()[:16] == "3c1020d2dea12d76"
-
-
-@given(st.integers(0, 10**6))
-def test_elimination_and_its_derivatives_agree_with_einsum(seed):
-    rng = np.random.default_rng(seed)
-    sizes = {name: int(rng.integers(2, 4)) for name in "abcdef"}
-    scopes = [tuple(rng.permutation(list(sizes))[: rng.integers(4)].tolist()) for _ in range(6)]
-    factors = [Factor(scope, rng.random([*(sizes[name] for name in scope), 2])) for scope in scopes]
-    found = Elimination(plan(scopes, sizes, 10**6), factors, REALS)
-    inputs, arrays = ",".join("".join(scope) + "z" for scope in scopes), [factor.array for factor in factors]
-    assert np.allclose(found.total, np.einsum(inputs + "->z", *arrays))
-    for factor, derivative in zip(factors, found.derivatives(), strict=True):
-        assert np.allclose(derivative * factor.array, np.einsum(f"{inputs}->{''.join(factor.variables)}z", *arrays))

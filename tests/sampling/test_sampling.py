@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import sympy
 from helpers import EXAMPLES, assert_distributed_as, assert_mean, example, joint, network, plate
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,9 +70,9 @@ def test_more_rows_only_add_rows():
 
 
 def test_a_shared_set_is_drawn_once():
-    for name, same in (("shared-chain", True), ("chain", False)):
+    for name, is_shared in (("shared-chain", True), ("chain", False)):
         rows = sample(example(name).bind(M=4), 50_000, seed=0)
-        assert np.array_equal(rows.network.table("x[2]"), rows.network.table("x[4]")) == same
+        assert np.array_equal(rows.network.table("x[2]"), rows.network.table("x[4]")) == is_shared
         assert_distributed_as(rows, joint(rows.network))
 
 
@@ -92,7 +93,10 @@ def test_a_saved_network_gives_the_same_rows_and_count(path, tmp_path):
     again = sample(truth, 300, seed=5)
     assert list(again) == list(rows)
     assert all(np.allclose(again[name], rows[name]) for name in rows)
-    assert pgmcount.analyse(net).parameters.value in (pgmcount.analyse(truth).parameters.value, None)
+    count = pgmcount.analyse(net).parameters
+    if count.formula != sympy.oo:  # an infinite stick is saved as it was cut
+        assert count.value is not None
+        assert pgmcount.analyse(truth).parameters.value == count.value
 
 
 def test_a_sigmoid_with_many_parents_builds_no_table():

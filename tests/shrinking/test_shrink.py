@@ -69,7 +69,8 @@ def test_a_table_gives_back_the_family_that_made_it(keys, tmp_path):
         n: {"states": list(compact.states(n)), "parents": compact.parents(n), "table": compact.table(n)} for n in "aby"
     }
     result = shrink(network(**nodes), max_kl=1e-8)
-    assert result.parameters <= count(compact) or keys.get("link") == "probit"
+    if keys.get("link") != "probit":  # which is no candidate of shrink's
+        assert result.parameters <= count(compact)
     assert_honest(compact, result, tmp_path)
 
 
@@ -111,9 +112,9 @@ def test_a_node_too_wide_for_a_table_loses_its_idle_parents(monkeypatch):
 def test_the_command(run, tmp_path):
     command = "shrink", "examples/diagnosis.yaml"
     done = run(*command, "--max-kl", 0.01, "-o", tmp_path / "a.yaml", "--plot", tmp_path / "a.svg", "--format", "json")
-    found = json.loads(done.stdout)
-    assert 0 < found["kl"] <= 0.01 < dict(map(tuple, found["curve"]))[found["parameters"] - 1]
-    assert count(pgmcount.load(tmp_path / "a.yaml")) == found["parameters"]
+    report = json.loads(done.stdout)
+    assert 0 < report["kl"] <= 0.01 < dict(map(tuple, report["curve"]))[report["parameters"] - 1]
+    assert count(pgmcount.load(tmp_path / "a.yaml")) == report["parameters"]
     assert "<svg" in (tmp_path / "a.svg").read_text()
     assert "the smallest has 7" in run(*command, "--budget", 2, "--allow", "arcs").stderr
     with pytest.raises(PgmcountError, match="no values"):

@@ -1,5 +1,4 @@
 import gzip
-import pickle
 
 import numpy as np
 import pytest
@@ -152,15 +151,6 @@ def test_what_a_file_cannot_say_is_saved_node_by_node(tmp_path):
     copy = pgmcount.load(tmp_path / "copy.yaml").graph()
     assert list(copy.edges) == [("y", "x[1]"), ("x[1]", "x[2]"), ("x[2]", "x[3]"), ("x[3]", "x[4]")]
     assert [name for name, hidden in copy.nodes(data="hidden") if hidden] == ["x[2]"]
-
-
-def test_a_network_is_immutable_and_can_be_pickled():
-    net = network({"K": 2}, a={"states": "K", "table": [0.5, 0.5]})
-    net.table("a")[:] = 0
-    net.values("a")["table"][:] = 0
-    with pytest.raises(TypeError):
-        net.symbols["K"] = 3
-    assert pickle.loads(pickle.dumps(net)).table("a").tolist() == net.table("a").tolist() == [0.5, 0.5]
 
 
 @pytest.mark.parametrize(
