@@ -11,9 +11,26 @@ from pgmcount.version import __version__
 
 if TYPE_CHECKING:
     from pgmcount import sticks as sticks
+    from pgmcount.analysis.analyse import Analysis as Analysis
+    from pgmcount.analysis.analyse import Baselines as Baselines
+    from pgmcount.analysis.analyse import WhatIf as WhatIf
     from pgmcount.analysis.analyse import analyse as analyse
+    from pgmcount.analysis.budget import Largest as Largest
+    from pgmcount.analysis.compare import Compared as Compared
+    from pgmcount.analysis.compare import Comparison as Comparison
+    from pgmcount.analysis.compare import Over as Over
+    from pgmcount.analysis.compare import Solve as Solve
+    from pgmcount.analysis.compare import Stretch as Stretch
     from pgmcount.analysis.compare import compare as compare
+    from pgmcount.analysis.declared_priors import DeclaredPrior as DeclaredPrior
+    from pgmcount.analysis.forecast import Forecast as Forecast
+    from pgmcount.counting.count import Count as Count
+    from pgmcount.counting.tally import Block as Block
+    from pgmcount.dimension.effective import Deficit as Deficit
+    from pgmcount.dimension.effective import EffectiveDimension as EffectiveDimension
     from pgmcount.dimension.effective import effective_dimension as effective_dimension
+    from pgmcount.fitting.fit import Fit as Fit
+    from pgmcount.fitting.fit import RareRow as RareRow
     from pgmcount.fitting.fit import fit as fit
     from pgmcount.formats import from_dict as from_dict
     from pgmcount.formats import load as load
@@ -25,30 +42,56 @@ if TYPE_CHECKING:
     from pgmcount.formats.objects import from_pgmpy as from_pgmpy
     from pgmcount.formats.objects import to_pgmpy as to_pgmpy
     from pgmcount.network import Network as Network
+    from pgmcount.report.diagrams.drawing import Diagram as Diagram
     from pgmcount.report.diagrams.drawing import draw as draw
     from pgmcount.sampling.api import sample as sample
     from pgmcount.sampling.api import sample_blocks as sample_blocks
+    from pgmcount.sampling.rows import Rows as Rows
+    from pgmcount.shrinking.changes import Change as Change
+    from pgmcount.shrinking.shrink import Shrunk as Shrunk
     from pgmcount.shrinking.shrink import shrink as shrink
 
+# The module of each name. Type checkers cannot read this table, and get the same from the imports above.
 _HOMES = {
-    "Network": "network",
+    "Analysis": "analysis.analyse",
+    "Baselines": "analysis.analyse",
+    "WhatIf": "analysis.analyse",
     "analyse": "analysis.analyse",
+    "Largest": "analysis.budget",
+    "Compared": "analysis.compare",
+    "Comparison": "analysis.compare",
+    "Over": "analysis.compare",
+    "Solve": "analysis.compare",
+    "Stretch": "analysis.compare",
     "compare": "analysis.compare",
-    "from_dict": "formats",
-    "from_networkx": "formats.objects",
-    "from_pgmpy": "formats.objects",
-    "from_pyagrum": "formats.agrum",
-    "to_pgmpy": "formats.objects",
-    "to_pyagrum": "formats.agrum",
-    "fit": "fitting.fit",
-    "shrink": "shrinking.shrink",
+    "DeclaredPrior": "analysis.declared_priors",
+    "Forecast": "analysis.forecast",
+    "Count": "counting.count",
+    "Block": "counting.tally",
+    "Deficit": "dimension.effective",
+    "EffectiveDimension": "dimension.effective",
     "effective_dimension": "dimension.effective",
-    "draw": "report.diagrams.drawing",
+    "Fit": "fitting.fit",
+    "RareRow": "fitting.fit",
+    "fit": "fitting.fit",
+    "from_dict": "formats",
     "load": "formats",
     "loads": "formats",
+    "save": "formats",
+    "from_pyagrum": "formats.agrum",
+    "to_pyagrum": "formats.agrum",
+    "from_networkx": "formats.objects",
+    "from_pgmpy": "formats.objects",
+    "to_pgmpy": "formats.objects",
+    "Network": "network",
+    "Diagram": "report.diagrams.drawing",
+    "draw": "report.diagrams.drawing",
     "sample": "sampling.api",
     "sample_blocks": "sampling.api",
-    "save": "formats",
+    "Rows": "sampling.rows",
+    "Change": "shrinking.changes",
+    "Shrunk": "shrinking.shrink",
+    "shrink": "shrinking.shrink",
 }
 __all__ = ["PgmcountError", "PgmcountWarning", "__version__", "sticks", *_HOMES]
 
