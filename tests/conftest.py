@@ -8,6 +8,9 @@ from helpers import ROOT
 from helpers.peers import peer
 from hypothesis import HealthCheck, settings
 
+# The tests start many processes, which would otherwise each compile their imports again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # The same examples on every run. HYPOTHESIS_PROFILE=thorough searches for new ones.
 untimed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=40, **untimed)

@@ -9,6 +9,7 @@ import shutil
 
 import pytest
 from helpers import EXAMPLES, ROOT
+from helpers.peers import peer
 
 import pgmcount
 from pgmcount.cli import app
@@ -59,7 +60,11 @@ def test_commands_print_what_is_shown(page, run, scratch):
 
 @each_page_with("pycon")
 def test_python_sessions(page, scratch):
-    test = doctest.DocTestParser().get_doctest("\n".join(snippets(page, "pycon")), {}, page.name, str(page), 0)
+    session = "\n".join(snippets(page, "pycon"))
+    for module in ("pgmpy", "pyagrum"):
+        if module in session:
+            peer(module)
+    test = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
 
 
