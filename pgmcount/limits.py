@@ -1,21 +1,60 @@
-"""Every limit on input and work. Past one comes a refusal, not a hang; docs/limits.md lists them."""
+"""Every limit on input and work. Past one comes a quick refusal, unless its comment says otherwise.
 
+docs/limits.md lists them for users.
+"""
+
+# Reading
+
+# The bytes of a network file, after unzipping. Data files are read in blocks, and have no limit.
 FILE_BYTES = 256 << 20
+# The depth to which lists, mappings, elements or blocks may be nested.
 NESTING = 50
+# The items that a YAML file's aliases repeat, in all.
 ALIAS_ITEMS = 5_000_000
+# The numbers, names, operators and brackets of one expression.
 EXPRESSION_TOKENS = 200
+# The decimal digits of an exact number. A longer constant is refused; a longer count is given by its logarithm.
 DIGITS = 1_000
+
+# The size of a network
+
+# The nodes of an unrolled network. A count in closed form unrolls none.
 NODES = 2_000_000
+# The arcs of an unrolled network.
 ARCS = 20_000_000
+# The states of a node whose states must be listed, because it is sampled, fitted or written.
 STATES = 10_000_000
+# The cells of all the tables that are drawn or written, or of one variable elimination.
 CELLS = 30_000_000
+
+# Counting
+
+# The terms that are added up one by one, where a sum has no closed form. Past it the count is left without a value.
 SUM_TERMS = 500_000
+# The seconds spent in seeking one closed form. Past it the value comes from unrolling.
 CLOSED_FORM_SECONDS = 10
+# The steps of the search which checks that one node's rules cover every case.
 RULE_STEPS = 5_000_000
+# The values of the symbol in `compare --over`.
 COMPARED = 10_000
+
+# Sampling and fitting
+
+# The states that stand in for an infinite stick. Past it the stick is cut here, with a warning.
 STICK = 100_000
+# The tries for each row that is kept, on average, where evidence is met by rejection.
 TRIES = 10_000
+# The biases and weights that `fit` estimates for one node. Newton's method holds the square of this number.
 WEIGHTS = 6_000
+
+# The effective dimension
+
+# The cells of one block's Jacobian: its parameters times its highest possible rank.
 JACOBIAN_CELLS = 400_000_000
+# The cells that are worked through to find the rank of one block's Jacobian.
 RANK_WORK = 50_000_000_000
+
+# Diagrams
+
+# The nodes and arrows of a picture, together. DOT text has no limit.
 DRAWN = 6_000

@@ -1,0 +1,164 @@
+"""Reading an item as a name, a flag, an expression, a list or a mapping.
+
+Each reader returns what was asked for, or raises an error at the item's place. Where one takes ``wanted``, that is
+the phrase for its message: "expected {wanted}, but found a list".
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from pgmcount.errors import PgmcountError, Problems, placed, quote, suggest
+from pgmcount.language import expressions
+from pgmcount.language.document.tree import Array, Item, Items, Pairs, Scalar, from_floats
+from pgmcount.language.expressions import Expr
+
+FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+_NULLS = ("", "~", "null")
+_WORD_SEPARATORS = re.compile(r"[\s_-]+")
+_END_OF_VALUE = re.compile(r"\s*(?:,\s*[\w -]+:\s|}|$)")  # the next key, the closing brace or the end of the line
+
+
+def fold(word: str) -> str:
+    """The standard spelling of a key or keyword, which may come in any case, with ``_``, ``-`` or spaces inside.
+
+    >>> fold("Noisy_OR")
+    'noisy-or'
+    """
+    return _WORD_SEPARATORS.sub("-", word.strip().lower())
+
+
+def is_blank(item: Item) -> bool:
+    """Whether nothing at all was written for ``item``."""
+    return isinstance(item, Scalar) and not item.text and not item.quoted
+
+
+def is_null(item: Item) -> bool:
+    """Whether ``item`` is blank or YAML's null. Where a name may stand, use `is_blank`: ``null`` can be a name."""
+    return isinstance(item, Scalar) and not item.quoted and item.text.lower() in _NULLS
+
+
+def unexpected(item: Item, wanted: str, hint: str | None = None) -> PgmcountError:
+    """The error, for the caller to raise, which says that ``item`` is not what was ``wanted``."""
+    if isinstance(item, Scalar):
+        actual = quote(item.text) if item.text else "nothing"
+    elif isinstance(item, Pairs):
+        actual = "a mapping"
+    else:
+        actual = "a list"
+    return PgmcountError(f"expected {wanted}, but found {actual}", item.place, hint)
+
+
+def text(item: Item, wanted: str = "a name") -> str:
+    """The text of ``item``, which must be a scalar that is not blank."""
+    if not isinstance(item, Scalar):
+        raise unexpected(item, wanted, "Text that holds brackets, braces or a colon goes in quotes.")
+    if is_blank(item):
+        raise unexpected(item, wanted)
+    return item.text
+
+
+def flag(item: Item) -> bool:
+    """The truth value of ``item``, which must be one of the `FLAGS`, in any letter case."""
+    if not isinstance(item, Scalar) or item.text.lower() not in FLAGS:
+        raise unexpected(item, "true or false")
+    return FLAGS[item.text.lower()]
+
+
+def keyword(item: Item, known: Collection[str], kind: str) -> str:
+    """Which of the ``known`` words ``item`` spells, once it is folded. ``kind`` names such a word in a message."""
+    written = text(item, f"one of {', '.join(known)}")
+    word = fold(written)
+    if word not in known:
+        raise PgmcountError(f"unknown {kind} {quote(written)}", item.place, suggest(word, known, "choices"))
+    return word
+
+
+def expression(item: Item, names: Collection[str]) -> Expr:
+    """``item`` as an expression, which may use the given ``names``."""
+    with placed(item.place):
+        return expressions.parse(text(item, "a number"), names)
+
+
+def items(item: Item) -> list[Item]:
+    """The elements of a list, or the rows of an array. Any other ``item`` is taken as a list of one."""
+    if isinstance(item, Array):
+        return [from_floats(row, item.place) for row in item.numbers]
+    if isinstance(item, Items):
+        return item.items
+    return [item]
+
+
+def pairs(item: Item, wanted: str) -> list[tuple[Item, Item]]:
+    """The keys and values of ``item``, which must be null or a mapping with no key repeated."""
+    if is_null(item):
+        return []
+    if not isinstance(item, Pairs):
+        raise unexpected(item, wanted, "A mapping is written `key: value`, with a space after the colon.")
+    first_keys: dict[str, Scalar] = {}
+    for key, _ in item.pairs:
+        if isinstance(key, Scalar):
+            first = first_keys.setdefault(key.text, key)
+            if first is not key:
+                raise _repeated_key(key, first)
+    return item.pairs
+
+
+def _repeated_key(key: Scalar, first: Scalar) -> PgmcountError:
+    message = f"{quote(key.text)} is repeated"
+    if first.place and first.place.line:
+        message += f" (the first is on line {first.place.line})"
+    return PgmcountError(message, key.place, "Rename or remove one of the two.")
+
+
+def fields(item: Item, known: Collection[str], wanted: str, problems: Problems | None = None) -> dict[str, Item]:
+    """The values of the mapping ``item`` by their folded keys, each of which must be among the ``known`` ones.
+
+    Unknown and repeated keys are raised together. If ``problems`` is given, they are added to it and left out instead.
+    """
+    values: dict[str, Item] = {}
+    faults = Problems() if problems is None else problems
+    previous_value = None
+    for key, value in pairs(item, wanted):
+        with faults:
+            name = fold(text(key, "a key"))
+            if name not in known:
+                raise _unknown_key(key, value, previous_value, known)
+            if name in values:
+                raise PgmcountError(f"the key {quote(name)} is repeated", key.place, "Keep one of the two.")
+            values[name] = value
+        previous_value = value
+    if problems is None:
+        faults.raise_all()
+    return values
+
+
+def _unknown_key(key: Item, value: Item, previous_value: Item | None, known: Collection[str]) -> PgmcountError:
+    # YAML reads {parents: a, b} as `parents: a`, and then a key b with no value.
+    if is_blank(value) and isinstance(previous_value, Scalar) and previous_value.place and key.place:
+        line = key.place.source.line(key.place.line)
+        start = previous_value.place.column - 1
+        before_key = line[start : key.place.column - 1]
+        if previous_value.place.line == key.place.line and before_key.rstrip().endswith(","):
+            hint = f"Write: {quote_value(line, start).strip()}"
+            return PgmcountError("inside { }, a comma ends the value before it", key.place, hint)
+    written = text(key)
+    return PgmcountError(f"unknown key {quote(written)}", key.place, suggest(fold(written), known, "keys here"))
+
+
+def quote_value(line: str, start: int) -> str:
+    """Mend a ``line`` on which YAML misreads the value that begins at offset ``start``, inside { }.
+
+    A plain list gets its brackets. A value that holds a bracket or an equals sign gets quotes.
+
+    >>> quote_value("{parents: a, b, states: 2}", 10)
+    '{parents: [a, b], states: 2}'
+    """
+    end = _END_OF_VALUE.search(line, start)
+    stop = end.start() if end else len(line)
+    value = line[start:stop]
+    needs_quotes = re.search(r"[\[(=]", value)
+    mended = f'"{value}"' if needs_quotes else f"[{value}]"
+    return line[:start] + mended + line[stop:]
