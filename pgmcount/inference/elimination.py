@@ -1,11 +1,12 @@
 """The sum of a product of factors, and its derivative by each factor, in any arithmetic.
 
 Every array has one axis for each of its variables, and a last one for a batch of separate problems.
+A batch axis of length 1 serves all the problems.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -20,73 +21,129 @@ Array = NDArray[Any]
 
 
 class Factor(NamedTuple):
+    """A table over some variables. ``array`` has the shape (*their sizes, batch)."""
+
     variables: Variables
     array: Array
 
 
 class Arithmetic(NamedTuple):
-    one: Array
-    times: Callable[[Array, Array], Array]
-    total: Callable[[Array, tuple[int, ...]], Array]  # keeps the axes that it sums over
+    """The semiring in which factors are multiplied and summed."""
+
+    one: Array  # the empty product, of shape (1,)
+    times: Callable[[Array, Array], Array]  # elementwise, with broadcasting
+    total: Callable[[Array, tuple[int, ...]], Array]  # the sum over some axes, which stay with length 1
 
 
-def _log_total(logs: Array, axes: tuple[int, ...]) -> Array:
-    top = np.nan_to_num(logs.max(axes, keepdims=True), neginf=0)
+def _real_total(array: Array, axes: tuple[int, ...]) -> Array:
+    return np.asarray(array.sum(axes, keepdims=True))
+
+
+def _modular_total(residues: Array, axes: tuple[int, ...]) -> Array:
+    return modular.reduced(residues.sum(axes, keepdims=True))
+
+
+def _log_sum_exp(logs: Array, axes: tuple[int, ...]) -> Array:
+    largest = np.nan_to_num(logs.max(axes, keepdims=True), neginf=0)
+    scaled_total = np.exp(logs - largest).sum(axes, keepdims=True)
     with np.errstate(divide="ignore"):
-        return np.asarray(np.log(np.exp(logs - top).sum(axes, keepdims=True)) + top)
+        return np.asarray(np.log(scaled_total) + largest)
 
 
-REALS = Arithmetic(np.ones(1), np.multiply, lambda array, axes: array.sum(axes, keepdims=True))
-MODULAR = Arithmetic(np.ones(1, np.int64), modular.times, lambda array, axes: modular.reduced(REALS.total(array, axes)))
-LOGARITHMS = Arithmetic(np.zeros(1), np.add, _log_total)
+REALS = Arithmetic(np.ones(1), np.multiply, _real_total)
+MODULAR = Arithmetic(np.ones(1, np.int64), modular.times, _modular_total)
+LOGARITHMS = Arithmetic(np.zeros(1), np.add, _log_sum_exp)
 
 
 class Elimination:
+    """Sums every variable out of the product of ``factors``, as soon as it is built.
+
+    ``plan`` must have been made for the factors' variables, in the same order of factors.
+    ``arrays`` holds a table for each of the plan's scopes: the given factors, and then each bucket's result.
+    """
+
     def __init__(self, plan: Plan, factors: Sequence[Factor], arithmetic: Arithmetic) -> None:
-        self.plan, self.factors, self.arithmetic = plan, factors, arithmetic
-        pairs = zip(factors, plan.scopes, strict=False)
-        self.arrays = [_reordered(factor.array, factor.variables, scope) for factor, scope in pairs]
+        self.plan = plan
+        self.factors = factors
+        self.arithmetic = arithmetic
+        self.arrays: list[Array] = []
+        for factor, scope in zip(factors, plan.scopes, strict=False):
+            self.arrays.append(_reordered(factor.array, factor.variables, scope))
         for bucket in plan.buckets:
-            product = self.product(bucket)
-            self.arrays.append(arithmetic.total(product, (0,))[0] if bucket.clique else product)
+            result = self.product(bucket)
+            if bucket.clique:
+                result = arithmetic.total(result, (0,))[0]
+            self.arrays.append(result)
 
     @property
     def total(self) -> Array:
-        """One number for each problem of the batch."""
+        """The sum of the product, of shape (batch,)."""
         return self.arrays[-1]
 
-    def _aligned(self, bucket: Bucket) -> Iterator[Array]:
-        for n in bucket.factors:
-            shape = [self.plan.sizes[name] if name in self.plan.scopes[n] else 1 for name in bucket.clique]
-            yield self.arrays[n].reshape(*shape, -1)
-
     def product(self, bucket: Bucket) -> Array:
-        return reduce(self.arithmetic.times, self._aligned(bucket)) if bucket.factors else self.arithmetic.one
+        """The product of the factors in ``bucket``, of shape (*the sizes of its clique, batch)."""
+        if not bucket.factors:
+            return self.arithmetic.one
+        return reduce(self.arithmetic.times, self._aligned(bucket))
 
     def derivatives(self) -> list[Array]:
-        """For each given factor, the sum over the product of all the others. No step divides."""
-        times, given = self.arithmetic.times, len(self.factors)
-        found = {len(self.arrays) - 1: self.arithmetic.one}
-        for result, bucket in reversed(list(enumerate(self.plan.buckets, given))):
-            arrays = list(self._aligned(bucket))
-            before = list(accumulate(arrays[:-1], times))
-            outside = found.pop(result)[None] if bucket.clique else found.pop(result)
-            for n, array in zip(bucket.factors[:0:-1], arrays[:0:-1], strict=True):
-                others = before.pop()
-                found[n] = self._summed(times(outside, others), array, n)
-                outside = self._down_to(times(outside, array), others)
-            if arrays:
-                found[bucket.factors[0]] = self._summed(outside, arrays[0], bucket.factors[0])
-        return [_reordered(found[n], self.plan.scopes[n], factor.variables) for n, factor in enumerate(self.factors)]
+        """For each given factor, the sum over the product of all the others. No step divides.
 
-    def _down_to(self, array: Array, like: Array) -> Array:
-        axes = tuple(axis for axis in range(array.ndim - 1) if like.shape[axis] == 1 < array.shape[axis])
+        That is the derivative of `total` by each of the factor's cells. Its axes are those of the factor's array.
+        """
+        # Reverse-mode differentiation: the derivative by a bucket's result gives those by the bucket's factors.
+        by_position = {len(self.arrays) - 1: self.arithmetic.one}
+        results = list(enumerate(self.plan.buckets, start=len(self.factors)))
+        for position, bucket in reversed(results):
+            by_position.update(self._backward(bucket, by_position.pop(position)))
+        return [
+            _reordered(by_position[position], self.plan.scopes[position], factor.variables)
+            for position, factor in enumerate(self.factors)
+        ]
+
+    def _backward(self, bucket: Bucket, by_result: Array) -> dict[int, Array]:
+        """From the derivative by a bucket's result to that by each of its factors, under the factor's position."""
+        if not bucket.factors:
+            return {}
+        times = self.arithmetic.times
+        arrays = self._aligned(bucket)
+        prefix_products = list(accumulate(arrays[:-1], times))
+        # The derivative by the product of the factors that remain. They are peeled off from the last.
+        by_product = by_result[None] if bucket.clique else by_result
+        by_factor = {}
+        for position in reversed(bucket.factors[1:]):
+            array = arrays.pop()
+            earlier_product = prefix_products.pop()
+            by_factor[position] = self._as_factor(times(by_product, earlier_product), array, position)
+            by_product = self._summed_to(times(by_product, array), earlier_product)
+        first = bucket.factors[0]
+        by_factor[first] = self._as_factor(by_product, arrays[0], first)
+        return by_factor
+
+    def _aligned(self, bucket: Bucket) -> list[Array]:
+        """Views of a bucket's factors with an axis for each variable of the clique, of length 1 where they lack it."""
+        arrays = []
+        for position in bucket.factors:
+            scope = self.plan.scopes[position]
+            shape = [self.plan.sizes[name] if name in scope else 1 for name in bucket.clique]
+            arrays.append(self.arrays[position].reshape(*shape, -1))
+        return arrays
+
+    def _summed_to(self, array: Array, target: Array) -> Array:
+        """``array`` summed over the variables that ``target`` lacks. Both are aligned to one clique."""
+        variable_axes = range(array.ndim - 1)
+        axes = tuple(axis for axis in variable_axes if target.shape[axis] == 1 and array.shape[axis] > 1)
         return self.arithmetic.total(array, axes) if axes else array
 
-    def _summed(self, array: Array, aligned: Array, n: int) -> Array:
-        array = np.broadcast_to(self._down_to(array, aligned), (*aligned.shape[:-1], array.shape[-1]))
-        return array.reshape(*self.arrays[n].shape[:-1], -1)
+    def _as_factor(self, array: Array, aligned_factor: Array, position: int) -> Array:
+        """``array``, which is aligned to a clique, summed and reshaped to the axes of the factor at ``position``."""
+        batch = array.shape[-1]
+        summed = self._summed_to(array, aligned_factor)
+        complete = np.broadcast_to(summed, (*aligned_factor.shape[:-1], batch))
+        return complete.reshape(*self.arrays[position].shape[:-1], -1)
 
 
 def _reordered(array: Array, old: Variables, new: Variables) -> Array:
-    return np.ascontiguousarray(array.transpose(*map(old.index, new), len(old)))
+    """``array`` with its variables' axes moved from the ``old`` order to the ``new``. The batch stays last."""
+    axes = [old.index(name) for name in new]
+    return np.ascontiguousarray(array.transpose(*axes, len(old)))

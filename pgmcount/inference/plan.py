@@ -1,4 +1,4 @@
-"""The order in which variables are summed out, and what that will cost. Nothing here touches a number.
+"""The order in which variables are summed out, and what that will cost. Only sizes are used, never a table's values.
 
 Seeded rows under evidence depend on this order, so it may not change.
 """
@@ -14,107 +14,169 @@ from itertools import combinations
 from typing import NamedTuple
 
 Variables = tuple[str, ...]
-_Neighbours = dict[str, set[str]]
-_Score = Callable[[str, _Neighbours, Mapping[str, int]], tuple[float, float]]
-_CHEAP = 100_000  # no other order is tried where the first costs fewer cells
-_WIDEST = 40
+_Graph = dict[str, set[str]]  # the interaction graph: for each variable, those that share a factor with it
+_Cost = tuple[float, float]  # of eliminating a variable next; the second number breaks ties
+_Heuristic = Callable[[str, _Graph, Mapping[str, int]], _Cost]
+
+_CHEAP_CELLS = 100_000  # no other order is tried once one costs fewer cells
+_TOO_MANY_NEIGHBOURS = 40  # a variable with so many is put off, without working out its cost
 
 
 class Bucket(NamedTuple):
-    """The factors that are multiplied to sum out ``clique[0]``. The result is the next factor in the list."""
+    """One step of an elimination: some factors are multiplied, and ``clique[0]`` is summed out of the product."""
 
-    clique: Variables
-    factors: tuple[int, ...]
+    clique: Variables  # all the variables of the factors, in the order of elimination
+    factors: tuple[int, ...]  # their positions in `Plan.scopes`, the smallest factor first
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The steps of a variable elimination.
+
+    Attributes
+    ----------
+    sizes
+        The number of states of each variable.
+    scopes
+        The variables of each given factor, and then of each bucket's result. Each is in the order of elimination.
+    buckets
+        One for each variable, and a last one with no variables, which multiplies the constants that remain.
+    """
+
     sizes: Mapping[str, int]
-    scopes: Sequence[Variables]  # of the given factors, then of each bucket's result; all in the order of elimination
-    buckets: Sequence[Bucket]  # the last has no variable, and gathers the constants
+    scopes: Sequence[Variables]
+    buckets: Sequence[Bucket]
 
     @property
     def cells(self) -> int:
+        """The cost of the plan: the cells of all the buckets' products."""
         return sum(self.cells_of(bucket.clique) for bucket in self.buckets)
 
     def cells_of(self, variables: Variables) -> int:
-        return math.prod(self.sizes[name] for name in variables)
+        """The cells of a table over these ``variables``."""
+        return _cells(variables, self.sizes)
 
 
 def plan(scopes: Sequence[Variables], sizes: Mapping[str, int], most: int) -> Plan | None:
-    """The cheapest of a few greedy orders, or None where each takes more than ``most`` cells."""
+    """Plan to sum every variable out of a product of factors.
+
+    ``scopes`` has the variables of each factor, and ``sizes`` each variable's number of states. The result follows
+    the cheapest of a few greedy orders. It is None if each of them takes more than ``most`` cells.
+    """
     best = None
-    for score in (_fewest_new_arcs, _lightest_new_arcs, _smallest_clique):
-        if (order := _greedy(scopes, sizes, score, best.cells - 1 if best else most)) is not None:
-            best = _with_buckets(scopes, sizes, order)
-            if best.cells < _CHEAP:
-                break
+    for heuristic in (_min_fill, _weighted_min_fill, _min_weight):
+        order = _greedy_order(scopes, sizes, heuristic, most)
+        if order is None:
+            continue
+        best = _plan_in_order(scopes, sizes, order)
+        cells = best.cells
+        if cells < _CHEAP_CELLS:
+            break
+        most = cells - 1
     return best
 
 
-def _smallest_clique(name: str, neighbours: _Neighbours, sizes: Mapping[str, int]) -> tuple[float, float]:
-    return sizes[name] * math.prod(sizes[other] for other in neighbours[name]), 0
+def _cells(variables: Variables, sizes: Mapping[str, int]) -> int:
+    return math.prod(sizes[name] for name in variables)
 
 
-def _fewest_new_arcs(name: str, neighbours: _Neighbours, sizes: Mapping[str, int]) -> tuple[float, float]:
-    new = sum(b not in neighbours[a] for a, b in combinations(neighbours[name], 2))
-    return new, _smallest_clique(name, neighbours, sizes)[0]
+def _clique_cells(name: str, graph: _Graph, sizes: Mapping[str, int]) -> int:
+    """The cells of the product that eliminating this variable needs."""
+    return sizes[name] * math.prod(sizes[neighbour] for neighbour in graph[name])
 
 
-def _lightest_new_arcs(name: str, neighbours: _Neighbours, sizes: Mapping[str, int]) -> tuple[float, float]:
-    new = sum(sizes[a] * sizes[b] for a, b in combinations(neighbours[name], 2) if b not in neighbours[a])
-    return new, _smallest_clique(name, neighbours, sizes)[0]
+def _min_weight(name: str, graph: _Graph, sizes: Mapping[str, int]) -> _Cost:
+    """Prefer the smallest clique."""
+    return _clique_cells(name, graph, sizes), 0
 
 
-def _greedy(scopes: Sequence[Variables], sizes: Mapping[str, int], score: _Score, most: int) -> list[str] | None:
-    neighbours: _Neighbours = defaultdict(set)
+def _min_fill(name: str, graph: _Graph, sizes: Mapping[str, int]) -> _Cost:
+    """Prefer the fewest fill edges: those that must be added to join all of a variable's neighbours."""
+    fill = 0
+    for first, second in combinations(graph[name], 2):
+        if second not in graph[first]:
+            fill += 1
+    return fill, _clique_cells(name, graph, sizes)
+
+
+def _weighted_min_fill(name: str, graph: _Graph, sizes: Mapping[str, int]) -> _Cost:
+    """As `_min_fill`, but an edge counts as the product of its ends' sizes."""
+    fill = 0
+    for first, second in combinations(graph[name], 2):
+        if second not in graph[first]:
+            fill += sizes[first] * sizes[second]
+    return fill, _clique_cells(name, graph, sizes)
+
+
+def _interaction_graph(scopes: Sequence[Variables]) -> _Graph:
+    graph: _Graph = defaultdict(set)
     for scope in scopes:
         for name in scope:
-            neighbours[name].update(other for other in scope if other != name)
-    scores: dict[str, tuple[float, float]] = {}
-    heap: list[tuple[tuple[float, float], str]] = []
-    order: list[str] = []
-    changed = set(neighbours)
-    while neighbours:
-        for name in changed:
-            scores[name] = score(name, neighbours, sizes) if len(neighbours[name]) < _WIDEST else (math.inf, 0)
-            heapq.heappush(heap, (scores[name], name))
-        found, name = heapq.heappop(heap)
-        while name not in neighbours or found != scores[name]:
-            found, name = heapq.heappop(heap)
-        most -= int(_smallest_clique(name, neighbours, sizes)[0])
-        if most < 0:
+            graph[name].update(scope)
+            graph[name].discard(name)
+    return graph
+
+
+def _greedy_order(
+    scopes: Sequence[Variables], sizes: Mapping[str, int], heuristic: _Heuristic, most: int
+) -> list[str] | None:
+    """Always eliminate the cheapest variable, with ties broken by name. Gives None once that passes ``most`` cells."""
+    graph = _interaction_graph(scopes)
+    costs: dict[str, _Cost] = {}
+    heap: list[tuple[_Cost, str]] = []
+    order = []
+    cells = 0
+    outdated = set(graph)
+    while graph:
+        for name in outdated:
+            is_crowded = len(graph[name]) >= _TOO_MANY_NEIGHBOURS
+            costs[name] = (math.inf, 0) if is_crowded else heuristic(name, graph, sizes)
+            heapq.heappush(heap, (costs[name], name))
+        # The heap still holds eliminated variables and former costs, which are skipped.
+        cost, name = heapq.heappop(heap)
+        while name not in graph or cost != costs[name]:
+            cost, name = heapq.heappop(heap)
+        cells += _clique_cells(name, graph, sizes)
+        if cells > most:
             return None
         order.append(name)
-        changed = _remove(name, neighbours)
+        outdated = _eliminate(name, graph)
     return order
 
 
-def _remove(name: str, neighbours: _Neighbours) -> set[str]:
-    """Join a variable's neighbours and take it out. Returns those whose score this may change."""
-    around = neighbours.pop(name)
-    changed = set(around)
-    for other in around:
-        neighbours[other].discard(name)
-    for a, b in combinations(around, 2):
-        if b not in neighbours[a]:
-            changed |= neighbours[a] & neighbours[b]
-            neighbours[a].add(b)
-            neighbours[b].add(a)
-    return changed
+def _eliminate(name: str, graph: _Graph) -> set[str]:
+    """Take a variable out of the graph and join its neighbours. Returns the variables whose cost this may change."""
+    neighbours = graph.pop(name)
+    affected = set(neighbours)
+    for neighbour in neighbours:
+        graph[neighbour].discard(name)
+    for first, second in combinations(neighbours, 2):
+        if second not in graph[first]:
+            affected |= graph[first] & graph[second]  # each of these needs one fill edge fewer
+            graph[first].add(second)
+            graph[second].add(first)
+    return affected
 
 
-def _with_buckets(given: Sequence[Variables], sizes: Mapping[str, int], order: list[str]) -> Plan:
-    rank = {name: n for n, name in enumerate(order)}.__getitem__
-    scopes = [tuple(sorted(scope, key=rank)) for scope in given]
+def _plan_in_order(given_scopes: Sequence[Variables], sizes: Mapping[str, int], order: list[str]) -> Plan:
+    rank = {name: position for position, name in enumerate(order)}
+    scopes: list[Variables] = []
     waiting: defaultdict[str | None, list[int]] = defaultdict(list)
-    for n, scope in enumerate(scopes):
-        waiting[scope[0] if scope else None].append(n)
+
+    def add_factor(scope: Variables) -> None:
+        """A factor waits in the bucket of its first variable. A constant waits in the last bucket, under None."""
+        waiting[scope[0] if scope else None].append(len(scopes))
+        scopes.append(scope)
+
+    for scope in given_scopes:
+        add_factor(tuple(sorted(scope, key=rank.__getitem__)))
     buckets = []
     for name in (*order, None):
-        factors = sorted(waiting[name], key=lambda n: math.prod(sizes[one] for one in scopes[n]))
-        clique = tuple(sorted({one for n in factors for one in scopes[n]}, key=rank))
+        factors = sorted(waiting[name], key=lambda factor: _cells(scopes[factor], sizes))
+        variables: set[str] = set()
+        for factor in factors:
+            variables.update(scopes[factor])
+        clique = tuple(sorted(variables, key=rank.__getitem__))
         buckets.append(Bucket(clique, tuple(factors)))
-        waiting[clique[1] if len(clique) > 1 else None].append(len(scopes))
-        scopes.append(clique[1:])
+        add_factor(clique[1:])
     return Plan(sizes, scopes, buckets)

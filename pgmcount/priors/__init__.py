@@ -1,4 +1,4 @@
-"""The priors, and how a file names them. A new one is a class here, and one more name in this table."""
+"""The priors, and how a file names them. To add one, write its class and list it in `PRIORS`."""
 
 from __future__ import annotations
 
@@ -15,45 +15,62 @@ from pgmcount.priors.rows import BDeu, Dirichlet, RowPrior, Stick
 __all__ = ["DEFAULTS", "PRIORS", "NormalInverseWishart", "Prior", "RowPrior", "Stick", "kind_of", "read"]
 
 PRIORS: dict[str, type[Prior]] = {prior.name: prior for prior in (Dirichlet, BDeu, Stick, Normal, NormalInverseWishart)}
+
+# For each `Prior.kind`, the prior of a node that names none.
 DEFAULTS: dict[str, Prior] = {
-    "rows": Dirichlet((("concentration", constant(1)),)),
-    "weights": Normal((("sd", constant(1)),)),
+    "rows": Dirichlet(hyper=(("concentration", constant(1)),)),
+    "weights": Normal(hyper=(("sd", constant(1)),)),
     "gaussian": NormalInverseWishart(),
 }
 
 
 def kind_of(item: Item) -> type[Prior]:
-    return _chosen(item)[0]
+    """The class of the prior that ``item``, the value of a ``prior`` key, names. Its numbers are not read."""
+    prior_class, _ = _class_and_settings(item)
+    return prior_class
 
 
-def _chosen(item: Item) -> tuple[type[Prior], Item]:
+def read(item: Item, names: Collection[str]) -> Prior:
+    """The prior that ``item``, the value of a ``prior`` key, describes. Its expressions may use the given ``names``.
+
+    Constant hyperparameters are checked here, and the others once their symbols have values.
+    """
+    prior_class, settings = _class_and_settings(item)
+    if isinstance(settings, Pairs) or document.is_null(settings):
+        given = document.fields(settings, prior_class.rules, "hyperparameters")
+    else:
+        given = {prior_class.first_key(): settings}
+    hyper = []
+    for key, rule in prior_class.rules.items():
+        if key in given:
+            hyper.append((key, _read_hyperparameter(given[key], rule, names)))
+    prior = prior_class(tuple(hyper), settings.place)
+
+    prior.check_keys()
+    for key, value in hyper:
+        is_constant = not any(expr.names for expr in each(value))
+        if is_constant:
+            prior.numbers(key, {})  # refuses a number that is out of range
+    return prior
+
+
+def _class_and_settings(item: Item) -> tuple[type[Prior], Item]:
+    """Split ``{name: settings}``. A prior's name alone has blank settings."""
     if isinstance(item, Scalar) and document.fold(item.text) in PRIORS:
         return PRIORS[document.fold(item.text)], Scalar("", item.place)
     if not isinstance(item, Pairs) or not item.pairs:
         raise document.unexpected(item, "a prior with its numbers", "Write, for example, prior: {dirichlet: 0.5}")
-    (key, value), *others = item.pairs
-    prior = PRIORS[document.keyword(key, PRIORS, "prior")]
-    if others:
-        raise PgmcountError("a prior is one name with its numbers, but this has more", others[0][0].place, prior.about)
-    return prior, value
+    name, settings = item.pairs[0]
+    prior_class = PRIORS[document.keyword(name, PRIORS, "prior")]
+    if len(item.pairs) > 1:
+        extra_key, _ = item.pairs[1]
+        message = "a prior is one name with its numbers, but this has more"
+        raise PgmcountError(message, extra_key.place, prior_class.about)
+    return prior_class, settings
 
 
-def read(item: Item, names: Collection[str]) -> Prior:
-    kind, value = _chosen(item)
-    if isinstance(value, Pairs) or document.is_null(value):
-        given = document.fields(value, kind.rules, "hyperparameters")
-    else:
-        given = {next(iter(kind.rules)): value}
-    hyper = [(key, _hyper(given[key], rule, names)) for key, rule in kind.rules.items() if key in given]
-    prior = kind(tuple(hyper), value.place)
-    prior.check_keys()
-    for key, exprs in hyper:
-        if not any(expr.names for expr in each(exprs)):
-            prior.numbers(key, {})
-    return prior
-
-
-def _hyper(item: Item, rule: Rule, names: Collection[str]) -> Hyper:
-    if rule.lists and not isinstance(item, Scalar | Pairs):
-        return tuple(document.expression(inner, names) for inner in document.items(item))
+def _read_hyperparameter(item: Item, rule: Rule, names: Collection[str]) -> Hyper:
+    is_list = not isinstance(item, Scalar | Pairs)
+    if is_list and rule.lists:
+        return tuple(document.expression(element, names) for element in document.items(item))
     return document.expression(item, names)

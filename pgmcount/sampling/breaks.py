@@ -1,4 +1,8 @@
-"""Drawing from rows of probabilities. A row is a stick, and a draw is the piece on which a uniform number falls."""
+"""Drawing from rows of probabilities. A row is a stick, and a draw is the piece on which a uniform number falls.
+
+The piece is found by binary search or, where many draws are made, in a guide table of the number's top byte.
+Both ways give the same state.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +13,20 @@ import numpy as np
 from pgmcount.sampling.stream import BITS, LOW_BITS, Stream, Words
 from pgmcount.support.arrays import Column, Floats, narrowest
 
-_LARGEST_GUIDE = 1 << 24
+_BYTE_VALUES = 256
+# A guide table pays for its building only within these bounds.
+_MOST_GUIDE_CELLS = 1 << 24
+_MOST_GUIDE_CELLS_PER_DRAW = 8
+_FEWEST_GUIDED_DRAWS = 2000
 # NumPy hands Python's lock over at every call. Two threads that both make short calls do little but pass it.
 _SHORT_CALLS = threading.Lock()
 
 
 def breaks_of(rows: Floats) -> Words:
-    """Where each state ends, as an integer up to 2^63. The last column is 2^63, which no uniform number reaches."""
+    """The cumulative probabilities of ``rows``, scaled to integers up to 2^63. Both have the shape (..., K).
+
+    The rows need not sum to 1. The last column of the result is 2^63, which no uniform number reaches.
+    """
     ends = np.cumsum(rows, axis=-1)
     # Dividing by the last sum puts the end of the last possible state at exactly 1, so no impossible one is drawn.
     ends /= ends[..., -1:].copy()
@@ -24,55 +35,92 @@ def breaks_of(rows: Floats) -> Words:
 
 
 def search(breaks: Words, rows: Column, uniform: Words) -> Column:
-    """For each case, how many of its row's breaks are at or below its number. It takes log2(K) steps."""
-    size = left = breaks.shape[-1]
-    flat, start = breaks.reshape(-1), np.multiply(rows, size, dtype=np.intp)
-    at = start.copy()
-    while left > 1:
-        half = left // 2
-        passed = flat[half - 1 :].take(at, mode="clip") <= uniform
-        at += passed if half == 1 else passed * half
-        left -= half
-    at -= start
-    return at
+    """Each case's state, of shape (n,): how many breaks of its row are at or below its uniform number.
+
+    ``breaks``, of shape (rows, K), comes from `breaks_of`. ``rows`` and ``uniform``, of shape (n,), have each case's
+    row and number. All the cases go through the log2(K) steps of a binary search together.
+    """
+    states = breaks.shape[-1]
+    flat_breaks = breaks.reshape(-1)
+    row_starts = np.multiply(rows, states, dtype=np.intp)
+    # Each case's state is among so many candidates, of which the lowest is at this position in the flat breaks.
+    candidates = states
+    lowest = row_starts.copy()
+    while candidates > 1:
+        half = candidates // 2
+        # This is flat_breaks[lowest + half - 1], without the array of sums or a check of the bounds.
+        passed = flat_breaks[half - 1 :].take(lowest, mode="clip") <= uniform
+        lowest += passed if half == 1 else passed * half
+        candidates -= half
+    lowest -= row_starts
+    return lowest
 
 
 class Sticks:
-    """A list of rows, ready to be drawn from ``n`` times in all."""
+    """``rows`` of probabilities, of shape (..., K), made ready to be drawn from ``n`` times in all.
+
+    Attributes
+    ----------
+    size
+        K, the number of states.
+    breaks
+        The rows' `breaks_of`, of shape (rows, K).
+    guide
+        The guide table, of shape (rows × 256,), or None where one would not pay. For each row and top byte it has
+        the state that is drawn, or K where the byte alone does not settle that.
+    """
 
     def __init__(self, rows: Floats, n: int) -> None:
         self.size = rows.shape[-1]
         self.breaks = breaks_of(rows.reshape(-1, self.size))
-        cells = 256 * len(self.breaks)
-        pays = cells <= min(8 * n, _LARGEST_GUIDE) and n >= 2000 and self.size < 256
-        self.guide = self._guide() if pays else None
-        self.is_final = self.guide is not None and self.guide.max() < self.size  # the top byte settles every draw
-        self.is_certain = self.is_final and not (self.breaks << np.uint64(64 - BITS)).any()  # no byte matters at all
+        self.guide = self._guide_table() if self._guide_pays(n) else None
+        self._top_byte_suffices = self.guide is not None and self.guide.max() < self.size
+        # Shifting out the bit of 2^63 leaves nothing where every break is at one of the stick's ends.
+        self._is_deterministic = self._top_byte_suffices and not (self.breaks << np.uint64(64 - BITS)).any()
 
-    def _guide(self) -> Column:
-        """For each row and top byte: the state, or K where a break lies inside that byte's stretch."""
-        bytes_, inside = np.divmod(self.breaks, np.uint64(1 << LOW_BITS))
-        ends = bytes_.astype(np.intp)
+    def _guide_pays(self, draws: int) -> bool:
+        cells = _BYTE_VALUES * len(self.breaks)
+        is_small = cells <= min(_MOST_GUIDE_CELLS_PER_DRAW * draws, _MOST_GUIDE_CELLS)
+        states_fit_a_byte = self.size < _BYTE_VALUES
+        return is_small and states_fit_a_byte and draws >= _FEWEST_GUIDED_DRAWS
+
+    def _guide_table(self) -> Column:
+        top_bytes, low_bits = np.divmod(self.breaks, np.uint64(1 << LOW_BITS))
+        ends = top_bytes.astype(np.intp)
+        # Each state fills the cells from the top byte of the break before it up to that of its own.
         states = np.tile(np.arange(self.size, dtype=np.uint8), len(ends))
-        guide = np.repeat(states, np.diff(ends, prepend=0).reshape(-1))
-        rows, columns = np.nonzero(inside)
-        guide[256 * rows + ends[rows, columns]] = self.size
+        cells_per_state = np.diff(ends, prepend=0).reshape(-1)
+        guide = np.repeat(states, cells_per_state)
+        # A break with low bits lies inside a cell, which it leaves undecided.
+        rows, columns = np.nonzero(low_bits)
+        guide[_BYTE_VALUES * rows + ends[rows, columns]] = self.size
         return guide
 
     def draw(self, rows: Column, stream: Stream, start: int, out: Column) -> None:
+        """Write each case's state to ``out``, of shape (n,). ``rows``, of shape (n,), says which row it is drawn from.
+
+        Case i uses the number of ``stream`` at ``start + i``.
+        """
         if self.guide is None:
             out[:] = search(self.breaks, rows, stream.uniform(start, len(out)))
             return
-        if self.is_certain:
-            self.guide[::256].take(rows, out=out, mode="clip")
+        if self._is_deterministic:
+            state_of_row = self.guide[::_BYTE_VALUES]
+            state_of_row.take(rows, out=out, mode="clip")
             return
-        index = top = stream.top(start, len(out))
-        if len(self.breaks) > 1:
-            index = np.multiply(rows, 256, dtype=narrowest(len(self.guide)), casting="unsafe")
-            index |= top
-        self.guide.take(index, out=out, mode="clip")
-        if not self.is_final and len(undecided := np.flatnonzero(out == self.size)):
+
+        top_bytes = stream.top(start, len(out))
+        if len(self.breaks) == 1:
+            cells = top_bytes
+        else:
+            cells = np.multiply(rows, _BYTE_VALUES, dtype=narrowest(len(self.guide)), casting="unsafe")
+            cells |= top_bytes
+        self.guide.take(cells, out=out, mode="clip")
+        if self._top_byte_suffices:
+            return
+
+        undecided = np.flatnonzero(out == self.size)
+        if len(undecided):
             with _SHORT_CALLS:
-                out[undecided] = search(
-                    self.breaks, rows[undecided], stream.completed(top[undecided], start, undecided)
-                )
+                uniform = stream.completed(top_bytes[undecided], start, undecided)
+                out[undecided] = search(self.breaks, rows[undecided], uniform)

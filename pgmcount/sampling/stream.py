@@ -1,7 +1,8 @@
 """The random stream. A node's uniform number in a row is a function of the seed, the node's name and the row alone.
 
-Users keep seeded output, so nothing here may change. The number has 63 bits. Its top 8 are byte ``row % 8`` of word
-``row // 8`` of one SplitMix64 sequence; the other 55 are the top of word ``row`` of a second one.
+Users keep seeded output, so no number here may change. The number has 63 bits. Its top 8 are byte ``row % 8`` of word
+``row // 8`` of one SplitMix64 sequence; the other 55 are the top of word ``row`` of a second one. The top byte alone
+settles most draws, so one word usually serves eight rows.
 """
 
 from __future__ import annotations
@@ -14,69 +15,95 @@ import numpy as np
 from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
-BITS, LOW_BITS = 63, 55
+BITS = 63  # of a uniform number
+LOW_BITS = 55  # those below its top byte
+
+# SplitMix64 (Steele, Lea and Flood, 2014): word i of the sequence with a given key is _mix(key + i × _GAMMA).
 _GAMMA = 0x9E3779B97F4A7C15
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_30, _27, _31, _9, _55 = (np.uint64(shift) for shift in (30, 27, 31, 9, LOW_BITS))
+_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
+
+_UNUSED_BITS = np.uint64(64 - LOW_BITS)
+_TOP_BYTE_SHIFT = np.uint64(LOW_BITS)
+_FLOAT_BITS = 52  # a float holds a whole number of this many bits, plus a half, exactly
 
 
 def _digest(*parts: object) -> bytes:
-    return hashlib.blake2b("\0".join(map(str, parts)).encode("utf-8", "surrogatepass"), digest_size=16).digest()
+    """A hash of the parts' text, in 16 bytes."""
+    text = "\0".join(map(str, parts))
+    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
 
 
 def generator(seed: int, *parts: object) -> np.random.Generator:
-    """NumPy's generator for one purpose, such as the prior of one entry."""
-    return np.random.default_rng(int.from_bytes(_digest(seed, "generator", *parts), "little"))
+    """A NumPy generator that depends on ``seed`` and on ``parts``, which name a purpose such as one entry's prior."""
+    digest = _digest(seed, "generator", *parts)
+    return np.random.default_rng(int.from_bytes(digest, "little"))
 
 
 def _mix(words: Words) -> Words:
-    """SplitMix64's output function (Steele, Lea and Flood, 2014), in place."""
-    spare = words >> _30
-    words ^= spare
-    words *= _FIRST
-    words ^= np.right_shift(words, _27, out=spare)
-    words *= _SECOND
-    words ^= np.right_shift(words, _31, out=spare)
+    """SplitMix64's output function. It overwrites ``words``, and returns them."""
+    shifted = words >> _SHIFTS[0]
+    words ^= shifted
+    words *= _MULTIPLIERS[0]
+    words ^= np.right_shift(words, _SHIFTS[1], out=shifted)
+    words *= _MULTIPLIERS[1]
+    words ^= np.right_shift(words, _SHIFTS[2], out=shifted)
     return words
 
 
 @lru_cache(maxsize=8)
-def _steps(count: int) -> Words:
+def _increments(count: int) -> Words:
+    """i × _GAMMA for each i below ``count``. The array is shared, so it must not be changed."""
     return np.arange(count, dtype=np.uint64) * np.uint64(_GAMMA)
 
 
-def _word(number: int) -> np.uint64:
-    return np.uint64(number % 2**64)
+def _state(key: int, position: int) -> np.uint64:
+    """The state that is mixed to give the word at this ``position`` of a sequence."""
+    return np.uint64((key + position * _GAMMA) % 2**64)
 
 
 class Stream(NamedTuple):
-    top_key: int
-    low_key: int
+    """One uniform number for each row, of which any can be had without those before it."""
+
+    top_key: int  # of the sequence that gives the top bytes
+    low_key: int  # of the sequence that gives the other bits
 
     @classmethod
     def of(cls, seed: int, *name: object) -> Stream:
+        """The stream that belongs to a ``seed`` and a ``name``, which may have several parts."""
         digest = _digest(seed, *name)
-        return cls(int.from_bytes(digest[:8], "little"), int.from_bytes(digest[8:], "little"))
+        return cls(top_key=int.from_bytes(digest[:8], "little"), low_key=int.from_bytes(digest[8:], "little"))
 
     def top(self, start: int, n: int) -> NDArray[np.uint8]:
-        """The top bytes of the rows from ``start`` on."""
-        first, skip = divmod(start, 8)
-        words = _mix(_steps((skip + n + 7) // 8) + _word(self.top_key + first * _GAMMA))
-        return words.astype("<u8", copy=False).view(np.uint8)[skip : skip + n]
+        """The top bytes of the ``n`` rows from ``start`` on, of shape (n,)."""
+        first_word, skipped = divmod(start, 8)
+        word_count = (skipped + n + 7) // 8
+        words = _mix(_increments(word_count) + _state(self.top_key, first_word))
+        little_endian_bytes = words.astype("<u8", copy=False).view(np.uint8)
+        return little_endian_bytes[skipped : skipped + n]
 
     def completed(self, top: NDArray[np.uint8], start: int, which: NDArray[np.intp] | None = None) -> Words:
-        """The whole numbers of the rows ``start + which``, whose top bytes are given; of all rows without it."""
-        steps = _steps(len(top)) if which is None else which.astype(np.uint64) * np.uint64(_GAMMA)
-        words = _mix(steps + _word(self.low_key + start * _GAMMA))
-        words >>= _9
-        words |= top.astype(np.uint64) << _55
+        """The uniform numbers of the rows ``start + which``, given their ``top`` bytes. All have the shape (n,).
+
+        Without ``which``, the rows are the n from ``start`` on.
+        """
+        increments = _increments(len(top)) if which is None else which.astype(np.uint64) * np.uint64(_GAMMA)
+        words = _mix(increments + _state(self.low_key, start))
+        words >>= _UNUSED_BITS
+        words |= top.astype(np.uint64) << _TOP_BYTE_SHIFT
         return words
 
     def uniform(self, start: int, n: int) -> Words:
+        """The uniform numbers, below 2^63, of the ``n`` rows from ``start`` on, of shape (n,)."""
         return self.completed(self.top(start, n), start)
 
     def normal(self, start: int, n: int) -> NDArray[np.float64]:
-        """The normal quantiles of the top 52 bits, taken at the middle of their step so that none is infinite."""
+        """Standard normal numbers for the ``n`` rows from ``start`` on, of shape (n,).
+
+        They are the quantiles of the top 52 bits, taken at the middle of their step so that none is infinite.
+        """
         from scipy.special import ndtri
 
-        return np.asarray(ndtri(((self.uniform(start, n) >> np.uint64(BITS - 52)) + 0.5) / 2.0**52))
+        steps = self.uniform(start, n) >> np.uint64(BITS - _FLOAT_BITS)
+        probabilities = (steps + 0.5) / 2.0**_FLOAT_BITS
+        return np.asarray(ndtri(probabilities))

@@ -20,59 +20,101 @@ from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Source, note, suggest
 
 PathLike = str | os.PathLike[str]
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF8: "utf-8-sig"}
-_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+_GZIP_MAGIC = b"\x1f\x8b"
+# UTF-32 comes first, since its little-endian mark begins with that of UTF-16.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_SNIFFED_BYTES = 400
+# The encoding that an XML file declares, unless it is Unicode or Latin-1, which are tried in any case.
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf|iso-8859-1\b)([\w-]{1,30})""", re.IGNORECASE)
 
 
 def name_of(path: PathLike) -> str:
+    """What messages call the file at ``path``."""
     return "<stdin>" if path == "-" else os.fspath(path)
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix of ``path`` that names its format, in lower case and without the dot.
+
+    >>> suffix_of("networks/Asia.BIF.gz")
+    'bif'
+    """
+    unzipped_name = Path(path).name.lower().removesuffix(".gz")
+    return Path(unzipped_name).suffix.lstrip(".")
 
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file's bytes, unzipped where they are gzipped. ``-`` is standard input."""
+    """Open ``path`` as a stream of bytes, which are unzipped if they are gzipped. ``-`` is standard input.
+
+    A failure to open the file, or to read it inside the block, is raised as a `PgmcountError`.
+    """
     place = Place(Source(name_of(path)))
     try:
-        with io.BufferedReader(io.BytesIO(_standard_input())) if path == "-" else open(path, "rb") as raw:
-            yield cast("IO[bytes]", gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        with _open_raw(path) as raw:
+            if raw.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
+                yield cast("IO[bytes]", gzip.GzipFile(fileobj=raw))
+            else:
+                yield raw
     except FileNotFoundError:
-        folder = Path(path).parent
-        hint = suggest(Path(path).name, sorted(os.listdir(folder)), "files there") if folder.is_dir() else None
-        raise PgmcountError("there is no such file", place, hint) from None
+        raise PgmcountError("there is no such file", place, _suggest_file(Path(path))) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise PgmcountError("the gzip data are damaged or cut short", place, "Fetch the file again.") from None
     except OSError as error:
         raise PgmcountError(f"cannot read this file: {error.strerror or error}", place) from None
 
 
-def _standard_input() -> bytes:
-    return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+def _open_raw(path: PathLike) -> io.BufferedReader:
+    if path != "-":
+        return open(path, "rb")
+    piped = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+    return io.BufferedReader(cast("io.RawIOBase", io.BytesIO(piped)))
+
+
+def _suggest_file(missing: Path) -> str | None:
+    if not missing.parent.is_dir():
+        return None
+    return suggest(missing.name, sorted(os.listdir(missing.parent)), "files there")
 
 
 def read(path: PathLike) -> Source:
-    place = Place(Source(name_of(path)))
+    """The whole text of the network file at ``path``, unzipped and decoded."""
+    name = name_of(path)
+    place = Place(Source(name))
     with reading(path) as stream:
-        data = stream.read(limits.FILE_BYTES + 1)
+        data = stream.read(limits.FILE_BYTES + 1)  # the extra byte shows that the limit is passed
     if len(data) > limits.FILE_BYTES:
         message = f"the file holds more than {limits.FILE_BYTES >> 20} MB"
         raise PgmcountError(message, place, "Plates and compact families make a network's file smaller.")
-    return source(place.source.name, _decode(data, place))
+    return source(name, _decode(data, place))
 
 
 def source(name: str, text: str) -> Source:
+    """``text`` as a source with this ``name``: without a byte order mark, and with ``\\n`` for every line end."""
     text = text.removeprefix("\ufeff")
-    return Source(name, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return Source(name, text)
 
 
 def encoding_of(start: bytes) -> str:
-    """The Unicode encoding that a file's first bytes point to."""
-    for mark, encoding in _MARKS.items():
+    """The name of the Unicode encoding that a file's first bytes, ``start``, point to. The default is UTF-8."""
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
         if start.startswith(mark):
             return encoding
     # Without a mark, UTF-16 shows in the zero bytes of its ASCII characters.
-    even, odd = start[:400:2].count(0), start[1:400:2].count(0)
-    if 8 * max(even, odd) > len(start[:400]):
-        return "utf-16-be" if even > odd else "utf-16-le"
+    sniffed = start[:_SNIFFED_BYTES]
+    even_zeros = sniffed[0::2].count(0)
+    odd_zeros = sniffed[1::2].count(0)
+    if max(even_zeros, odd_zeros) > len(sniffed) / 8:
+        return "utf-16-be" if even_zeros > odd_zeros else "utf-16-le"
     return "utf-8"
 
 
@@ -83,9 +125,15 @@ def _decode(data: bytes, place: Place) -> str:
     except UnicodeDecodeError:
         if encoding != "utf-8" or b"\0" in data:
             raise PgmcountError("this is not a text file, or it is damaged", place, "Save it as UTF-8 text.") from None
-    if declared := re.match(rb"""\s*<\?xml[^>]*encoding=["'](?!utf|iso-8859-1\b)([\w-]{1,30})""", data, re.IGNORECASE):
+    return _decode_legacy(data, place)
+
+
+def _decode_legacy(data: bytes, place: Place) -> str:
+    """Text that is not Unicode: in the encoding that it declares as XML, or else in Latin-1."""
+    if declaration := _XML_ENCODING.match(data):
+        declared_encoding = declaration[1].decode()
         with suppress(LookupError, ValueError):
-            return data.decode(declared[1].decode())
+            return data.decode(declared_encoding)
     note("the file is not UTF-8, so it was read as Latin-1", place)
     try:
         return data.decode("cp1252")  # what Windows means by Latin-1
@@ -93,17 +141,16 @@ def _decode(data: bytes, place: Place) -> str:
         return data.decode("latin-1")
 
 
-def suffix_of(path: PathLike) -> str:
-    """The suffix that names the format, in lower case, without the dot and without ``.gz``."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix.lstrip(".")
-
-
 @contextmanager
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
-    """Write beside the target, and move the file there once it is whole. A name in ``.gz`` is gzipped."""
+    """Open a stream of bytes that become the file at ``path`` if the block ends well. A name in ``.gz`` is gzipped.
+
+    A failure to write is raised as a `PgmcountError`, except that a closed pipe stays a BrokenPipeError.
+    """
+    target = Path(path)
     try:
-        with _replacing(Path(path)) as stream:
-            if Path(path).suffix.lower() == ".gz":
+        with _replacing(target) as stream:
+            if target.suffix.lower() == ".gz":
                 # With no name and no time in its header, the same content gives the same bytes.
                 with gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0) as zipped:
                     yield cast("IO[bytes]", zipped)
@@ -118,11 +165,12 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[IO[bytes]]:
+    """Write a hidden file beside ``target``, and move it there once it is whole."""
     if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
         with open(target, "wb") as stream:
             yield stream
         return
-    target = target.resolve()
+    target = target.resolve()  # a symbolic link stays, and the file behind it is replaced
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
         with open(partial, "xb") as stream:

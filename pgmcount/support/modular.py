@@ -7,89 +7,137 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-Residues = NDArray[np.int64]
+Residues = NDArray[np.int64]  # whole numbers from 0 to PRIME - 1
 PRIME = 2**31 - 1
 
 
 def reduced(numbers: Residues) -> Residues:
+    """The residues of any whole ``numbers``, in the same shape."""
     return numbers - numbers // PRIME * PRIME  # NumPy divides by a constant several times faster than it takes %
 
 
 def times(a: Residues, b: Residues) -> Residues:
+    """The elementwise product of ``a`` and ``b``, which broadcast."""
     return reduced(a * b)
 
 
 def power(base: Residues, exponents: Residues | int) -> Residues:
+    """``base`` to the ``exponents``, by repeated squaring. They broadcast, and no exponent may be negative."""
     result = np.ones(np.broadcast_shapes(base.shape, np.shape(exponents)), np.int64)
-    for bit in range(int(np.max(exponents, initial=0)).bit_length()):
-        result, base = np.where((exponents >> bit) & 1, times(result, base), result), times(base, base)
+    largest_exponent = int(np.max(exponents, initial=0))
+    for bit in range(largest_exponent.bit_length()):
+        has_bit = (exponents >> bit) & 1
+        result = np.where(has_bit, times(result, base), result)
+        base = times(base, base)
     return result
 
 
 def inverse(numbers: Residues) -> Residues:
+    """The reciprocal of each of the ``numbers``, by Fermat's little theorem. 0 gives 0."""
     return power(numbers, PRIME - 2)
 
 
 def running_product(numbers: Residues) -> Residues:
-    """Along the last axis, beginning with the empty product."""
-    found = np.ones((*numbers.shape[:-1], numbers.shape[-1] + 1), np.int64)
-    for k in range(numbers.shape[-1]):
-        found[..., k + 1] = times(found[..., k], numbers[..., k])
-    return found
+    """The products of the first 0, 1, ..., n ``numbers`` along the last axis: (..., n) gives (..., n + 1)."""
+    *leading, length = numbers.shape
+    products = np.ones((*leading, length + 1), np.int64)
+    for k in range(length):
+        products[..., k + 1] = times(products[..., k], numbers[..., k])
+    return products
 
 
 def distributions(rows: NDArray[np.float64]) -> Residues:
-    """Rows of probabilities as the fractions that were meant: 0.1 is a tenth, and 0.333... a third."""
+    """``rows`` of probabilities, of shape (..., states), as residues of that shape whose rows sum to exactly 1.
+
+    Each float is taken as the fraction that was meant: 0.1 is a tenth, and 0.333... a third.
+    """
     distinct, positions = np.unique(rows, return_inverse=True)
-    fractions = map(_meant, distinct.tolist())
-    found = np.array([f.numerator * pow(f.denominator, PRIME - 2, PRIME) % PRIME for f in fractions], np.int64)
-    found = found[positions].reshape(rows.shape)
-    return times(found, inverse(reduced(found.sum(-1, keepdims=True))))
+    residues = np.array([_residue(_intended_fraction(number)) for number in distinct.tolist()], np.int64)
+    cells = residues[positions].reshape(rows.shape)
+    row_sums = reduced(cells.sum(-1, keepdims=True))
+    return times(cells, inverse(row_sums))
 
 
-def _meant(number: float) -> Fraction:
+def _intended_fraction(number: float) -> Fraction:
+    """A fraction with a small denominator if one is within rounding error, and otherwise 15 significant digits."""
     simple = Fraction(number).limit_denominator(10**6)
-    return simple if abs(simple - number) <= 1e-15 and (simple or not number) else Fraction(f"{number:.15g}")
+    is_close = abs(simple - number) <= 1e-15
+    vanishes = simple == 0 and number != 0
+    if is_close and not vanishes:
+        return simple
+    return Fraction(f"{number:.15g}")
+
+
+def _residue(fraction: Fraction) -> int:
+    return fraction.numerator * pow(fraction.denominator, PRIME - 2, PRIME) % PRIME
 
 
 def product(a: Residues, b: Residues) -> Residues:
-    """A matrix product. In halves of 16 bits its sums are exact as floats, which multiply far faster."""
-    (a_high, a_low), (b_high, b_low) = (((m >> 16).astype(float), (m & 0xFFFF).astype(float)) for m in (a, b))
-    high, middle = (a_high @ b_high).astype(np.int64), (a_high @ b_low + a_low @ b_high).astype(np.int64)
-    return reduced(2 * high + (reduced(middle) << 16) + (a_low @ b_low).astype(np.int64))  # 2^32 is 2
+    """The matrix product of ``a``, of shape (m, k), and ``b``, of shape (k, n). It has the shape (m, n).
+
+    Floats multiply far faster than integers. Each residue is split in halves of 16 bits, so their sums stay exact.
+    """
+    a_high, a_low = _halves(a)
+    b_high, b_low = _halves(b)
+    high = (a_high @ b_high).astype(np.int64)
+    middle = (a_high @ b_low + a_low @ b_high).astype(np.int64)
+    low = (a_low @ b_low).astype(np.int64)
+    # The product is high × 2^32 + middle × 2^16 + low, and 2^32 is 2 modulo the prime.
+    return reduced(2 * high + (reduced(middle) << 16) + low)
+
+
+def _halves(numbers: Residues) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    return (numbers >> 16).astype(float), (numbers & 0xFFFF).astype(float)
 
 
 class RowSpace:
-    """The span of some rows, in reduced echelon form. Only the columns without a pivot are kept."""
+    """The span of the rows that have been added, each of which has ``columns`` residues.
+
+    It keeps a basis in reduced echelon form. There the pivot columns form an identity matrix, so only the other
+    columns, the free ones, are stored.
+    """
 
     def __init__(self, columns: int) -> None:
-        self.pivots, self.free = np.empty(0, int), np.arange(columns)
-        self.rest = np.empty((0, columns), np.int64)
+        self._pivot_columns = np.empty(0, int)  # one for each row of the basis
+        self._free_columns = np.arange(columns)
+        self._basis = np.empty((0, columns), np.int64)  # of shape (rank, free columns)
 
     @property
     def rank(self) -> int:
-        return len(self.pivots)
+        """The dimension of the span."""
+        return len(self._pivot_columns)
 
     def add(self, rows: Residues) -> None:
-        rows, pivots = _echelon(reduced(rows[:, self.free] - product(rows[:, self.pivots], self.rest)))
-        left = np.delete(np.arange(len(self.free)), pivots)
-        rows = rows[:, left]
-        self.rest = np.vstack([reduced(self.rest[:, left] - product(self.rest[:, pivots], rows)), rows])
-        self.pivots, self.free = np.append(self.pivots, self.free[pivots]), self.free[left]
+        """Widen the span by ``rows``, of shape (n, columns)."""
+        # Subtract what the basis spans already, which leaves 0 in every pivot column.
+        remainders = reduced(rows[:, self._free_columns] - product(rows[:, self._pivot_columns], self._basis))
+        new_rows, new_pivots = _echelon(remainders)
+        still_free = np.delete(np.arange(len(self._free_columns)), new_pivots)
+        new_rows = new_rows[:, still_free]
+        # In turn, clear the new pivot columns in the old rows.
+        old_rows = reduced(self._basis[:, still_free] - product(self._basis[:, new_pivots], new_rows))
+        self._basis = np.vstack([old_rows, new_rows])
+        self._pivot_columns = np.append(self._pivot_columns, self._free_columns[new_pivots])
+        self._free_columns = self._free_columns[still_free]
 
     def undetermined(self) -> NDArray[np.intp]:
-        """The columns in which some vector of the null space is not 0."""
-        return np.append(self.free, self.pivots[self.rest.any(1)])
+        """The numbers of the columns in which some vector of the null space is not 0."""
+        depends_on_free = self._basis.any(axis=1)
+        return np.append(self._free_columns, self._pivot_columns[depends_on_free])
 
 
 def _echelon(rows: Residues) -> tuple[Residues, NDArray[np.intp]]:
-    kept, pivots = [], []
-    for n in range(len(rows)):
-        if rows[n].any():
-            pivot = int((rows[n] != 0).argmax())
-            row = reduced(rows[n] * pow(int(rows[n, pivot]), -1, PRIME))
-            rows = reduced(rows - rows[:, pivot, None] * row)
-            rows[n] = row
-            kept.append(n)
-            pivots.append(pivot)
-    return rows[kept], np.array(pivots, np.intp)
+    """Gauss-Jordan elimination: the rows that do not vanish, and the pivot column of each."""
+    independent = []
+    pivots = []
+    for position in range(len(rows)):
+        row = rows[position]
+        if not row.any():
+            continue
+        pivot = int((row != 0).argmax())
+        unit_row = reduced(row * pow(int(row[pivot]), -1, PRIME))
+        rows = reduced(rows - rows[:, pivot, None] * unit_row)
+        rows[position] = unit_row
+        independent.append(position)
+        pivots.append(pivot)
+    return rows[independent], np.array(pivots, np.intp)
