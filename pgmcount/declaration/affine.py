@@ -4,65 +4,118 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pgmcount.declaration.entries import ONE, Span
+from pgmcount.declaration.entries import ONE, ZERO, Span
 from pgmcount.language.expressions import Expr, constant
 
-Terms = dict[Expr, int]  # ONE holds the constant; whatever is not linear is a term of its own
+# The coefficient of each term, none of them 0. That of ONE is the constant. Whatever is not linear, such as i*j, is a
+# term of its own.
+Terms = dict[Expr, int]
 
 
 def terms(expr: Expr) -> Terms:
-    if not expr.names and isinstance(value := expr.value({}), int):
-        return {ONE: value} if value else {}
+    """``expr`` as a sum of terms: 2*(i - 1) gives ``{i: 2, ONE: -2}``. The caller may change the result."""
+    if not expr.names:
+        value = expr.value({})
+        if isinstance(value, int):
+            return {ONE: value} if value else {}
     if expr.op in ("+", "-"):
-        return _added(terms(expr.args[0]), terms(expr.args[1]), 1 if expr.op == "+" else -1)
+        left, right = expr.args
+        sign = 1 if expr.op == "+" else -1
+        return _plus_multiple(terms(left), sign, terms(right))
     if expr.op == "negative":
-        return _added({}, terms(expr.args[0]), -1)
+        return _plus_multiple({}, -1, terms(expr.args[0]))
     if expr.op == "*":
-        for factor, other in (expr.args, expr.args[::-1]):
-            if terms(factor).keys() <= {ONE}:
-                return _added({}, terms(other), terms(factor).get(ONE, 0))
+        left_terms, right_terms = map(terms, expr.args)
+        if (factor := _as_constant(left_terms)) is not None:
+            return _plus_multiple({}, factor, right_terms)
+        if (factor := _as_constant(right_terms)) is not None:
+            return _plus_multiple({}, factor, left_terms)
     return {expr: 1}
 
 
-def _added(a: Terms, b: Terms, factor: int) -> Terms:
-    total = {term: a.get(term, 0) + factor * b.get(term, 0) for term in a | b}
+def _plus_multiple(base: Terms, factor: int, addend: Terms) -> Terms:
+    """base + factor × addend."""
+    total = dict(base)
+    for term, coefficient in addend.items():
+        total[term] = total.get(term, 0) + factor * coefficient
     return {term: coefficient for term, coefficient in total.items() if coefficient}
 
 
+def _as_constant(total: Terms) -> int | None:
+    """The value of a sum that has no term but its constant, or else None."""
+    return total.get(ONE, 0) if total.keys() <= {ONE} else None
+
+
 def combine(*parts: tuple[int, Expr | int]) -> Expr:
-    """The sum of factor × expression over the parts, in its simplest form."""
+    """The sum of factor × expression over the ``parts``, which are such pairs, with like terms collected.
+
+    >>> i = Expr("name", name="i")
+    >>> print(combine((1, 3), (-1, i), (3, i)))
+    2*i+3
+    """
     total: Terms = {}
     for factor, part in parts:
-        total = _added(total, terms(constant(part) if isinstance(part, int) else part), factor)
-    result = None
-    for term, coefficient in sorted(total.items(), key=lambda item: (item[1] < 0, item[0] == ONE)):
-        size = constant(abs(coefficient))
-        piece = size if term == ONE else term if size == ONE else Expr("*", (size, term))
-        if result is None:
-            result = piece if coefficient > 0 else Expr("negative", (piece,))
-        else:
-            result = Expr("+" if coefficient > 0 else "-", (result, piece))
-    return result or constant(0)
+        expr = constant(part) if isinstance(part, int) else part
+        total = _plus_multiple(total, factor, terms(expr))
+    return _as_expression(total)
+
+
+def _as_expression(total: Terms) -> Expr:
+    """The sum as people write it: what is added before what is subtracted, and in each the constant last."""
+    if not total:
+        return ZERO
+    first, *others = sorted(total, key=lambda term: (total[term] < 0, term == ONE))
+    expr = _multiple(abs(total[first]), first)
+    if total[first] < 0:
+        expr = Expr("negative", (expr,))
+    for term in others:
+        sign = "+" if total[term] > 0 else "-"
+        expr = Expr(sign, (expr, _multiple(abs(total[term]), term)))
+    return expr
+
+
+def _multiple(coefficient: int, term: Expr) -> Expr:
+    if term == ONE:
+        return constant(coefficient)
+    if coefficient == 1:
+        return term
+    return Expr("*", (constant(coefficient), term))
 
 
 def width(span: Span) -> Expr:
+    """high - low + 1: the number of integers in ``span``, unless it is empty, when this may be negative."""
     return combine((1, span.high), (-1, span.low), (1, 1))
 
 
 def gap(a: Expr, b: Expr) -> int | None:
-    """a - b, where that is a constant."""
-    difference = _added(terms(a), terms(b), -1)
-    return difference.get(ONE, 0) if difference.keys() <= {ONE} else None
+    """``a - b`` if that is a constant, and otherwise None."""
+    return _as_constant(_plus_multiple(terms(a), -1, terms(b)))
 
 
 def at_least(a: Expr, b: Expr | int, plate: Sequence[tuple[str, Span]]) -> bool:
-    """Whether a ≥ b is plain from the plate's ranges and from every symbol being 1 or more."""
-    rest = terms(combine((1, a), (-1, b)))
+    """Whether ``a ≥ b`` follows from the range of each index in ``plate``, and from every symbol being 1 or more.
+
+    False means only that it could not be shown.
+    """
+    difference = terms(combine((1, a), (-1, b)))
+    # Put each index at the end of its range that makes the difference least. An inner range may use an outer index.
     for index, span in reversed(plate):
-        if coefficient := rest.pop(Expr("name", name=index), 0):
-            rest = _added(rest, terms(span.low if coefficient > 0 else span.high), coefficient)
-    return all(term == ONE or (term.name and c > 0) for term, c in rest.items()) and sum(rest.values()) >= 0
+        coefficient = difference.pop(Expr("name", name=index), 0)
+        if coefficient:
+            worst_end = span.low if coefficient > 0 else span.high
+            difference = _plus_multiple(difference, coefficient, terms(worst_end))
+    for term, coefficient in difference.items():
+        grows_with_symbol = term.name and coefficient > 0
+        if term != ONE and not grows_with_symbol:
+            return False
+    least_difference = sum(difference.values())  # with every symbol at 1
+    return least_difference >= 0
 
 
 def larger(a: Expr, b: Expr, plate: Sequence[tuple[str, Span]]) -> Expr:
-    return a if at_least(a, b, plate) else b if at_least(b, a, plate) else Expr("max", (a, b))
+    """``max(a, b)``, or just one of the two if `at_least` shows it to be the larger throughout ``plate``."""
+    if at_least(a, b, plate):
+        return a
+    if at_least(b, a, plate):
+        return b
+    return Expr("max", (a, b))

@@ -12,57 +12,91 @@ from pgmcount.language.expressions import Expr
 
 
 class Shape(NamedTuple):
-    size: Expr
-    width: Expr | None
-    names: tuple[str, ...]
+    """What a child's table needs to know of a parent."""
+
+    size: Expr  # the number of its states
+    width: Expr | None  # the dimensions of a continuous parent
+    names: tuple[str, ...]  # those of its states, if they are listed
 
 
 class Lookup:
+    """An index of a network's ``entries``. ``arrays`` has, by each array's name, the entries that declare its parts."""
+
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self._plain: dict[str, Entry] = {}
-        self._elements: dict[tuple[object, ...], Entry] = {}
         self.arrays: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._plain_nodes: dict[str, Entry] = {}
+        self._single_elements: dict[tuple[object, ...], Entry] = {}
         for entry in entries:
             if not entry.subscripts:
-                self._plain[entry.name] = entry
+                self._plain_nodes[entry.name] = entry
                 continue
             self.arrays[entry.name].append(entry)
             if not entry.plate:
-                self._elements[entry.name, entry.subscripts] = entry
+                self._single_elements[entry.name, entry.subscripts] = entry
 
     def single(self, reference: Reference) -> Entry | None:
-        """The one entry without a plate that a reference names as it is written, if there is one."""
+        """The entry without a plate that is written just as ``reference`` is, such as ``rain`` or ``x[1]``, or None."""
         if not reference.subscripts:
-            return self._plain.get(reference.name)
-        return self._elements.get((reference.name, reference.subscripts))
+            return self._plain_nodes.get(reference.name)
+        return self._single_elements.get((reference.name, reference.subscripts))
 
     def sources(self, reference: Reference) -> list[Entry]:
-        single = self.single(reference)
-        return [single] if single else self.arrays[reference.name]
+        """The entries that ``reference`` may point into: its `single` entry, or else all those of its array."""
+        entry = self.single(reference)
+        if entry is not None:
+            return [entry]
+        return self.arrays[reference.name]
 
     def reached(self, reference: Reference, child: Entry) -> list[Entry]:
-        """The sources, less those that the reference plainly never points into."""
+        """The `sources` of ``reference``, a parent of ``child``, less those that it can be shown to miss.
+
+        A lone source is always kept.
+        """
         sources = self.sources(reference)
-        return [source for source in sources if len(sources) == 1 or not _apart(reference, child, source)]
+        if len(sources) == 1:
+            return list(sources)
+        return [source for source in sources if not _always_misses(reference, child, source)]
 
     def shape(self, reference: Reference, child: Entry) -> Shape | None:
-        """The size of the parents that a reference gives, unless that varies among them."""
+        """The shape of every parent that ``reference`` gives to ``child``, or None if they may differ or are none."""
         sources = self.reached(reference, child)
-        shapes = [Shape(s.states.size, s.family.width, s.states.names) for s in sources]
-        if not shapes or any(source.plate and source.size_names & source.indices for source in sources):
+        if not sources or any(_size_varies(source) for source in sources):
             return None
-        first = shapes[0]
-        reordered = any(s.names != first.names and set(s.names) == set(first.names) for s in shapes[1:])
-        return None if reordered or any(shape[:2] != first[:2] for shape in shapes) else first
+        first, *others = map(_shape_of, sources)
+        if all(_are_alike(first, other) for other in others):
+            return first
+        return None
 
 
-def _apart(reference: Reference, child: Entry, source: Entry) -> bool:
-    """Whether a reference plainly never points into this entry."""
+def _shape_of(entry: Entry) -> Shape:
+    return Shape(entry.states.size, entry.family.width, entry.states.names)
+
+
+def _size_varies(entry: Entry) -> bool:
+    """Whether the nodes of a plate may differ in size."""
+    return bool(entry.plate and entry.size_names & entry.indices)
+
+
+def _are_alike(first: Shape, second: Shape) -> bool:
+    """Whether two parents have the same size, and do not list the same states in different orders."""
+    is_reordered = first.names != second.names and set(first.names) == set(second.names)
+    return first.size == second.size and first.width == second.width and not is_reordered
+
+
+def _always_misses(reference: Reference, child: Entry, source: Entry) -> bool:
+    """Whether, along some axis, the reference lies wholly above or wholly below the elements of ``source``."""
     spans = dict(source.plate)
-    for wanted, subscript in zip(map(ends, reference.subscripts), source.subscripts, strict=True):
-        span = spans.get(subscript.name) or Span(subscript, subscript)
-        if not span.names & source.indices:
-            for low, high in ((wanted.low, span.high), (span.low, wanted.high)):
-                if affine.at_least(affine.combine((1, low), (-1, high)), 1, child.plate):
-                    return True
+    for wanted_subscript, declared_subscript in zip(reference.subscripts, source.subscripts, strict=True):
+        wanted = ends(wanted_subscript)
+        declared = spans.get(declared_subscript.name, Span(declared_subscript, declared_subscript))
+        if declared.names & source.indices:
+            continue  # this axis has no fixed ends to compare with
+        if _exceeds(wanted.low, declared.high, child) or _exceeds(declared.low, wanted.high, child):
+            return True
     return False
+
+
+def _exceeds(higher: Expr, lower: Expr, child: Entry) -> bool:
+    """Whether ``higher > lower`` can be shown for every node of ``child``."""
+    difference = affine.combine((1, higher), (-1, lower))
+    return affine.at_least(difference, 1, child.plate)

@@ -1,73 +1,149 @@
-"""Fitting a noisy gate.
+"""Fitting a noisy gate by maximum likelihood.
 
 A noisy-MAX is a noisy-OR for each level above the lowest: does any cause reach this level, given that none passes it?
-With t = -log P(a cause fails), each is concave in t ≥ 0, and projected Newton steps solve them side by side.
+Call -log P(a cause fails to reach the level) the cause's strength. Each noisy-OR's log-likelihood is concave in the
+strengths, which are 0 or more, and projected Newton steps solve all the levels side by side.
+
+With K levels, an array of strengths has the shape (causes, K - 1).
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmcount.support.arrays import Floats
 
-Parts = Callable[[], Iterable[tuple[Floats, Floats]]]  # which causes each case has, and its weights by level
-_STEPS = 60
-_WEAKEST, _STRONGEST = 1e-12, 27.0  # so that, in floats too, what has been seen stays possible
-_CERTAIN = 800.0
+# Gives the blocks of cases each time that it is called. A block has a 1 for each cause that is present in a case, of
+# shape (cases, causes), and each case's weight at each level, of shape (cases, K).
+Parts = Callable[[], Iterable[tuple[Floats, Floats]]]
+
+_MOST_STEPS = 60
+# Between these strengths, success and failure both keep a probability above 0 in floats.
+_WEAKEST = 1e-12
+_STRONGEST = 27.0
+_CERTAIN = 800.0  # exp(-800) is exactly 0 in floats
+
+
+class _Point(NamedTuple):
+    """Each level's log-likelihood at some strengths, with its derivatives."""
+
+    strengths: Floats
+    value: Floats  # of shape (K - 1,)
+    gradient: Floats  # of shape (causes, K - 1)
+    curvature: Floats  # minus the Hessians, of shape (K - 1, causes, causes)
 
 
 def fit_causes(parts: Parts, leak: bool, tolerance: float) -> Floats:
-    """Each cause's distribution over the levels. The leak, if there is one, is the last cause."""
-    reached, below = (sum(x.T @ _counts(weights)[side] for x, weights in parts()) for side in (0, 1))
-    assert isinstance(reached, np.ndarray)
-    assert isinstance(below, np.ndarray)
-    certain = (below == 0) & (reached > 0)
-    floors = _WEAKEST * (reached > 0)
-    floors[: -1 if leak else 0] = 0
-    low, high = np.where(certain, _CERTAIN, floors), np.where(certain, _CERTAIN, _STRONGEST * (reached > 0))
-    start = np.log1p(reached / np.maximum(below, 1e-200)) / 2
-    t = _maximum(parts, np.clip(np.maximum(start, 1e-6), low, high), low, high, tolerance * max(1, below.max() / 100))
-    at_most = np.exp(-np.cumsum(t[:, ::-1], axis=1)[:, ::-1])
-    return np.column_stack([at_most[:, 0], -np.expm1(-t) * np.column_stack([at_most[:, 1:], np.ones(len(t))])])
+    """Each cause's most likely distribution over the levels, of shape (causes, K), given the cases in ``parts``.
+
+    With a ``leak``, that is the last cause, and is present in every case. The search ends when a step promises less
+    gain in log-likelihood than ``tolerance``, which is scaled up for data of more than 100 cases.
+    """
+    successes, failures = _outcomes_by_cause(parts)
+    low, high = _bounds(successes, failures, leak)
+    # A cause starts at half the strength that it would need if it acted alone.
+    start = np.log1p(successes / np.maximum(failures, 1e-200)) / 2
+    start = np.clip(np.maximum(start, 1e-6), low, high)
+    strengths = _maximise(parts, start, low, high, tolerance * max(1, failures.max() / 100))
+    return _distributions(strengths)
 
 
-def _counts(weights: Floats) -> tuple[Floats, Floats]:
+def _outcomes(weights: Floats) -> tuple[Floats, Floats]:
+    """For each case and each level above the lowest: the weight at that level (successes), and below it (failures)."""
     return weights[:, 1:], np.cumsum(weights[:, :-1], axis=1)
 
 
-def _at(parts: Parts, t: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each level: the log-likelihood, its gradient, and minus its Hessian."""
-    value, gradient, curvature = np.zeros(t.shape[1]), np.zeros(t.shape), np.zeros((t.shape[1], len(t), len(t)))
-    for x, weights in parts():
-        (reached, below), total = _counts(weights), np.maximum(x @ t, 1e-100)
-        chance = -np.expm1(-total)
-        pull = reached * np.exp(-total) / chance
-        value += (reached * np.log(chance) - below * total).sum(0)
-        gradient += x.T @ (pull - below)
-        curvature += (x.T * (pull / chance).T[:, None, :]) @ x
-    return value, gradient, curvature
+def _outcomes_by_cause(parts: Parts) -> tuple[Floats, Floats]:
+    """The successes and failures of the cases in which each cause is present, both of shape (causes, K - 1)."""
+    all_successes: Floats = np.zeros(())
+    all_failures: Floats = np.zeros(())
+    for present, weights in parts():
+        successes, failures = _outcomes(weights)
+        all_successes = all_successes + present.T @ successes
+        all_failures = all_failures + present.T @ failures
+    return all_successes, all_failures
 
 
-def _maximum(parts: Parts, t: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
-    value, gradient, curvature = _at(parts, t)
-    damping, diagonal = np.full(t.shape[1], 1e-3), np.arange(len(t))
-    for _ in range(_STEPS):
-        free = ~(((t <= low) & (gradient <= 0)) | ((t >= high) & (gradient >= 0))).T
-        system = curvature * free[:, None, :] * free[:, :, None]
-        # Damping in proportion to the gradient keeps a step short where the likelihood is nearly straight.
-        system[:, diagonal, diagonal] *= 1 + damping[:, None]
-        system[:, diagonal, diagonal] += damping[:, None] * (np.abs(gradient) / (t + 1e-3)).T + ~free + 1e-200
-        step = np.linalg.solve(system, (gradient.T * free)[..., None])[..., 0].T
-        if ((gradient * step).sum(0) * (1 + damping) < tolerance).all():
+def _bounds(successes: Floats, failures: Floats, leak: bool) -> tuple[Floats, Floats]:
+    """The least and the greatest strengths, which keep every outcome that was seen possible.
+
+    A cause that never came with a success is held at 0, and one that came only with successes is held at certainty.
+    """
+    has_succeeded = successes > 0
+    low = _WEAKEST * has_succeeded
+    high = _STRONGEST * has_succeeded
+    if leak:
+        low[:-1] = 0  # the leak alone keeps every success possible
+    is_certain = has_succeeded & (failures == 0)
+    low[is_certain] = _CERTAIN
+    high[is_certain] = _CERTAIN
+    return low, high
+
+
+def _distributions(strengths: Floats) -> Floats:
+    """From strengths to each cause's probability of each level, of shape (causes, K)."""
+    # A cause stays at or below a level if it fails at every level above.
+    strength_above = np.cumsum(strengths[:, ::-1], axis=1)[:, ::-1]
+    at_most = np.column_stack([np.exp(-strength_above), np.ones(len(strengths))])
+    success_chance = -np.expm1(-strengths)
+    return np.column_stack([at_most[:, 0], success_chance * at_most[:, 1:]])
+
+
+def _evaluate(parts: Parts, strengths: Floats) -> _Point:
+    causes, levels = strengths.shape
+    value = np.zeros(levels)
+    gradient = np.zeros((causes, levels))
+    curvature = np.zeros((levels, causes, causes))
+    for present, weights in parts():
+        successes, failures = _outcomes(weights)
+        total_strength = np.maximum(present @ strengths, 1e-100)
+        success_chance = -np.expm1(-total_strength)
+        success_slope = successes * np.exp(-total_strength) / success_chance
+        case_curvature = success_slope / success_chance
+        value += (successes * np.log(success_chance) - failures * total_strength).sum(0)
+        gradient += present.T @ (success_slope - failures)
+        curvature += (present.T * case_curvature.T[:, None, :]) @ present
+    return _Point(strengths, value, gradient, curvature)
+
+
+def _maximise(parts: Parts, start: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
+    """The best strengths within the bounds. As in Levenberg-Marquardt, a level whose step fails is damped more."""
+    point = _evaluate(parts, start)
+    damping: Floats = np.full(start.shape[1], 1e-3)
+    for _ in range(_MOST_STEPS):
+        step = _damped_step(point, low, high, damping)
+        promised_gain = (point.gradient * step).sum(0) * (1 + damping)
+        if (promised_gain < tolerance).all():
             break
-        tried = np.clip(t + step, low, high)
-        found = _at(parts, tried)
-        better = found[0] >= value
-        t, value, gradient = (
-            np.where(better, new, old) for new, old in zip((tried, *found), (t, value, gradient), strict=False)
+        candidate = _evaluate(parts, np.clip(point.strengths + step, low, high))
+        improved = candidate.value >= point.value
+        point = _Point(
+            strengths=np.where(improved, candidate.strengths, point.strengths),
+            value=np.where(improved, candidate.value, point.value),
+            gradient=np.where(improved, candidate.gradient, point.gradient),
+            curvature=np.where(improved[:, None, None], candidate.curvature, point.curvature),
         )
-        curvature = np.where(better[:, None, None], found[2], curvature)
-        damping = np.clip(np.where(better, damping / 8, np.maximum(damping * 16, 0.1)), 1e-9, 1e12)
-    return t
+        damping = np.where(improved, damping / 8, np.maximum(damping * 16, 0.1))
+        damping = np.clip(damping, 1e-9, 1e12)
+    return point.strengths
+
+
+def _damped_step(point: _Point, low: Floats, high: Floats, damping: Floats) -> Floats:
+    """The Newton step of each level, of shape (causes, K - 1). A strength that presses on its bound does not move."""
+    presses_low = (point.strengths <= low) & (point.gradient <= 0)
+    presses_high = (point.strengths >= high) & (point.gradient >= 0)
+    # From here on the levels come first, as a stack of linear systems.
+    is_held = (presses_low | presses_high).T
+    is_free = ~is_held
+    system = point.curvature * is_free[:, None, :] * is_free[:, :, None]
+    diagonal = np.arange(len(point.strengths))
+    system[:, diagonal, diagonal] *= 1 + damping[:, None]
+    # Damping in proportion to the gradient keeps a step short where the likelihood is nearly straight.
+    steepness = (np.abs(point.gradient) / (point.strengths + 1e-3)).T
+    # A held strength gets the equation 1 × step = 0.
+    system[:, diagonal, diagonal] += damping[:, None] * steepness + is_held + 1e-200
+    right_sides = (point.gradient.T * is_free)[..., None]
+    return np.asarray(np.linalg.solve(system, right_sides)[..., 0].T)

@@ -1,4 +1,7 @@
-"""A table as a rational function of its parameters, at one point, modulo the prime."""
+"""A table as a rational function of its parameters: its value and its Jacobian at one point, modulo the prime.
+
+The effective dimension is the rank of a Jacobian that is built from these.
+"""
 
 from __future__ import annotations
 
@@ -11,51 +14,101 @@ from pgmcount.support import modular
 from pgmcount.support.arrays import Column
 from pgmcount.support.modular import Residues
 
+_MINUS_ONE = modular.PRIME - 1
+
 
 class Rational(NamedTuple):
-    """The table, of shape (rows, states), and the entries of its Jacobian that are not 0."""
+    """A table, and the entries of its Jacobian that are not 0, as three arrays of shape (entries,)."""
 
-    table: Residues
-    cells: Column
-    columns: Column  # the parameters
-    slopes: Residues
+    table: Residues  # of shape (rows, states)
+    cells: Column  # each entry's cell, as a position in the flattened table
+    columns: Column  # each entry's parameter
+    slopes: Residues  # the derivative of that cell by that parameter
 
     @classmethod
     def constant(cls, table: Residues) -> Rational:
-        return cls(table, *np.empty((3, 0), np.int64))
+        """A ``table``, of shape (rows, states), that depends on no parameter."""
+        no_entries = np.empty(0, np.int64)
+        return cls(table, cells=no_entries, columns=no_entries, slopes=no_entries)
 
 
 def of_rows(point: Residues, support: Column, row_of: Column) -> Rational:
-    """Every cell of ``support`` is a parameter but the last of each row, which is 1 less the others."""
-    size = support.shape[1]
-    last = size - 1 - support[:, ::-1].argmax(1)
-    free = support & (np.arange(size) != last[:, None])
-    rows, numbers = np.zeros((2, *free.shape), np.int64)
-    rows[free], numbers[free] = point, np.arange(len(point))
-    rows[np.arange(len(rows)), last] = modular.reduced(1 - rows.sum(1))
-    cases, states = np.nonzero(free[row_of])
-    cells = np.concatenate([cases * size + states, cases * size + last[row_of[cases]]])
-    columns, slopes = np.tile(numbers[row_of[cases], states], 2), np.repeat([1, modular.PRIME - 1], len(cases))
-    return Rational(rows[row_of], cells, columns, slopes)
+    """A table whose rows are chosen among some distinct rows of free probabilities.
+
+    Parameters
+    ----------
+    point
+        The parameters, of shape (parameters,). They fill the supported cells in order, but for the last of each
+        distinct row, which is 1 less the others.
+    support
+        Marks the cells that may be above 0, of shape (distinct rows, states).
+    row_of
+        The distinct row that each row of the table uses, of shape (rows,).
+    """
+    distinct_count, size = support.shape
+    last_state = size - 1 - support[:, ::-1].argmax(axis=1)
+    is_free = support & (np.arange(size) != last_state[:, None])
+    distinct_rows = np.zeros(support.shape, np.int64)
+    distinct_rows[is_free] = point
+    distinct_rows[np.arange(distinct_count), last_state] = modular.reduced(1 - distinct_rows.sum(axis=1))
+    parameter_of = np.zeros(support.shape, np.int64)
+    parameter_of[is_free] = np.arange(len(point))
+
+    # A parameter has the slope 1 in its own cell, and -1 in the last cell of the row.
+    rows, states = np.nonzero(is_free[row_of])
+    own_cells = rows * size + states
+    last_cells = rows * size + last_state[row_of[rows]]
+    parameters = parameter_of[row_of[rows], states]
+    return Rational(
+        table=distinct_rows[row_of],
+        cells=np.concatenate([own_cells, last_cells]),
+        columns=np.tile(parameters, 2),
+        slopes=np.repeat([1, _MINUS_ONE], len(rows)),
+    )
 
 
 def monomial_cells(scope: Scope) -> int:
-    """About how many numbers `of_monomials` holds: each parent has one feature at a time."""
-    return scope.rows * scope.node.size**2 * (1 + len(scope.parents))
+    """About how many numbers `of_monomials` holds for the node of ``scope``."""
+    features_per_row = 1 + len(scope.parents)  # the bias, and at most one feature of each parent
+    return scope.rows * scope.node.size**2 * features_per_row
 
 
 def monomials(point: Residues, features: Residues) -> Residues:
-    """For each case and predictor, the product over the features of ``point ** feature``."""
-    found = np.ones((len(features), point.shape[1]), np.int64)
-    for base, exponents in zip(point, features.T, strict=True):
-        found = modular.times(found, modular.power(base, np.arange(exponents.max() + 1)[:, None])[exponents])
-    return found
+    """The exponentials of a regression's predictors, of shape (rows, predictors).
+
+    ``point``, of shape (features, predictors), has the exponentials of the coefficients, and ``features``, of shape
+    (rows, features), has whole numbers. So each result is the product over the features of ``point ** feature``.
+    """
+    products = np.ones((len(features), point.shape[1]), np.int64)
+    for bases, exponents in zip(point, features.T, strict=True):
+        # A feature takes few values, so each power is worked out once and looked up.
+        powers = modular.power(bases, np.arange(exponents.max() + 1)[:, None])
+        products = modular.times(products, powers[exponents])
+    return products
 
 
 def of_monomials(table: Residues, slopes: Residues, features: Residues, ties: Column) -> Rational:
-    """``slopes`` are by the logarithms of the `monomials`. So are the Jacobian's, which changes no rank."""
-    cases, present = np.nonzero(features)
-    entries = modular.times(slopes[cases], features[cases, present, None, None])
-    cells = cases[:, None, None] * table.shape[1] + np.arange(table.shape[1])[:, None]
-    cells, columns = (np.broadcast_to(a, entries.shape)[entries != 0] for a in (cells, ties[present, None]))
-    return Rational(table, cells, columns, entries[entries != 0])
+    """A regression's table, with its Jacobian by the coefficients.
+
+    The coefficients are the logarithms of the point. Against the point itself, that only scales each column of the
+    Jacobian, which changes no rank.
+
+    Parameters
+    ----------
+    table
+        Of shape (rows, states).
+    slopes
+        The table's derivatives by the predictors, of shape (rows, states, predictors).
+    features
+        Of shape (rows, features).
+    ties
+        The number of each coefficient's parameter, of shape (features, predictors).
+    """
+    size = table.shape[1]
+    rows, active_features = np.nonzero(features)
+    # By the chain rule, each active feature of each row gives a block of shape (states, predictors).
+    entries = modular.times(slopes[rows], features[rows, active_features, None, None])
+    cells = np.broadcast_to(rows[:, None, None] * size + np.arange(size)[:, None], entries.shape)
+    columns = np.broadcast_to(ties[active_features, None], entries.shape)
+    is_nonzero = entries != 0
+    return Rational(table, cells[is_nonzero], columns[is_nonzero], entries[is_nonzero])

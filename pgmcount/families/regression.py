@@ -1,4 +1,8 @@
-"""Newton's method for the families that are linear in their features. Each step is one pass over the rows."""
+"""Newton's method for the families that are linear in their features. Each step is one pass over the cases.
+
+A case's predictors are its features times a matrix of coefficients, of shape (features, predictors). Feature 0 is
+always 1, so row 0 holds the biases. Several coefficients may be tied to one parameter; θ is the vector of parameters.
+"""
 
 from __future__ import annotations
 
@@ -7,107 +11,196 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.support.arrays import Column, Floats
+from pgmcount.support.arrays import Column, Floats, Mask
 
-_STEPS = 100
+_MOST_STEPS = 100
 _STILL_MOVING = 0.05  # at a true maximum the steps vanish; under separation each adds about 1 to a predictor
+_BACKTRACKING = 0.25 ** np.arange(12)  # the shares of a step that are tried, in turn
 
 
 class Slopes(NamedTuple):
-    """A log-likelihood with its derivatives by each case's predictors.
+    """A log-likelihood with its derivatives by each case's predictors. Every array has the shape (cases, predictors).
 
-    Its Hessian has -d on the diagonal, and v vᵀ off it.
+    For one case, entry (j, j) of the Hessian is ``-curvature[j]``, and entry (j, k) is ``coupling[j] * coupling[k]``.
+    Without a ``coupling``, the Hessian is diagonal.
     """
 
     value: float
     gradient: Floats
-    d: Floats
-    v: Floats | None = None
+    curvature: Floats
+    coupling: Floats | None = None
 
 
-# Each case's features, led by a 1 for the bias; its weight; and the function of all their predictors.
+# A block of cases: their features, of shape (cases, features); their weights, of shape (cases,); and the function
+# that takes their predictors, of shape (cases, predictors).
 Part = tuple[Floats, Floats, Callable[[Floats], Slopes]]
 
 
-class Regression:
-    """``ties`` numbers the parameter of each feature and predictor; shared slopes repeat a number.
+class _Point(NamedTuple):
+    """The penalised log-likelihood at θ, with its gradient and minus its Hessian."""
 
-    The ``continuous`` features are standardised inside, so that their units do not matter.
+    theta: Floats
+    value: float
+    gradient: Floats
+    curvature: Floats
+
+
+class Regression:
+    """The search for one node's best coefficients.
+
+    Parameters
+    ----------
+    parts
+        Gives all the blocks of cases, each time that it is called.
+    ties
+        The number of each coefficient's parameter, of shape (features, predictors). Shared slopes repeat a number.
+    continuous
+        Marks the continuous features, of shape (features,). The search standardises them, so their units do not matter.
+    tolerance
+        The search ends when a step promises less than this gain in log-likelihood, for each 100 cases.
+
+    Attributes
+    ----------
+    seen
+        For each feature, the weight of the cases that bear on it, of shape (features,). The first is that of all cases.
     """
 
-    def __init__(self, parts: Callable[[], Iterable[Part]], ties: Column, continuous: Column, tolerance: float) -> None:
-        self.parts, self.ties, self.size = parts, ties, int(ties.max()) + 1
-        self.seen: Floats = np.sum([weights @ ((x != 0) | continuous) for x, weights, _ in parts()], axis=0)
-        self.tolerance = tolerance * max(1, self.seen[0] / 100)
-        self.centres, self.units = np.zeros(len(ties)), np.ones(len(ties))
-        self.leaps = np.empty(0)
-        if continuous.any():
-            # By medians, since one far value would leave all the others the same to the last digits.
-            self.centres = continuous * np.median([np.median(x, axis=0) for x, _, _ in parts()], axis=0)
-            gaps = [np.quantile(np.abs(x - self.centres), [0.5, 1], axis=0) for x, _, _ in parts()]
-            usual, widest = np.median(gaps, axis=0)[0], np.max(gaps, axis=0)[1]
-            self.units = np.where(usual > 0, usual, np.where(widest > 0, widest, np.inf)) ** continuous
-            self.leaps = 100.0 ** np.arange(1, np.log10(max(1, (widest / self.units).max())) / 2)[::-1]
-        self.to_raw = np.diag(1 / self.units)
-        self.to_raw[0] -= self.centres / self.units
+    def __init__(self, parts: Callable[[], Iterable[Part]], ties: Column, continuous: Mask, tolerance: float) -> None:
+        self._parts = parts
+        self._ties = ties
+        self._parameter_count = int(ties.max()) + 1
+        seen_by_part = [weights @ ((features != 0) | continuous) for features, weights, _ in parts()]
+        self.seen: Floats = np.sum(seen_by_part, axis=0)
+        self._total_weight = self.seen[0]
+        self._tolerance = tolerance * max(1, self._total_weight / 100)
+        self._centres, self._units, self._leaps = _standardisation(parts, continuous)
+        # This matrix turns the coefficients of standardised features into those of the raw ones.
+        self._to_raw = np.diag(1 / self._units)
+        self._to_raw[0] -= self._centres / self._units
 
     def under_prior(self, sd: float) -> Floats:
-        """The mode under a normal prior on each bias and weight, in the features' own units."""
-        first = np.unique(self.ties, return_index=True)[1]
-        raw = np.kron(self.to_raw, np.eye(self.ties.shape[1]))[first] / min(max(sd, 1e-100), 1e100)
-        return self.maximum(self._tied(raw.T @ raw))[0]
+        """The posterior mode of the coefficients, of shape (features, predictors).
+
+        Each bias and weight, in the features' own units, has a normal prior with mean 0 and this ``sd``.
+        """
+        sd = min(max(sd, 1e-100), 1e100)  # its square has to fit a float
+        _, first_uses = np.unique(self._ties, return_index=True)  # a tied parameter gets the prior only once
+        flat_to_raw = np.kron(self._to_raw, np.eye(self._ties.shape[1]))
+        to_z_scores = flat_to_raw[first_uses] / sd
+        coefficients, _ = self.maximum(self._over_parameters(to_z_scores.T @ to_z_scores))
+        return coefficients
 
     def maximum(self, penalty: Floats | float = 0.0) -> tuple[Floats, bool]:
-        """The best coefficients under the penalty θᵀPθ/2, and whether they were still running away."""
-        matrix = np.asarray(penalty if np.ndim(penalty) else penalty * np.eye(self.size))
-        theta = step = np.zeros(self.size)
-        value, gradient, curvature = self._at(theta, matrix)
-        for _ in range(_STEPS):
-            step = _solved(curvature, gradient, self.seen[0])
-            done = gradient @ step < self.tolerance
-            # A far value can make the steps tiny long before the maximum, so much longer ones are tried at the end.
-            lengths = self.leaps if done else 0.25 ** np.arange(12)
-            longest = max(10, np.abs(theta).max()) / max(np.abs(step).max(), 1e-300)
-            for length in lengths[lengths < longest] if done else lengths * min(1, longest):
-                if (tried := self._at(theta + length * step, matrix))[0] > value + 10 * self.tolerance * done:
-                    theta, (value, gradient, curvature) = theta + length * step, tried
-                    break
+        """Maximise the log-likelihood less θᵀPθ/2, where θ belongs to the standardised features.
+
+        ``penalty`` is P, of shape (parameters, parameters), or a number that stands for its multiple of the identity.
+        Returns the coefficients of the raw features, of shape (features, predictors), and whether the data are
+        separated, which shows in coefficients that were still growing when the search ended.
+        """
+        if np.ndim(penalty) == 0:
+            penalty = penalty * np.eye(self._parameter_count)
+        theta, last_step = self._search(np.asarray(penalty))
+        is_separated = bool(np.abs(last_step).max() > _STILL_MOVING)
+        return self._to_raw @ theta[self._ties], is_separated
+
+    def _search(self, penalty: Floats) -> tuple[Floats, Floats]:
+        """Newton's method from θ = 0, with a line search. Returns the best θ and the last Newton step."""
+        point = self._evaluate(np.zeros(self._parameter_count), penalty)
+        for _ in range(_MOST_STEPS):
+            step = _newton_step(point, self._total_weight)
+            largest_move = np.abs(step).max()
+            # No parameter may move by more than 10, or than the largest of them if that is more.
+            longest = max(10, np.abs(point.theta).max()) / max(largest_move, 1e-300)
+            has_converged = point.gradient @ step < self._tolerance
+            if has_converged:
+                # An outlier can make the steps tiny long before the maximum, so much longer ones are tried at the end.
+                lengths = self._leaps[self._leaps < longest]
+                least_gain = 10 * self._tolerance
             else:
-                theta = theta + step * (done and np.abs(step).max() < _STILL_MOVING)
-                break
-        return self.to_raw @ theta[self.ties], bool(np.abs(step).max() > _STILL_MOVING)
+                lengths = _BACKTRACKING * min(1, longest)
+                least_gain = 0
+            better = self._line_search(point, step, lengths, least_gain, penalty)
+            if better is None:
+                # Near a true maximum, the last step is too small to show a gain but still adds correct digits.
+                last_length = 1 if has_converged and largest_move < _STILL_MOVING else 0
+                return point.theta + last_length * step, step
+            point = better
+        return point.theta, step
 
-    def _tied(self, matrix: Floats) -> Floats:
-        """A matrix over all the coefficients as one over the parameters."""
-        if self.size == self.ties.size:
-            return matrix
-        spread = np.eye(self.size)[self.ties.ravel()]
-        return np.asarray(spread.T @ matrix @ spread)
+    def _line_search(
+        self, start: _Point, step: Floats, lengths: Floats, least_gain: float, penalty: Floats
+    ) -> _Point | None:
+        """The point at the first of these multiples of ``step`` that gains more than ``least_gain``, if any does."""
+        for length in lengths:
+            candidate = self._evaluate(start.theta + length * step, penalty)
+            if candidate.value > start.value + least_gain:
+                return candidate
+        return None
 
-    def _at(self, theta: Floats, penalty: Floats) -> tuple[float, Floats, Floats]:
-        (features, width), value = self.ties.shape, 0.0
-        gradient, curvature = np.zeros(self.ties.shape), np.zeros((self.ties.size,) * 2)
-        blocks = curvature.reshape(features, width, features, width)
-        for raw, _, slopes_at in self.parts():
-            x = (raw - self.centres) / self.units
-            slopes = slopes_at(x @ theta[self.ties])
+    def _evaluate(self, theta: Floats, penalty: Floats) -> _Point:
+        coefficients = theta[self._ties]
+        value = 0.0
+        gradient = np.zeros(coefficients.shape)
+        curvature = np.zeros((*coefficients.shape, *coefficients.shape))
+        for raw_features, _, slopes_at in self._parts():
+            features = (raw_features - self._centres) / self._units
+            slopes = slopes_at(features @ coefficients)
             value += slopes.value
-            gradient += x.T @ slopes.gradient
-            if slopes.v is not None and width > 1:
-                outer = (x[:, :, None] * slopes.v[:, None, :]).reshape(len(x), -1)
-                blocks -= (outer.T @ outer).reshape(blocks.shape) * ~np.eye(width, dtype=bool)[:, None, :]
-            for k in range(width):
-                blocks[:, k, :, k] += (x.T * slopes.d[:, k]) @ x
-        pull = penalty @ theta
-        return (
-            value - float(theta @ pull) / 2,
-            np.bincount(self.ties.ravel(), gradient.ravel()) - pull,
-            self._tied(curvature) + penalty,
+            gradient += features.T @ slopes.gradient
+            _add_curvature(curvature, features, slopes)
+        penalty_gradient = penalty @ theta
+        return _Point(
+            theta,
+            value=value - float(theta @ penalty_gradient) / 2,
+            gradient=np.bincount(self._ties.ravel(), gradient.ravel()) - penalty_gradient,
+            curvature=self._over_parameters(curvature.reshape(coefficients.size, coefficients.size)) + penalty,
         )
 
+    def _over_parameters(self, matrix: Floats) -> Floats:
+        """A square matrix over all the coefficients as one over the parameters: tied rows and columns are summed."""
+        if self._parameter_count == self._ties.size:
+            return matrix
+        membership = np.eye(self._parameter_count)[self._ties.ravel()]
+        return np.asarray(membership.T @ matrix @ membership)
 
-def _solved(curvature: Floats, gradient: Floats, total: float) -> Floats:
-    """The slight damping leaves alone what the data say nothing about."""
-    scale = np.sqrt(np.maximum(np.diag(curvature), 1e-13 * total))
-    scaled = curvature / scale / scale[:, None] + 1e-11 * np.eye(len(scale))
-    return np.asarray(np.linalg.solve(scaled, gradient / scale) / scale)
+
+def _standardisation(parts: Callable[[], Iterable[Part]], continuous: Mask) -> tuple[Floats, Floats, Floats]:
+    """Each feature's centre and unit, and the multiples of a step that outliers call for, longest first.
+
+    They come from medians: with means, one outlier would leave all the other values equal to their last digits.
+    """
+    if not continuous.any():
+        return np.zeros(len(continuous)), np.ones(len(continuous)), np.empty(0)
+    medians = [np.median(features, axis=0) for features, _, _ in parts()]
+    centres = continuous * np.median(medians, axis=0)
+    deviations = [np.quantile(np.abs(features - centres), [0.5, 1], axis=0) for features, _, _ in parts()]
+    median_deviation = np.median(deviations, axis=0)[0]
+    largest_deviation = np.max(deviations, axis=0)[1]
+    spreads = np.where(median_deviation > 0, median_deviation, largest_deviation)
+    spreads = np.where(spreads > 0, spreads, np.inf)  # a feature that never varies becomes 0
+    units = np.where(continuous, spreads, 1.0)
+    # The leaps are the powers of 100 below the distance of the furthest outlier, in units.
+    furthest = max(1, (largest_deviation / units).max())
+    exponents = np.arange(1, np.log10(furthest) / 2)
+    return centres, units, 100.0 ** exponents[::-1]
+
+
+def _add_curvature(curvature: Floats, features: Floats, slopes: Slopes) -> None:
+    """Add minus the Hessian of a block of cases to ``curvature``: (features, predictors, features, predictors)."""
+    predictors = curvature.shape[1]
+    if slopes.coupling is not None and predictors > 1:
+        coupled = (features[:, :, None] * slopes.coupling[:, None, :]).reshape(len(features), -1)
+        off_diagonal = ~np.eye(predictors, dtype=bool)[:, None, :]
+        curvature -= (coupled.T @ coupled).reshape(curvature.shape) * off_diagonal
+    for k in range(predictors):
+        curvature[:, k, :, k] += (features.T * slopes.curvature[:, k]) @ features
+
+
+def _newton_step(point: _Point, total_weight: float) -> Floats:
+    """Solve curvature × step = gradient, with the matrix scaled to a unit diagonal.
+
+    A slight damping leaves alone the parameters that the data say nothing about.
+    """
+    scale = np.sqrt(np.maximum(np.diag(point.curvature), 1e-13 * total_weight))
+    damped = point.curvature / scale / scale[:, None] + 1e-11 * np.eye(len(scale))
+    return np.asarray(np.linalg.solve(damped, point.gradient / scale) / scale)
