@@ -73,8 +73,8 @@ def _bounds(successes: Floats, failures: Floats, leak: bool) -> tuple[Floats, Fl
     A cause that never came with a success is held at 0, and one that came only with successes is held at certainty.
     """
     has_succeeded = successes > 0
-    low = _WEAKEST * has_succeeded
-    high = _STRONGEST * has_succeeded
+    low = np.where(has_succeeded, _WEAKEST, 0.0)
+    high = np.where(has_succeeded, _STRONGEST, 0.0)
     if leak:
         low[:-1] = 0  # the leak alone keeps every success possible
     is_certain = has_succeeded & (failures == 0)

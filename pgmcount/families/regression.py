@@ -57,7 +57,8 @@ class Regression:
     continuous
         Marks the continuous features, of shape (features,). The search standardises them, so their units do not matter.
     tolerance
-        The search ends when a step promises less than this gain in log-likelihood, for each 100 cases.
+        The search ends when a step promises less than this gain in log-likelihood. Beyond 100 cases, it grows in
+        proportion to their weight.
 
     Attributes
     ----------
@@ -85,6 +86,7 @@ class Regression:
         """
         sd = min(max(sd, 1e-100), 1e100)  # its square has to fit a float
         _, first_uses = np.unique(self._ties, return_index=True)  # a tied parameter gets the prior only once
+        # The penalty is the sum of the squared z-scores of the raw coefficients, which are linear in θ.
         flat_to_raw = np.kron(self._to_raw, np.eye(self._ties.shape[1]))
         to_z_scores = flat_to_raw[first_uses] / sd
         coefficients, _ = self.maximum(self._over_parameters(to_z_scores.T @ to_z_scores))
@@ -109,15 +111,15 @@ class Regression:
         for _ in range(_MOST_STEPS):
             step = _newton_step(point, self._total_weight)
             largest_move = np.abs(step).max()
-            # No parameter may move by more than 10, or than the largest of them if that is more.
-            longest = max(10, np.abs(point.theta).max()) / max(largest_move, 1e-300)
+            # No parameter may move further than max(10, |θ|), which caps the multiple of the step.
+            longest_length = max(10, np.abs(point.theta).max()) / max(largest_move, 1e-300)
             has_converged = point.gradient @ step < self._tolerance
             if has_converged:
                 # An outlier can make the steps tiny long before the maximum, so much longer ones are tried at the end.
-                lengths = self._leaps[self._leaps < longest]
+                lengths = self._leaps[self._leaps < longest_length]
                 least_gain = 10 * self._tolerance
             else:
-                lengths = _BACKTRACKING * min(1, longest)
+                lengths = _BACKTRACKING * min(1, longest_length)
                 least_gain = 0
             better = self._line_search(point, step, lengths, least_gain, penalty)
             if better is None:

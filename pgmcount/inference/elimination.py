@@ -108,8 +108,9 @@ class Elimination:
         times = self.arithmetic.times
         arrays = self._aligned(bucket)
         prefix_products = list(accumulate(arrays[:-1], times))
-        # The derivative by the product of the factors that remain. They are peeled off from the last.
-        by_product = by_result[None] if bucket.clique else by_result
+        # The factors are peeled off from the last. Each time, the product of those that remain is earlier × array,
+        # so the derivative by either part is the derivative by that product, times the other part.
+        by_product = by_result[None] if bucket.clique else by_result  # with the summed axis put back
         by_factor = {}
         for position in reversed(bucket.factors[1:]):
             array = arrays.pop()

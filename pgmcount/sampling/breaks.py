@@ -43,14 +43,13 @@ def search(breaks: Words, rows: Column, uniform: Words) -> Column:
     states = breaks.shape[-1]
     flat_breaks = breaks.reshape(-1)
     row_starts = np.multiply(rows, states, dtype=np.intp)
-    # Each case's state is among so many candidates, of which the lowest is at this position in the flat breaks.
-    candidates = states
-    lowest = row_starts.copy()
+    candidates = states  # how many consecutive states a case may still be in
+    lowest = row_starts.copy()  # where the first of them is in the flat breaks, for each case
     while candidates > 1:
         half = candidates // 2
         # This is flat_breaks[lowest + half - 1], without the array of sums or a check of the bounds.
         passed = flat_breaks[half - 1 :].take(lowest, mode="clip") <= uniform
-        lowest += passed if half == 1 else passed * half
+        lowest += passed if half == 1 else passed * half  # a multiplication by 1 would cost a pass over the cases
         candidates -= half
     lowest -= row_starts
     return lowest
