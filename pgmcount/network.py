@@ -23,6 +23,7 @@ from pgmcount.language.expressions import Env, Number, Setting
 from pgmcount.model import validate
 from pgmcount.model.sets import Unrolled
 from pgmcount.model.unroll import Node, unroll
+from pgmcount.results import notebook_diagram
 from pgmcount.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -133,9 +134,7 @@ class Network:
         return node.entry.family.write(copied, node.scope)
 
     def _repr_svg_(self) -> str | None:
-        from pgmcount.report.diagrams.drawing import IN_A_NOTEBOOK, draw
-
-        return draw(self)._repr_svg_() if len(self.entries) <= IN_A_NOTEBOOK else None
+        return notebook_diagram(self)
 
     # The rest serves the other packages, and is not part of the public interface.
 

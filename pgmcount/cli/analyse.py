@@ -1,10 +1,10 @@
-"""pgmcount analyse"""
+"""The command `analyse`: apply the reductions that are asked for, then count."""
 
 from typing import Annotated
 
 import typer
 
-from pgmcount.cli import options, terminal
+from pgmcount.cli import loading, messages, options, parsing, terminal
 from pgmcount.errors import PgmcountError
 
 EXAMPLES = """\
@@ -13,8 +13,8 @@ EXAMPLES = """\
 
 
 def command(
-    path: options.Net,
-    set: options.Set = None,
+    path: options.NetworkPath,
+    settings: options.SymbolSettings = None,
     localise: Annotated[
         int | None,
         typer.Option("--localise", "--localize", metavar="R", min=0, help="Keep each node's last R parents."),
@@ -29,7 +29,7 @@ def command(
     structural_zeros: Annotated[
         bool, typer.Option("--structural-zeros", help="Count no parameter for a cell that is exactly 0.")
     ] = False,
-    effective: options.Effective = False,
+    effective: options.WithEffective = False,
     rows: Annotated[str | None, typer.Option(metavar="N", help="Say what N rows of data will show.")] = None,
     kl: Annotated[
         float | None, typer.Option(metavar="X", help="Say how many rows a KL of X needs; 0.01 with --rows.")
@@ -38,23 +38,24 @@ def command(
         str | None, typer.Option(metavar="N", help="Exit with status 1 if the count is higher.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every node, not only the costliest.")] = False,
-    format: options.Formats = options.Format.text,
-    hide: options.Hide = None,
+    report_format: options.FormatChoice = options.ReportFormat.text,
+    hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
-    prior: options.Prior = None,
+    prior: options.DefaultPrior = None,
 ) -> None:
     """Count the free parameters, and show how they could be fewer."""
     from pgmcount import formats
     from pgmcount.analysis.analyse import analyse
     from pgmcount.declaration import reductions
+    from pgmcount.report.analysis import page
 
-    most = None if max_parameters is None else options.whole_number(max_parameters, "--max-parameters")
+    limit = parsing.optional_whole_number(max_parameters, "--max-parameters")
     net = formats.read(path, structure_only)
-    applied = []
-    if structural_zeros:  # before --structure-only, which keeps them
+    applied = []  # the changes to the file's network, in words for the report's title
+    if structural_zeros:  # the zeros are read from the values, so this comes before --structure-only drops those
         net = net.with_entries(reductions.with_structural_zeros(net.entries))
         applied.append("structural zeros")
-    net = options.prepared(net, options.settings(set), hide, structure_only, prior)
+    net = loading.apply_options(net, parsing.symbol_settings(settings), hide, structure_only, prior)
     if localise is not None:
         net = net.localise(localise)
         applied.append(f"localised to {localise}")
@@ -62,17 +63,18 @@ def command(
         net = net.share()
         applied.append("shared")
     if parameterise is not None:
-        with options.flag("--parameterise"):
+        with parsing.blaming("--parameterise"):
             net = net.parameterise(parameterise)
         applied.append(f"tables as {parameterise}")
-    result = analyse(
-        net, effective=effective, rows=None if rows is None else options.whole_number(rows, "--rows"), kl=kl
-    )
-    amount = result.parameters._amount
-    if most is not None and amount is None:
+
+    row_count = parsing.optional_whole_number(rows, "--rows")
+    result = analyse(net, effective=effective, rows=row_count, kl=kl)
+    parameter_count = result.parameters._amount
+    if limit is not None and parameter_count is None:
         hint = f"Give {', '.join(net.missing)} values with --set." if net.missing else None
         raise PgmcountError("--max-parameters needs the count's value, which is not known", net.place, hint)
-    terminal.show(result, format, everything=everything, applied=applied)
-    if most is not None and amount > most:
-        terminal.say("failed", "red", f"the network has more than {most:,} free parameters")
+
+    terminal.show(result, report_format, lambda: page(result, everything, applied))
+    if limit is not None and parameter_count > limit:
+        messages.say("failed", "red", f"the network has more than {limit:,} free parameters")
         raise typer.Exit(1)

@@ -1,10 +1,15 @@
-"""pgmcount compare"""
+"""The command `compare`: load several networks under the same options, and put them side by side."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pgmcount.cli import options, terminal
+from pgmcount.cli import loading, options, parsing, terminal
+
+if TYPE_CHECKING:
+    from pgmcount.network import Network
 
 EXAMPLES = """\
   pgmcount compare examples/chain.yaml examples/full-joint.yaml --over M=1..50 --plot growth.png
@@ -13,38 +18,49 @@ EXAMPLES = """\
 
 def command(
     paths: Annotated[list[str], typer.Argument(metavar="NET...", help="The networks' files.")],
-    set: options.Set = None,
+    settings: options.SymbolSettings = None,
     over: Annotated[str | None, typer.Option(metavar="M=1..50", help="Tabulate the counts along one symbol.")] = None,
     budget: Annotated[str | None, typer.Option(metavar="N", help="The most parameters that you can afford.")] = None,
     solve: Annotated[
         str | None, typer.Option(metavar="M", help="Find this symbol's largest value within the budget.")
     ] = None,
-    effective: options.Effective = False,
-    plot: options.Plot = None,
+    effective: options.WithEffective = False,
+    plot: options.PlotPath = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every row of --over.")] = False,
-    format: options.Formats = options.Format.text,
-    hide: options.Hide = None,
+    report_format: options.FormatChoice = options.ReportFormat.text,
+    hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
-    prior: options.Prior = None,
+    prior: options.DefaultPrior = None,
 ) -> None:
     """Put networks side by side: formulas, growth, crossovers and the largest size within a budget."""
     from pgmcount import formats
     from pgmcount.analysis.compare import compare
+    from pgmcount.report.comparison import page
 
-    nets = [formats.read(path, structure_only) for path in paths]
-    # A symbol or a node need only be in one of the networks. What is in none goes to the first, which refuses it.
-    values = options.settings(set)
-    nets[0].rebound({name: value for name, value in values.items() if not any(name in net.symbols for net in nets)})
-    nets = [
-        options.prepared(n, {k: v for k, v in values.items() if k in n.symbols}, None, structure_only, prior)
-        for n in nets
-    ]
+    declared_nets = [formats.read(path, structure_only) for path in paths]
+    values = parsing.symbol_settings(settings)
+    _refuse_unknown_symbols(declared_nets, values)
+    nets = []
+    for net in declared_nets:
+        own_values = {name: value for name, value in values.items() if name in net.symbols}
+        nets.append(loading.apply_options(net, own_values, hide=None, structure_only=structure_only, prior=prior))
     for name in hide or ():
-        having = [net for net in nets if net.knows(name)] or nets
-        nets = [net.hide(name) if net in having else net for net in nets]
-    most = None if budget is None else options.whole_number(budget, "--budget")
-    terminal.show(
-        compare(nets, over=over, budget=most, solve=solve, effective=effective, plot=plot),
-        format,
-        everything=everything,
-    )
+        nets = _hidden_where_known(nets, name)
+
+    most_parameters = parsing.optional_whole_number(budget, "--budget")
+    result = compare(nets, over=over, budget=most_parameters, solve=solve, effective=effective, plot=plot)
+    terminal.show(result, report_format, lambda: page(result, everything))
+
+
+def _refuse_unknown_symbols(nets: list[Network], values: dict[str, object]) -> None:
+    """A symbol need only be in one of the networks. One that is in none gets the first network's error."""
+    for name, value in values.items():
+        if not any(name in net.symbols for net in nets):
+            nets[0].rebound({name: value})  # raises, and suggests a symbol
+
+
+def _hidden_where_known(nets: list[Network], name: str) -> list[Network]:
+    """Hide a node in the networks that have it. A node that is in none gets the first network's error."""
+    if not any(net.knows(name) for net in nets):
+        nets[0].hide(name)  # raises, and says why
+    return [net.hide(name) if net.knows(name) else net for net in nets]

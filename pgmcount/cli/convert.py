@@ -1,10 +1,10 @@
-"""pgmcount convert"""
+"""The command `convert`: read a network in one format and write it in another."""
 
 from typing import Annotated
 
 import typer
 
-from pgmcount.cli import options
+from pgmcount.cli import loading, options
 
 EXAMPLES = """\
   pgmcount convert examples/diagnosis.yaml -o diagnosis.xdsl
@@ -12,17 +12,18 @@ EXAMPLES = """\
 
 
 def command(
-    path: options.Net,
+    path: options.NetworkPath,
     output: Annotated[
         str, typer.Option("-o", "--output", metavar="OUT", help="A .yaml, .bif, .xmlbif, .net or .xdsl file.")
     ],
-    set: options.Set = None,
-    hide: options.Hide = None,
+    settings: options.SymbolSettings = None,
+    hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
-    prior: options.Prior = None,
+    prior: options.DefaultPrior = None,
 ) -> None:
     """Write a network in another format. YAML is the one to edit."""
     from pgmcount import formats
 
-    formats.writer_for(output)
-    formats.save(options.network(path, set, hide, structure_only, prior), output)
+    formats.writer_for(output)  # refuses an unknown suffix before the network is read
+    net = loading.load_network(path, settings, hide, structure_only, prior)
+    formats.save(net, output)

@@ -1,10 +1,10 @@
-"""pgmcount fit"""
+"""The command `fit`: estimate a network's values from data, and report the scores."""
 
 from typing import Annotated
 
 import typer
 
-from pgmcount.cli import options, terminal
+from pgmcount.cli import loading, options, terminal
 
 EXAMPLES = """\
   pgmcount sample examples/diagnosis.yaml -n 500 --seed 1 -o rows.csv
@@ -12,23 +12,25 @@ EXAMPLES = """\
 
 
 def command(
-    path: options.Net,
+    path: options.NetworkPath,
     data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file with a column for each node.")],
     output: options.NetworkOutput = None,
     everything: Annotated[bool, typer.Option("--all", help="List all the rows that were rarely seen.")] = False,
-    format: options.Formats = options.Format.text,
-    set: options.Set = None,
-    hide: options.Hide = None,
+    report_format: options.FormatChoice = options.ReportFormat.text,
+    settings: options.SymbolSettings = None,
+    hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
-    prior: options.Prior = None,
+    prior: options.DefaultPrior = None,
 ) -> None:
     """Estimate the parameters from data, score the model, and say whether the data were enough."""
     from pgmcount import formats
     from pgmcount.fitting.fit import fit
+    from pgmcount.report.fitting import page
 
     if output:
-        formats.writer_for(output)
-    result = fit(options.network(path, set, hide, structure_only, prior), data)
+        formats.writer_for(output)  # refuses an unknown suffix before the long work
+    net = loading.load_network(path, settings, hide, structure_only, prior)
+    result = fit(net, data)
     if output:
         formats.save(result.network, output)
-    terminal.show(result, format, everything=everything)
+    terminal.show(result, report_format, lambda: page(result, everything))

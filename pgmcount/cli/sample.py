@@ -1,4 +1,4 @@
-"""pgmcount sample"""
+"""The command `sample`: rows to standard output, into a file, or into a folder of parts from a cluster."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pgmcount.cli import options, terminal
-from pgmcount.errors import PgmcountError, note, quote
+from pgmcount.cli import loading, options, parsing, terminal
+from pgmcount.errors import PgmcountError, note
 
 if TYPE_CHECKING:
-    from pgmcount.network import Network
     from pgmcount.sampling.sampler import Sampler
 
 EXAMPLES = """\
@@ -24,7 +23,7 @@ EXAMPLES = """\
 
 
 def command(
-    path: options.Net,
+    path: options.NetworkPath,
     n: Annotated[str, typer.Option("-n", metavar="N", help="The number of rows: 1000, 1e6.")],
     output: Annotated[
         str | None,
@@ -57,10 +56,10 @@ def command(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Write Parquet parts on this dask cluster.")
     ] = None,
-    set: options.Set = None,
-    hide: options.Hide = None,
+    settings: options.SymbolSettings = None,
+    hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
-    prior: options.Prior = None,
+    prior: options.DefaultPrior = None,
 ) -> None:
     """Draw rows from the joint distribution, as CSV on standard output or into a file."""
     from pgmcount.sampling import outputs
@@ -69,27 +68,36 @@ def command(
     from pgmcount.sampling.sampler import Sampler
     from pgmcount.support import files
 
-    output = None if output == "-" else output
-    if (workers and scheduler) or ((workers or scheduler) and not output):
-        raise PgmcountError("a cluster takes either --workers or --scheduler, and a folder after -o")
-    folder = Folder(Path(output)) if output and (workers or scheduler) else None
-    writer = outputs.writer_for(output) if output and not folder else outputs.WRITERS[".csv"]
-    net = options.network(path, set, hide, structure_only, prior)
-    earlier = folder.manifest() if folder and seed is None else None
+    if output == "-":
+        output = None
+    folder = None
+    if workers or scheduler:
+        if not output or (workers and scheduler):
+            raise PgmcountError("a cluster takes either --workers or --scheduler, and a folder after -o")
+        folder = Folder(Path(output))
+    csv_writer = outputs.WRITERS[".csv"]
+    writer = outputs.writer_for(output) if output and not folder else csv_writer
+
+    net = loading.load_network(path, settings, hide, structure_only, prior)
+    # A run into a folder that has a manifest carries on with the seed of the run that began it.
+    manifest = folder.manifest() if folder and seed is None else None
     request = Request.checked(
         net,
-        options.whole_number(n, "-n"),
-        earlier["seed"] if earlier else seed,
-        None if draws is None else options.whole_number(draws, "--draws"),
-        _states(net, do, "--do"),
-        _states(net, given, "--given"),
+        parsing.whole_number(n, "-n"),
+        manifest["seed"] if manifest else seed,
+        parsing.optional_whole_number(draws, "--draws"),
+        parsing.node_states(net, do, "--do"),
+        parsing.node_states(net, given, "--given"),
     )
-    fields, sampler = outputs.written_fields(request, include_hidden), Sampler(request)
-    if writer is outputs.WRITERS[".csv"] and not folder and not raw_names:
+    fields = outputs.written_fields(request, include_hidden)
+    sampler = Sampler(request)
+    writes_csv = writer is csv_writer and not folder
+    if writes_csv and not raw_names:
         fields = outputs.for_spreadsheets(fields)
     if seed is None:
         note(f"the seed is {request.seed}; --seed {request.seed} gives these rows again")
-    with _saving(sampler, save_network):
+
+    with _saving_network(sampler, save_network):
         if folder:
             from pgmcount.sampling import cluster
 
@@ -103,8 +111,12 @@ def command(
 
 
 @contextmanager
-def _saving(sampler: Sampler, path: str | None) -> Iterator[None]:
-    """The network's file appears only with its rows, but a fault in it is met before them."""
+def _saving_network(sampler: Sampler, path: str | None) -> Iterator[None]:
+    """Save the sampler's network at `path`, if there is one, round the block that writes the rows.
+
+    The network is written first, so that a fault shows before the long work. Its file gets its name only when the
+    block has succeeded, so a failed run leaves no network without rows.
+    """
     from pgmcount import formats
     from pgmcount.support import files
 
@@ -116,22 +128,3 @@ def _saving(sampler: Sampler, path: str | None) -> Iterator[None]:
         stream.write(content)
         stream.flush()
         yield
-
-
-def _states(net: Network, texts: list[str] | None, option: str) -> dict[str, str]:
-    """Both a node's name and a state's may hold an equals sign."""
-    found: dict[str, str] = {}
-    nodes = net.unrolled.nodes
-    with options.flag(option):
-        for text in texts or ():
-            cuts = [(text[:n].strip(), text[n + 1 :].strip()) for n, character in enumerate(text) if character == "="]
-            if not cuts:
-                raise PgmcountError(f"{quote(text)} is not NODE=STATE", hint=f"Write {option} Rain=yes.")
-            name, state = next((cut for cut in cuts if cut[0] in nodes), cuts[0])
-            if "=" in state and "," in state and state not in net.node(name).variable.states:
-                raise PgmcountError(f"{quote(text)} names more than one node", hint=f"Repeat {option} for each.")
-            if found.setdefault(name, state) != state:
-                raise PgmcountError(
-                    f"it is impossible for {name} to be both {found[name]} and {state}", hint="Keep one."
-                )
-    return found

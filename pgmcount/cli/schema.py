@@ -1,4 +1,4 @@
-"""pgmcount schema"""
+"""The command `schema`: the JSON Schema with which editors check and complete a network file."""
 
 import json
 

@@ -1,113 +1,107 @@
-"""Results to standard output; errors, warnings and notes to standard error."""
+"""Reports on standard output, and the progress bar."""
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import typer
-
-from pgmcount.errors import MOST_PROBLEMS, PgmcountError, PgmcountNote, PgmcountWarning, describe
+from pgmcount import report
+from pgmcount.cli.options import ReportFormat
+from pgmcount.errors import PgmcountError
 from pgmcount.support import progress
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from pgmcount.report.page import Page
     from pgmcount.results import Result
 
-_MOST_WARNINGS = 10
-_QUIET_SECONDS = 0.7
+_SECONDS_BEFORE_BAR = 0.7
+_WIDTH_WHEN_PIPED = 100
+_STDERR_DESCRIPTOR = 2
 
 
-def say(kind: str, colour: str, text: str) -> None:
-    label = f"{kind}:"
-    if sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
-        label = typer.style(label, fg=colour, bold=True)
-    print(label, text, file=sys.stderr)
+def show(result: Result, report_format: ReportFormat, build_page: Callable[[], Page]) -> None:
+    """Print a result. `build_page` lays it out, and is not called for JSON, which needs no layout."""
+    with standard_output():
+        if report_format is ReportFormat.json:
+            _print_utf8(json.dumps(result.to_dict(), indent=2))
+        elif report_format is ReportFormat.text:
+            _print_styled(build_page())
+        else:
+            _print_utf8(report.render_page(build_page(), report_format))
 
 
-def report_error(error: PgmcountError) -> None:
-    for n, one in enumerate(error.errors):
-        print(file=sys.stderr, end="\n" if n else "")
-        say("error", "red", describe(one))
-    if len(error.errors) >= MOST_PROBLEMS:
-        print(f"\nStopped after {len(error.errors)} errors.", file=sys.stderr)
+def _print_utf8(document: str) -> None:
+    """A document is meant for a file or another program, so the terminal's encoding does not apply."""
+    sys.stdout.buffer.write(document.encode("utf-8", "backslashreplace") + b"\n")
 
 
-def report_warnings() -> None:
-    """Print each of our warnings once, and without the line of Python that raised it."""
-    seen: set[str] = set()
-    usual = warnings.showwarning
+def _print_styled(page: Page) -> None:
+    from rich.console import Console
 
-    def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
-        if not issubclass(category, PgmcountWarning):
-            usual(message, category, *rest, **more)
-        elif issubclass(category, PgmcountNote):
-            if str(message) not in notes:
-                notes.add(str(message))
-                say("note", "cyan", str(message))
-        elif str(message) not in seen:
-            seen.add(str(message))
-            if len(seen) <= _MOST_WARNINGS + 1:
-                say(
-                    "warning",
-                    "yellow",
-                    str(message) if len(seen) <= _MOST_WARNINGS else "further warnings are left out",
-                )
+    from pgmcount.report import text
 
-    notes: set[str] = set()
-    warnings.simplefilter("always", PgmcountWarning)
-    warnings.showwarning = show
+    console = Console(highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
+    if not console.is_terminal and "COLUMNS" not in os.environ:
+        console.width = _WIDTH_WHEN_PIPED
+    # We do the writing ourselves, so that a failure reaches `standard_output` and not rich's own handler.
+    with console.capture() as captured:
+        text.show(page, console)
+    sys.stdout.write(captured.get())
 
 
 @contextmanager
 def standard_output(streamed: bool = False) -> Iterator[None]:
-    """A reader that has seen enough, such as head, ends the command quietly."""
+    """Guard a block that writes to standard output. `streamed` says that it writes while the work goes on.
+
+    If the reader closes the pipe, as ``head`` does, the block ends quietly. Any other failure is a `PgmcountError`.
+    """
     if streamed and sys.stdout.isatty():
         progress.display.set(progress.silent)  # a bar would be drawn over the rows
     try:
         yield
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more when it exits
+        # Python flushes once more when it exits, and that must not fail again.
+        null_device = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(null_device, sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise PgmcountError(f"cannot write the output: {error.strerror}") from None
 
 
 @contextmanager
-def libraries_silenced() -> Iterator[None]:
-    """Graphviz and its font library write their own remarks straight to standard error."""
-    kept = os.dup(2)
+def standard_error_silenced() -> Iterator[None]:
+    """Discard what C libraries, such as Graphviz and its font library, write straight to standard error."""
+    original = os.dup(_STDERR_DESCRIPTOR)
     try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+        with open(os.devnull, "wb") as null_device:
+            os.dup2(null_device.fileno(), _STDERR_DESCRIPTOR)
         yield
     finally:
-        os.dup2(kept, 2)
-        os.close(kept)
+        os.dup2(original, _STDERR_DESCRIPTOR)
+        os.close(original)
 
 
 @contextmanager
 def progress_bar(title: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """It appears once the work has taken a moment, and goes when that is done."""
-    start, done = time.monotonic(), 0.0
-    bar: Any = None
+    """Yield a function that advances a bar towards `total`. The bar shows only if the work takes a moment."""
+    show_from = time.monotonic() + _SECONDS_BEFORE_BAR
+    completed = 0.0
+    bar: Progress | None = None
 
     def advance(amount: float) -> None:
-        nonlocal bar, done
-        done += amount
-        if bar is None and time.monotonic() > start + _QUIET_SECONDS:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bar.add_task(title, total=total)
-            bar.start()
+        nonlocal bar, completed
+        completed += amount
+        if bar is None and time.monotonic() > show_from:
+            bar = _started_bar(title, total)
         if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
+            bar.update(bar.task_ids[0], completed=completed)
 
     try:
         yield advance
@@ -116,22 +110,11 @@ def progress_bar(title: str, total: float | None) -> Iterator[Callable[[float], 
             bar.stop()
 
 
-def show(result: Result, format: str, **options: Any) -> None:
-    from pgmcount import report
+def _started_bar(title: str, total: float | None) -> Progress:
+    from rich.console import Console
+    from rich.progress import Progress
 
-    with standard_output():
-        if format != "text":
-            sys.stdout.buffer.write(
-                report.render(result, format, **options).encode("utf-8", "backslashreplace") + b"\n"
-            )
-            return
-        from rich.console import Console
-
-        from pgmcount.report import text
-
-        console = Console(highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
-        if not console.is_terminal and "COLUMNS" not in os.environ:
-            console.width = 100
-        with console.capture() as captured:
-            text.show(report.page_of(result, **options), console)
-        sys.stdout.write(captured.get())
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task(title, total=total)
+    bar.start()
+    return bar

@@ -1,38 +1,115 @@
-"""Results as text. A result becomes a page of headings, lines and tables, and a page takes any format."""
+"""Results as reports and pictures.
+
+A report is made in two steps. The module for the result's type (`analysis`, `comparison`, `effective`, `fitting` or
+`shrinking`) builds a `Page` of tables and paragraphs. The module for the format (`text`, `markdown`, `latex` or
+`html`) then writes that page out. Each is imported only when it is needed, which keeps start-up quick.
+"""
 
 from __future__ import annotations
 
-import json
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from pgmcount.report.page import Page
-from pgmcount.results import Result
-from pgmcount.support.files import PathLike
-
-# The module with `page(result, **options)` for each kind of result, and the one with `render(page)` for each format.
-_PAGES = {
-    "Analysis": "analysis",
-    "Comparison": "comparison",
-    "EffectiveDimension": "effective",
-    "Fit": "fitting",
-    "Shrunk": "shrinking",
-}
-_FORMATS = {"text": "text", "markdown": "markdown", "latex": "latex", "html": "html"}
+if TYPE_CHECKING:
+    from pgmcount.network import Network
+    from pgmcount.report.page import Page
+    from pgmcount.results import Result
+    from pgmcount.support.files import PathLike
 
 
-def page_of(result: Result, **options: Any) -> Page:
-    page: Page = import_module(f"{__name__}.{_PAGES[type(result).__name__]}").page(result, **options)
-    return page
+def render(result: Result, format: str, everything: bool = False) -> str:
+    """Write the report of a result.
+
+    Parameters
+    ----------
+    result
+        Any result.
+    format
+        ``text``, ``markdown``, ``latex`` or ``html``.
+    everything
+        Whether to show long lists and tables in full.
+
+    Returns
+    -------
+    str
+        The report, without colour and without a final line break.
+    """
+    return render_page(page_of(result, everything), format)
 
 
-def render(result: Result, format: str, **options: Any) -> str:
-    if format == "json":
-        return json.dumps(result.to_dict(), indent=2)
-    return str(import_module(f"{__name__}.{_FORMATS[format]}").render(page_of(result, **options)))
+def render_page(page: Page, format: str) -> str:
+    """Return `page` written in `format`, which is the name of one of this package's four format modules."""
+    rendered: str = import_module(f"{__name__}.{format}").render(page)
+    return rendered
+
+
+def page_of(result: Result, everything: bool = False) -> Page:
+    """Return the page for `result`, whatever its type. With `everything`, no list or table is cut short.
+
+    Each type is imported just before it is tried, so showing an analysis loads no code for fitting or shrinking.
+    A command knows the type of its result, and calls that type's ``page`` itself.
+    """
+    from pgmcount.analysis.analyse import Analysis
+
+    if isinstance(result, Analysis):
+        from pgmcount.report import analysis
+
+        return analysis.page(result, everything)
+
+    from pgmcount.analysis.compare import Comparison
+
+    if isinstance(result, Comparison):
+        from pgmcount.report import comparison
+
+        return comparison.page(result, everything)
+
+    from pgmcount.dimension.effective import EffectiveDimension
+
+    if isinstance(result, EffectiveDimension):
+        from pgmcount.report import effective
+
+        return effective.page(result, everything)
+
+    from pgmcount.fitting.fit import Fit
+
+    if isinstance(result, Fit):
+        from pgmcount.report import fitting
+
+        return fitting.page(result, everything)
+
+    from pgmcount.shrinking.shrink import Shrunk
+
+    if isinstance(result, Shrunk):
+        from pgmcount.report import shrinking
+
+        return shrinking.page(result, everything)
+
+    raise TypeError(f"{type(result).__name__} has no report")
 
 
 def plot(result: Result, path: PathLike) -> None:
+    """Draw the curves of `result`, a comparison or a shrunk network, into `path`, a .png, .svg or .pdf file."""
+    from pgmcount.analysis.compare import Comparison
     from pgmcount.report import plots
 
-    plots.save(import_module(f"{__name__}.{_PAGES[type(result).__name__]}").chart(result), path)
+    if isinstance(result, Comparison):
+        from pgmcount.report import comparison
+
+        plots.save(comparison.chart(result), path)
+        return
+
+    from pgmcount.report import shrinking
+    from pgmcount.shrinking.shrink import Shrunk
+
+    if not isinstance(result, Shrunk):
+        raise TypeError(f"{type(result).__name__} has no plot")
+    plots.save(shrinking.chart(result), path)
+
+
+def notebook_svg(net: Network) -> str | None:
+    """Return the plate diagram of `net` as SVG, or None if it is too large for a notebook or cannot be drawn."""
+    from pgmcount.report.diagrams.drawing import MOST_IN_A_NOTEBOOK, draw
+
+    if len(net.entries) > MOST_IN_A_NOTEBOOK:  # spares counting a network whose diagram would not be shown
+        return None
+    return draw(net)._repr_svg_()

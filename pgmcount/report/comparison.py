@@ -1,4 +1,4 @@
-"""The report of `compare`."""
+"""The report of `compare`, and its chart."""
 
 from __future__ import annotations
 
@@ -9,113 +9,194 @@ from pgmcount.analysis.budget import Largest
 from pgmcount.analysis.compare import Comparison, Over, Solve
 from pgmcount.counting.count import Count
 from pgmcount.errors import plural
-from pgmcount.report.analysis import settings
-from pgmcount.report.page import Inline, Lines, Math, Number, Page, Part, Styled, Table, condition, number
-from pgmcount.report.plots import Chart, Curve
+from pgmcount.report.page import (
+    Inline,
+    Math,
+    Page,
+    PagePart,
+    PageTable,
+    Paragraph,
+    Quantity,
+    TableRow,
+    condition,
+    faint,
+    integer,
+    number,
+    strong,
+)
+from pgmcount.report.plots import Chart, Curve, Threshold
+from pgmcount.report.symbols import symbol_values
 
-_MOST_ROWS = 20
+_MOST_ROWS = 20  # a longer table along a symbol is thinned
+_LEADING_ROWS = 6
+_MARKED_STRETCHES = 4
+_ROUND_ROWS = 10
+_UNKNOWN = "–"
 
 
 def page(result: Comparison, everything: bool = False) -> Page:
-    at = {settings(one.network) for one in result.networks} - {""}
-    parts: list[Part] = [_formulas(result, with_settings=len(at) > 1)]
+    """Return the page for `result`. With `everything`, it has a row for every value of the symbol compared over."""
+    title = [f"Comparison of {plural(len(result.networks), 'network')}"]
+    settings = {symbol_values(compared.network) for compared in result.networks} - {""}
+    if len(settings) == 1:
+        title.extend(settings)
+
+    parts: list[PagePart] = [_network_table(result, with_settings=len(settings) > 1)]
     if result.over:
-        parts += [_table(result.over, everything), Lines([*_smallest(result.over), *_identifiable(result.over)])]
+        parts.append(_table_along_symbol(result.over, everything))
+        parts.append(Paragraph([*_smallest_lines(result.over), *_identifiability_lines(result.over)]))
     if result.solve:
-        parts.append(_budget(result.solve))
-    return Page([f"Comparison of {plural(len(result.networks), 'network')}", *(at if len(at) == 1 else [])], parts)
+        parts.append(_budget_table(result.solve))
+    return Page(title, parts)
 
 
-def _formulas(result: Comparison, with_settings: bool) -> Table:
-    counts = [one.parameters for one in result.networks]
-    columns: dict[str, list[Inline]] = {
-        "Network": [one.name for one in result.networks],
-        "Free parameters": [(Math(count._terms), condition(count)) if count._terms else "" for count in counts],
-        "Grows as": [Math([count.growth]) if count._terms and not count._infinite else "" for count in counts],
-        "Value": [number(count) for count in counts],
-        "Effective": ["" if one.effective is None else Number(one.effective) for one in result.networks],
-        "At": [settings(one.network).removeprefix("at ") if with_settings else "" for one in result.networks],
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(
-        list(columns),
-        "".join("r" if name in ("Value", "Effective") else "l" for name in columns),
-        list(zip(*columns.values(), strict=True)),
-    )
+def _network_table(result: Comparison, with_settings: bool) -> PageTable:
+    """A row for each network. Columns that would be empty are left out."""
+    columns: dict[str, list[Inline]] = {}
+    for compared in result.networks:
+        count = compared.parameters
+        cells: dict[str, Inline] = {
+            "Network": compared.name,
+            "Free parameters": (Math(count._terms), condition(count)) if count._terms else "",
+            "Grows as": Math([count.growth]) if count._terms and not count._infinite else "",
+            "Value": number(count),
+            "Effective": "" if compared.effective is None else Quantity(compared.effective),
+            "At": symbol_values(compared.network).removeprefix("at ") if with_settings else "",
+        }
+        for heading, cell in cells.items():
+            columns.setdefault(heading, []).append(cell)
+    filled_columns = {heading: column for heading, column in columns.items() if any(column)}
+    return PageTable.from_columns(filled_columns, right_aligned={"Value", "Effective"})
 
 
-def _table(over: Over, everything: bool) -> Table:
-    size = len(over.values)
-    shown = set(range(size))
-    if size > _MOST_ROWS and not everything:
-        turns = {over.values.index(end) for stretch in over.smallest[:4] for end in (stretch.first, stretch.last)}
-        shown = {*range(6), *turns, size - 1, *(n for n in shown if over.values[n] % _round_step(size) == 0)}
-    rows: list[list[Inline]] = []
-    for n in sorted(shown):
-        best = next(
-            stretch.networks
-            for stretch in over.smallest
-            if stretch.first <= over.values[n] <= stretch.last or stretch is over.smallest[-1]
-        )
-        cells = [(name, number(counts[n]) or "–") for name, counts in over.parameters.items()]
-        row: list[Inline] = [Number(over.values[n])]
+def _table_along_symbol(over: Over, everything: bool) -> PageTable:
+    """A row for each value of the symbol, in which the smallest count stands out."""
+    header = [over.symbol]
+    for name in over.parameters:
+        header.append(name)
+        if over.effective:
+            header.append("effective")
+
+    rows: list[TableRow] = []
+    for position in _shown_positions(over, everything):
+        value = over.values[position]
+        smallest = _smallest_at(over, value) if len(over.parameters) > 1 else ()
+        row: list[Inline] = [Quantity(value)]
+        for name, counts in over.parameters.items():
+            cell = number(counts[position]) or _UNKNOWN
+            row.append(strong(cell) if name in smallest else cell)
+            if over.effective:
+                row.append(integer(over.effective[name][position]) or _UNKNOWN)
         rows.append(row)
-        for name, cell in cells:
-            row.append(Styled(cell, "strong") if name in best and len(cells) > 1 else cell)
-            row += [number(Count(over.effective[name][n])) or "–"] if over.effective else []
-    header = [over.symbol, *(h for name in over.parameters for h in (name, "effective")[: 2 if over.effective else 1])]
-    return Table(header, "r" * len(header), rows)
+    return PageTable(header, "r" * len(header), rows)
 
 
-def _identifiable(over: Over) -> Iterator[Inline]:
-    for name, ranks in (over.effective or {}).items():
-        rows = zip(over.values, ranks, over.parameters[name], strict=True)
-        verdicts = [(rank == count.value, value) for value, rank, count in rows if rank is not None]
-        runs = [(whole, [value for _, value in run]) for whole, run in groupby(verdicts, lambda pair: pair[0])]
-        words = [f"{'' if whole else 'not '}identifiable at {_span(over.symbol, at[0], at[-1])}" for whole, at in runs]
-        yield Styled(f"{name}: ", "faint"), "; ".join(words)
+def _shown_positions(over: Over, everything: bool) -> list[int]:
+    """Positions in ``over.values``. A long table keeps its start and end, the first crossovers and round values."""
+    length = len(over.values)
+    if everything or length <= _MOST_ROWS:
+        return list(range(length))
+    positions = {*range(_LEADING_ROWS), length - 1}
+    for stretch in over.smallest[:_MARKED_STRETCHES]:
+        positions.add(over.values.index(stretch.first))
+        positions.add(over.values.index(stretch.last))
+    step = _round_step(length)
+    positions.update(position for position, value in enumerate(over.values) if value % step == 0)
+    return sorted(positions)
 
 
-def _span(symbol: str, first: int, last: int) -> str:
-    return f"{symbol} = {first:,}" + (f"..{last:,}" if last != first else "")
+def _round_step(length: int) -> int:
+    """The least of 1, 2, 5, 10, 20, ... that covers `length` values in `_ROUND_ROWS` steps."""
+    power_of_ten = 1
+    while True:
+        for step in (power_of_ten, 2 * power_of_ten, 5 * power_of_ten):
+            if step * _ROUND_ROWS >= length:
+                return step
+        power_of_ten *= 10
 
 
-def _round_step(size: int) -> int:
-    return next(step * int(10**power) for power in range(9) for step in (1, 2, 5) if size <= 10 * step * 10**power)
+def _smallest_at(over: Over, value: int) -> tuple[str, ...]:
+    for stretch in over.smallest:
+        if stretch.first <= value <= stretch.last:
+            return stretch.networks
+    return over.smallest[-1].networks
 
 
-def _smallest(over: Over) -> Iterator[Inline]:
-    for stretch in over.smallest if len(over.parameters) > 1 else ():
-        where = _span(over.symbol, stretch.first, stretch.last)
-        *others, last = stretch.networks or ["none has a count"]
-        verdict = f"{', '.join(others)} and {last} tie" if others else last
-        yield Styled(f"Smallest at {where}: ", "faint"), verdict
+def _smallest_lines(over: Over) -> Iterator[Inline]:
+    if len(over.parameters) < 2:
+        return
+    for stretch in over.smallest:
+        names = stretch.networks
+        if not names:
+            verdict = "none has a count"
+        elif len(names) == 1:
+            verdict = names[0]
+        else:
+            verdict = f"{', '.join(names[:-1])} and {names[-1]} tie"
+        yield faint(f"Smallest at {_range_text(over.symbol, stretch.first, stretch.last)}: "), verdict
 
 
-def _budget(solve: Solve) -> Table:
-    def answer(found: Largest) -> Inline:
-        words = {"nothing": "nothing fits", "everything": f"every {solve.symbol} fits", "large": "no largest: all fit"}
-        return words.get(found.fits) or Styled(f"{found.largest:,}", "strong")
+def _identifiability_lines(over: Over) -> Iterator[Inline]:
+    """For each network, the ranges of the symbol in which its effective dimension is, or is not, its count."""
+    for name, dimensions in (over.effective or {}).items():
+        verdicts = []
+        for value, dimension, count in zip(over.values, dimensions, over.parameters[name], strict=True):
+            if dimension is not None:
+                verdicts.append(("identifiable" if dimension == count.value else "not identifiable", value))
+        clauses = []
+        for verdict, run in groupby(verdicts, key=lambda pair: pair[0]):
+            values = [value for _, value in run]
+            clauses.append(f"{verdict} at {_range_text(over.symbol, values[0], values[-1])}")
+        yield faint(f"{name}: "), "; ".join(clauses)
 
-    rows = [
-        [name, answer(f), "" if f.parameters is None else f"{f.parameters:,}", f.remark or ""]
-        for name, f in solve.networks.items()
-    ]
-    return Table(
-        [f"Within {plural(solve.budget, 'parameter')}", f"Largest {solve.symbol}", "Parameters", ""], "lrrl", rows
-    )
+
+def _range_text(symbol: str, first: int, last: int) -> str:
+    if first == last:
+        return f"{symbol} = {first:,}"
+    return f"{symbol} = {first:,}..{last:,}"
+
+
+def _budget_table(solve: Solve) -> PageTable:
+    header = [f"Within {plural(solve.budget, 'parameter')}", f"Largest {solve.symbol}", "Parameters", ""]
+    rows: list[TableRow] = []
+    for name, answer in solve.networks.items():
+        parameters = "" if answer.parameters is None else f"{answer.parameters:,}"
+        rows.append([name, _largest_value(answer, solve.symbol), parameters, answer.remark or ""])
+    return PageTable(header, "lrrl", rows)
+
+
+def _largest_value(answer: Largest, symbol: str) -> Inline:
+    if answer.fits == "nothing":
+        return "nothing fits"
+    if answer.fits == "everything":
+        return f"every {symbol} fits"
+    if answer.fits == "large":
+        return "no largest: all fit"
+    return strong(f"{answer.largest:,}")
 
 
 def chart(result: Comparison) -> Chart:
+    """Return each network's count as a curve along the symbol. `result` must have been compared over one."""
     over = result.over
     assert over is not None
-    curves = [Curve(name, over.values, [count.log10 for count in counts]) for name, counts in over.parameters.items()]
-    for name, ranks in (over.effective or {}).items():
-        curves.append(Curve(f"{name}, effective", over.values, [Count(rank).log10 for rank in ranks]))
-    others = {
-        settings(one.network.rebound({over.symbol: None} if over.symbol in one.network.symbols else {}))
-        for one in result.networks
-    } - {""}
-    title = f"Free parameters {others.pop()}" if len(others) == 1 else "Free parameters"
-    level = ("budget", result.solve.budget) if result.solve and result.solve.budget else None
-    return Chart(title, over.symbol, "parameters", curves, level)
+    curves = []
+    for name, counts in over.parameters.items():
+        curves.append(Curve(name, over.values, [count.log10 for count in counts]))
+    for name, dimensions in (over.effective or {}).items():
+        curves.append(Curve(f"{name}, effective", over.values, [Count(dimension).log10 for dimension in dimensions]))
+    budget = None
+    if result.solve and result.solve.budget:
+        budget = Threshold("budget", result.solve.budget)
+    return Chart(_chart_title(result, over.symbol), over.symbol, "parameters", curves, budget)
+
+
+def _chart_title(result: Comparison, varied_symbol: str) -> str:
+    """It states the values of the other symbols, if the networks agree on them."""
+    settings = set()
+    for compared in result.networks:
+        net = compared.network
+        if varied_symbol in net.symbols:
+            net = net.rebound({varied_symbol: None})
+        settings.add(symbol_values(net))
+    settings.discard("")
+    return f"Free parameters {settings.pop()}" if len(settings) == 1 else "Free parameters"

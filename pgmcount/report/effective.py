@@ -2,48 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pgmcount.errors import plural
-from pgmcount.report.page import Inline, Lines, Names, Page, Part, Styled, Table
+from pgmcount.report.page import SEE_ALL, NameList, Page, PagePart, PageTable, Paragraph, TableRow, faint, strong
 
 if TYPE_CHECKING:
-    from pgmcount.dimension.effective import EffectiveDimension
+    from pgmcount.dimension.effective import Deficit, EffectiveDimension
 
-_MOST_ROWS = 5
-_MEANING = "It is generic and local: special values and swapped labels are not seen."
+_MOST_DEFICITS = 5
+_NAMES_WIDTH = 40
+_CAVEAT = "It is generic and local: special values and swapped labels are not seen."
 
 
 def page(result: EffectiveDimension, everything: bool = False) -> Page:
-    return Page(
-        [result.name or "Network", plural(result.parameters, "free parameter")], list(parts(result, everything))
-    )
+    """Return the page for `result`. With `everything`, it lists every deficit."""
+    title = [result.name or "Network", plural(result.parameters, "free parameter")]
+    return Page(title, parts(result, everything))
 
 
-def parts(result: EffectiveDimension, everything: bool) -> Iterator[Part]:
-    lost = result.parameters - result.dimension
-    verdict = f"the data cannot see {plural(lost, 'direction')}" if lost else "the data can tell every parameter apart"
-    yield Lines(
-        [(Styled(f"Effective dimension   {result.dimension:,}", "strong"), f": {verdict}"), Styled(_MEANING, "faint")]
-    )
-    if not lost:
-        return
-    room, shown = (None, result.deficits) if everything else (40, result.deficits[:_MOST_ROWS])
-    rows: list[Sequence[Inline]] = [
-        [
-            f"{d.directions:,}",
-            Names(d.nodes, room),
-            Names(d.hidden, room) if d.hidden else "none: some rows cannot occur",
-        ]
-        for d in shown
+def parts(result: EffectiveDimension, everything: bool) -> list[PagePart]:
+    """The verdict; and, if some directions cannot be seen, where they lie and what to do."""
+    unseen_directions = result.parameters - result.dimension
+    if not unseen_directions:
+        return [_verdict(result, "the data can tell every parameter apart")]
+    return [
+        _verdict(result, f"the data cannot see {plural(unseen_directions, 'direction')}"),
+        _deficit_table(result.deficits, everything),
+        _advice(result),
     ]
-    if rest := result.deficits[len(shown) :]:
-        rows.append(
-            [f"{sum(d.directions for d in rest):,}", plural(len(rest), "more group"), Styled("see --all", "faint")]
-        )
-    yield Table(["Unseen", "Among the parameters of", "Hidden nodes"], "rll", rows)
-    advice = [f"No amount of data settles these. Use {result.dimension:,} in AIC, BIC and tests."]
+
+
+def _verdict(result: EffectiveDimension, meaning: str) -> Paragraph:
+    headline = (strong(f"Effective dimension   {result.dimension:,}"), f": {meaning}")
+    return Paragraph([headline, faint(_CAVEAT)])
+
+
+def _deficit_table(deficits: Sequence[Deficit], everything: bool) -> PageTable:
+    shown = deficits if everything else deficits[:_MOST_DEFICITS]
+    width = None if everything else _NAMES_WIDTH
+    rows: list[TableRow] = []
+    for deficit in shown:
+        hidden = NameList(deficit.hidden, width) if deficit.hidden else "none: some rows cannot occur"
+        rows.append([f"{deficit.directions:,}", NameList(deficit.nodes, width), hidden])
+    if left_out := deficits[len(shown) :]:
+        directions = sum(deficit.directions for deficit in left_out)
+        rows.append([f"{directions:,}", plural(len(left_out), "more group"), SEE_ALL])
+    return PageTable(["Unseen", "Among the parameters of", "Hidden nodes"], "rll", rows)
+
+
+def _advice(result: EffectiveDimension) -> Paragraph:
+    lines = [f"No amount of data settles these. Use {result.dimension:,} in AIC, BIC and tests."]
     if any(deficit.hidden for deficit in result.deficits):
-        advice.append("Try fewer hidden states, more observed children, or fixed or shared tables.")
-    yield Lines(advice)
+        lines.append("Try fewer hidden states, more observed children, or fixed or shared tables.")
+    return Paragraph(lines)

@@ -2,52 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
 from pgmcount.errors import plural
 from pgmcount.fitting.fit import RARE, Fit
-from pgmcount.report.page import Inline, Lines, Names, Page, Part, Styled, Table
+from pgmcount.report.page import (
+    SEE_ALL,
+    Inline,
+    NameList,
+    Page,
+    PagePart,
+    PageTable,
+    Paragraph,
+    TableRow,
+    faint,
+    strong,
+)
 
-_MOST_ROWS = 8
+_MOST_RARE_ROWS = 8
+_NAMES_WIDTH = 100
 
 
 def page(result: Fit, everything: bool = False) -> Page:
-    scores: list[Sequence[Inline]] = [
-        [
-            Styled("Maximum log-likelihood", "strong"),
-            Styled(f"{result.log_likelihood:,.3f}".replace("-", "−"), "strong"),
-            "",
-        ],
+    """Return the page for `result`. With `everything`, it lists every rarely seen table row that the fit recorded."""
+    title = [result.network.name or "Network", f"fitted to {plural(result.rows, 'row')}"]
+    parts: list[PagePart] = [_score_table(result), _remarks(result, everything)]
+    rare_row_table = _rare_row_table(result, everything)
+    if rare_row_table.rows:
+        parts.append(rare_row_table)
+    return Page(title, parts)
+
+
+def _score_table(result: Fit) -> PageTable:
+    log_likelihood = f"{result.log_likelihood:,.3f}".replace("-", "−")
+    rows: list[TableRow] = [
+        [strong("Maximum log-likelihood"), strong(log_likelihood), ""],
         ["Free parameters", f"{result.parameters:,}", ""],
-        ["AIC", f"{result.aic:,.3f}", Styled("lower is better", "faint")],
+        ["AIC", f"{result.aic:,.3f}", faint("lower is better")],
         ["BIC", f"{result.bic:,.3f}", ""],
     ]
-    parts: list[Part] = [Table((), "lrl", scores), Lines(list(_remarks(result, everything)))]
-    shown = result.rare[: None if everything else _MOST_ROWS]
-    rows: list[Sequence[Inline]] = [[row.node, row.row or "its only one", str(row.seen), row.filled] for row in shown]
-    if more := result.unseen_rows + result.rarely_seen_rows - len(shown):
-        rows.append([f"{more:,} more", "" if everything else Styled("see --all", "faint"), "", ""])
-    if rows:
-        parts.append(Table(["Node", "Row", "Seen", "Values"], "llrl", rows))
-    return Page([result.network.name or "Network", f"fitted to {plural(result.rows, 'row')}"], parts)
+    return PageTable(header=(), align="lrl", rows=rows)
 
 
-def _remarks(result: Fit, everything: bool) -> Iterator[Inline]:
+def _remarks(result: Fit, everything: bool) -> Paragraph:
+    lines: list[Inline] = []
     if result.incomplete_rows:
-        yield Styled("Left out: ", "faint"), plural(result.incomplete_rows, "incomplete row")
-    lists = {
+        lines.append((faint("Left out: "), plural(result.incomplete_rows, "incomplete row")))
+
+    nodes_by_label = {
         "Inputs, which the scores are conditional on": result.inputs,
         "Estimated under their priors": result.with_prior,
         "Separated, so that the likelihood has no maximum": result.separated,
     }
-    for label, names in lists.items():
-        if names:
-            yield Styled(f"{label}: ", "faint"), Names(names, None if everything else 100)
-    if result.unseen_rows or result.rarely_seen_rows:
-        never = f"{plural(result.unseen_rows, 'table row')} never seen"
-        yield (
-            Styled("Enough data? ", "strong"),
-            f"{never}, and {result.rarely_seen_rows:,} seen fewer than {RARE} times.",
-        )
-    else:
-        yield Styled("Enough data? ", "strong"), f"Every table row was seen at least {RARE} times."
+    width = None if everything else _NAMES_WIDTH
+    for label, nodes in nodes_by_label.items():
+        if nodes:
+            lines.append((faint(f"{label}: "), NameList(nodes, width)))
+
+    lines.append((strong("Enough data? "), _coverage(result)))
+    return Paragraph(lines)
+
+
+def _coverage(result: Fit) -> str:
+    """How well the data cover the rows of the tables."""
+    if not result.unseen_rows and not result.rarely_seen_rows:
+        return f"Every table row was seen at least {RARE} times."
+    unseen = plural(result.unseen_rows, "table row")
+    return f"{unseen} never seen, and {result.rarely_seen_rows:,} seen fewer than {RARE} times."
+
+
+def _rare_row_table(result: Fit, everything: bool) -> PageTable:
+    shown = result.rare if everything else result.rare[:_MOST_RARE_ROWS]
+    rows: list[TableRow] = []
+    for rare in shown:
+        rows.append([rare.node, rare.row or "its only one", str(rare.seen), rare.filled])
+    # A fit records only so many rare rows, so even the full table may leave some out.
+    left_out = result.unseen_rows + result.rarely_seen_rows - len(shown)
+    if left_out:
+        rows.append([f"{left_out:,} more", "" if everything else SEE_ALL, "", ""])
+    return PageTable(["Node", "Row", "Seen", "Values"], "llrl", rows)

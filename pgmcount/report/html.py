@@ -3,72 +3,113 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from html import escape
 
-from pgmcount.report import text
-from pgmcount.report.page import Bar, Derivation, Inline, Math, Page, Part, Section, Styled, Table
+from pgmcount.report.characters import plain
+from pgmcount.report.page import (
+    Bar,
+    Derivation,
+    Inline,
+    Math,
+    Page,
+    PagePart,
+    PageTable,
+    Styled,
+    Subheading,
+    TableRow,
+    faint,
+)
+from pgmcount.report.superscripts import SUPERSCRIPTS
 
-_STYLES = {"strong": "font-weight:bold", "faint": "opacity:0.65"}
+_CSS_STYLES = {"strong": "font-weight:bold", "faint": "opacity:0.65"}
+_FORMULA_TOKEN = re.compile(
+    rf"""
+      \^\(                        # the start of an exponent in brackets
+    | \^[\w,]*\w                  # an exponent that is one name or number
+    | [^\W\d{SUPERSCRIPTS}ΣΠ]+    # a run of letters
+    | .
+    """,
+    re.VERBOSE,
+)
 
 
 def render(page: Page) -> str:
-    first, *rest = map(_inline, page.title)
-    body = "\n".join([f"<p>{' · '.join([f'<b>{first}</b>', *rest])}</p>", *map(_part, page.parts)])
+    """Return `page` as one ``div``, which MathJax is told to leave alone."""
+    heading, *details = map(_inline, page.title)
+    title = " · ".join([f"<b>{heading}</b>", *details])
+    body = "\n".join([f"<p>{title}</p>", *map(_part, page.parts)])
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+
+def _part(part: PagePart) -> str:
+    if isinstance(part, Derivation):
+        return ""
+    if isinstance(part, PageTable):
+        return _table(part)
+    lines = "<br>".join(map(_inline, part.lines))
+    return f"<p>{lines}</p>"
+
+
+def _table(table: PageTable) -> str:
+    rows = [_body_cells(row, table.align) for row in table.rows]
+    if table.header:
+        rows.insert(0, _cells("th", table.header, table.align))
+    body = "\n".join(f"<tr>{cells}</tr>" for cells in rows)
+    return f"<table>\n{body}\n</table>"
+
+
+def _body_cells(row: TableRow, align: str) -> str:
+    if isinstance(row, Subheading):
+        return _cell("th", (row.title, " ", faint(row.aside)), "l", span=len(align))
+    if len(row) == len(align):
+        return _cells("td", row, align)
+    *leading, last = row
+    return _cells("td", leading, align) + _cell("td", last, "l", span=len(align) - len(leading))
+
+
+def _cells(tag: str, contents: Sequence[Inline], align: str) -> str:
+    return "".join(_cell(tag, content, side) for content, side in zip(contents, align, strict=False))
+
+
+def _cell(tag: str, content: Inline, side: str, span: int = 1) -> str:
+    text_align = "right" if side == "r" else "left"
+    return f'<{tag} colspan="{span}" style="text-align:{text_align}">{_inline(content)}</{tag}>'
 
 
 def _inline(content: Inline) -> str:
     if isinstance(content, tuple):
         return "".join(map(_inline, content))
     if isinstance(content, Styled):
-        return f'<span style="{_STYLES[content.style]}">{_inline(content.content)}</span>'
+        return f'<span style="{_CSS_STYLES[content.style]}">{_inline(content.content)}</span>'
     if isinstance(content, Math):
-        return f'<span style="font-family:math,serif;font-size:115%">{_typeset(text.plain(content))}</span>'
+        return f'<span style="font-family:math,serif;font-size:115%">{_typeset(plain(content))}</span>'
     if isinstance(content, Bar):
-        return f'<div style="width:{max(8 * content.share, 0.1):.2f}em;height:0.8em;background:#4c8fc0"></div>'
-    return re.sub("  +", "&emsp;", escape(text.plain(content))).replace("$", "<span>$</span>")
+        length = max(8 * content.fraction, 0.1)
+        return f'<div style="width:{length:.2f}em;height:0.8em;background:#4c8fc0"></div>'
+    escaped = escape(plain(content))
+    spaced = re.sub(" {2,}", "&emsp;", escaped)
+    # A dollar sign gets a tag of its own, which keeps MathJax from pairing it with another.
+    return spaced.replace("$", "<span>$</span>")
 
 
 def _typeset(formula: str) -> str:
-    """Letters in italics, and what follows a ^ raised."""
-    pieces, closing, depth = [], [], 0
-    for token in re.findall(r"\^\(|\^[\w,]*\w|[^\W\d⁰¹²³⁴⁵⁶⁷⁸⁹ΣΠ]+|.", formula):
-        depth += token.endswith("(") - (token == ")")
+    """Set a plain formula's letters in italics, and raise what follows a ^."""
+    pieces = []
+    closers = []  # for each open bracket, what its end becomes
+    for token in _FORMULA_TOKEN.findall(formula):
         if token == "^(":
-            closing.append(depth - 1)
             pieces.append("<sup>")
-        elif token == ")" and closing and closing[-1] == depth:
-            closing.pop()
-            pieces.append("</sup>")
+            closers.append("</sup>")
+        elif token == "(":
+            pieces.append("(")
+            closers.append(")")
+        elif token == ")" and closers:
+            pieces.append(closers.pop())
         elif token.startswith("^") and token != "^":
             pieces.append(f"<sup>{_typeset(token[1:])}</sup>")
+        elif token.isalpha() and token not in ("Σ", "Π"):
+            pieces.append(f"<i>{escape(token)}</i>")
         else:
-            pieces.append(f"<i>{escape(token)}</i>" if token.isalpha() and token not in "ΣΠ" else escape(token))
+            pieces.append(escape(token))
     return "".join(pieces)
-
-
-def _part(part: Part) -> str:
-    if isinstance(part, Derivation):
-        return ""
-    if isinstance(part, Table):
-        return "<table>\n" + "\n".join(f"<tr>{row}</tr>" for row in _rows(part)) + "\n</table>"
-    return f"<p>{'<br>'.join(map(_inline, part.lines))}</p>"
-
-
-def _rows(table: Table) -> Iterator[str]:
-    def cell(tag: str, content: Inline, side: str, span: int = 1) -> str:
-        align = "right" if side == "r" else "left"
-        return f'<{tag} colspan="{span}" style="text-align:{align}">{_inline(content)}</{tag}>'
-
-    size = len(table.align)
-    if table.header:
-        yield "".join(cell("th", name, side) for name, side in zip(table.header, table.align, strict=True))
-    for row in table.rows:
-        if isinstance(row, Section):
-            yield cell("th", (row.title, " ", Styled(row.aside, "faint")), "l", size)
-        else:
-            last = cell("td", row[-1], table.align[-1] if len(row) == size else "l", size - len(row) + 1)
-            yield (
-                "".join(cell("td", content, side) for content, side in zip(row[:-1], table.align, strict=False)) + last
-            )

@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pgmcount.report import tex
-from pgmcount.report.page import Bar, Derivation, Inline, Math, Names, Number, Page, Part, Section, Styled, Table
+from pgmcount.report.page import (
+    BLOCK_NAMES_WIDTH,
+    Bar,
+    Derivation,
+    Inline,
+    Math,
+    NameList,
+    Page,
+    PagePart,
+    PageTable,
+    Quantity,
+    Styled,
+    Subheading,
+)
+from pgmcount.report.tex_characters import escape
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -14,15 +28,69 @@ _PREAMBLE = r"""\documentclass{article}
 \setlength{\parskip}{1ex}
 \pagestyle{empty}
 \begin{document}"""
-_ONE_PAGE = 40
-# Sets its content at its natural width, or shrinks it to the page's.
-_FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+_ROWS_ON_A_PAGE = 40
+_BLOCK_NAMES_WIDTH_ON_PAPER = 40
+# Opens a box that sets its content at its natural width, or shrinks it to the page's.
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def render(page: Page) -> str:
-    first, *rest = map(_inline, page.title)
-    title = [rf"\section*{{{first}}}", r" \ $\cdot$ \ ".join(rest)]
-    return "\n\n".join(filter(None, [_PREAMBLE, *title, *map(_part, page.parts), r"\end{document}"]))
+    """Return `page` as a whole document for pdfLaTeX."""
+    heading, *details = map(_inline, page.title)
+    blocks = [
+        _PREAMBLE,
+        _command("section*", heading),
+        r" \ $\cdot$ \ ".join(details),
+        *map(_part, page.parts),
+        r"\end{document}",
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _command(name: str, *arguments: object) -> str:
+    return "\\" + name + "".join(f"{{{argument}}}" for argument in arguments)
+
+
+def _part(part: PagePart) -> str:
+    if isinstance(part, Derivation):
+        return "\n".join([r"\[", r"\begin{aligned}", tex.derivation(part), r"\end{aligned}", r"\]"])
+    if isinstance(part, PageTable):
+        return _table(part)
+    return "\n\n".join(map(_inline, part.lines))
+
+
+def _table(table: PageTable) -> str:
+    column_types = table.align.replace("b", "l")
+    body = [r"\toprule", *_table_lines(table), r"\bottomrule"]
+    if len(table.rows) <= _ROWS_ON_A_PAGE:
+        return "\n".join([_SHRINK_TO_FIT, _command("begin", "tabular", column_types), *body, r"\end{tabular}}"])
+
+    # A table that runs over several pages cannot be shrunk, so its lists of parents wrap instead.
+    columns = zip(table.header, column_types, strict=True)
+    column_types = "".join("p{5cm}" if heading == "Parents" else side for heading, side in columns)
+    return "\n".join([r"{\small", r"\begin{longtable}[l]{" + column_types + "}", *body, r"\end{longtable}}"])
+
+
+def _table_lines(table: PageTable) -> Iterator[str]:
+    column_count = len(table.align)
+    if table.header:
+        yield " & ".join(map(escape, table.header)) + r" \\ \midrule"
+    for position, row in enumerate(table.rows):
+        if isinstance(row, Subheading):
+            rule = r"\midrule " if position > 0 else ""
+            title = _command("textbf", escape(row.title)) + " " + escape(row.aside)
+            yield rule + _command("multicolumn", column_count, "l", title) + r" \\"
+        else:
+            yield _row(row, column_count)
+
+
+def _row(row: Sequence[Inline], column_count: int) -> str:
+    cells = [_inline(cell) for cell in row]
+    if len(cells) < column_count:
+        span = column_count - len(cells) + 1
+        cells[-1] = _command("multicolumn", span, "l", cells[-1])
+    # The empty group keeps the command that ends the line before from taking the row's start as its argument.
+    return "{}" + " & ".join(cells) + r" \\"
 
 
 def _inline(content: Inline) -> str:
@@ -30,40 +98,14 @@ def _inline(content: Inline) -> str:
         return "".join(map(_inline, content))
     if isinstance(content, Styled):
         inner = _inline(content.content)
-        return rf"{{\bfseries\boldmath {inner}}}" if content.style == "strong" else inner
-    if isinstance(content, Math | Number):
+        return r"{\bfseries\boldmath " + inner + "}" if content.style == "strong" else inner
+    if isinstance(content, Math | Quantity):
         return f"${tex.math(content)}$"
     if isinstance(content, Bar):
-        return rf"\rule{{{max(20 * content.share, 0.2):.1f}mm}}{{1.2ex}}"
-    shown = (
-        Names(content.names, min(content.room, 40)) if isinstance(content, Names) and content.room == 60 else content
-    )
-    return tex.escape(str(shown)).replace("     ", r"\qquad ").replace("   ", r"\quad ").replace("  ", r"\quad ")
-
-
-def _part(part: Part) -> str:
-    if isinstance(part, Derivation):
-        return f"\\[\n\\begin{{aligned}}\n{tex.derivation(part)}\n\\end{{aligned}}\n\\]"
-    if not isinstance(part, Table):
-        return "\n\n".join(map(_inline, part.lines))
-    align = part.align.replace("b", "l")
-    body = "\n".join([r"\toprule", *_rows(part), r"\bottomrule"])
-    if len(part.rows) > _ONE_PAGE:
-        align = "".join("p{5cm}" if name == "Parents" else side for name, side in zip(part.header, align, strict=True))
-        return f"{{\\small\n\\begin{{longtable}}[l]{{{align}}}\n{body}\n\\end{{longtable}}}}"
-    return f"{_FITTED}\n\\begin{{tabular}}{{{align}}}\n{body}\n\\end{{tabular}}}}"
-
-
-def _rows(table: Table) -> Iterator[str]:
-    size = len(table.align)
-    if table.header:
-        yield " & ".join(map(tex.escape, table.header)) + r" \\ \midrule"
-    for n, row in enumerate(table.rows):
-        if isinstance(row, Section):
-            title = rf"\textbf{{{tex.escape(row.title)}}} {tex.escape(row.aside)}"
-            yield (r"\midrule " if n else "") + rf"\multicolumn{{{size}}}{{l}}{{{title}}} \\"
-            continue
-        cells = [_inline(cell) for cell in row]
-        if len(cells) < size:
-            cells[-1] = rf"\multicolumn{{{size - len(cells) + 1}}}{{l}}{{{cells[-1]}}}"
-        yield "{}" + " & ".join(cells) + r" \\"
+        length = max(20 * content.fraction, 0.2)
+        return _command("rule", f"{length:.1f}mm", "1.2ex")
+    if isinstance(content, NameList) and content.width == BLOCK_NAMES_WIDTH:
+        content = NameList(content.names, _BLOCK_NAMES_WIDTH_ON_PAPER)
+    escaped = escape(str(content))
+    # TeX would collapse the runs of blanks that separate a label from its figure.
+    return escaped.replace(" " * 5, r"\qquad ").replace(" " * 3, r"\quad ").replace(" " * 2, r"\quad ")

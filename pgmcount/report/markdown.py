@@ -3,15 +3,63 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from pgmcount.report import tex, text
-from pgmcount.report.page import Derivation, Inline, Math, Page, Part, Section, Styled, Table
+from pgmcount.report import tex
+from pgmcount.report.characters import plain
+from pgmcount.report.page import Derivation, Inline, Math, Page, PagePart, PageTable, Styled, Subheading, Summand
+
+_MARKUP_CHARACTER = re.compile(r"[\\`*_\[\]|#~!]")
 
 
 def render(page: Page) -> str:
-    first, *rest = map(_inline, page.title)
-    return "\n\n".join(filter(None, [f"## {first}", " · ".join(rest), *map(_part, page.parts)]))
+    """Return `page` as a section of a Markdown document."""
+    heading, *details = map(_inline, page.title)
+    blocks = [f"## {heading}", " · ".join(details), *map(_part, page.parts)]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _part(part: PagePart) -> str:
+    if isinstance(part, Derivation):
+        return _derivation(part)
+    if isinstance(part, PageTable):
+        return _table(part)
+    return "\n\n".join(map(_inline, part.lines))
+
+
+def _derivation(derivation: Derivation) -> str:
+    """The captions are left out: they are users' names, and math renderers differ in what they take as text."""
+    steps = []
+    for step in derivation.steps:
+        steps.append([Summand(summand.content) for summand in step])
+    if len(steps) > 1 and _step_text(steps[0]) == _step_text(steps[1]):
+        del steps[0]  # without its captions, it says the same as the next
+    equations = tex.derivation(Derivation(steps, derivation.condition))
+    return "\n".join(["$$", r"\begin{aligned}", equations, r"\end{aligned}", "$$"])
+
+
+def _step_text(step: Sequence[Summand]) -> str:
+    return "".join(_inline(summand.content) for summand in step)
+
+
+def _table(table: PageTable) -> str:
+    """Markdown has no headings inside a table, so each subheading starts a table of its own."""
+    column_count = len(table.align)
+
+    def table_line(cells: Sequence[Inline]) -> str:
+        texts = [_inline(cell) for cell in cells]
+        texts += [""] * (column_count - len(cells))
+        return "| " + " | ".join(texts) + " |"
+
+    rule = table_line(["---:" if side == "r" else "---" for side in table.align])
+    lines = [table_line(table.header), rule] if table.header else []
+    for row in table.rows:
+        if isinstance(row, Subheading):
+            blanks = [""] * (column_count - 2)
+            lines += ["", table_line([row.title, *blanks, row.aside]), rule]
+        else:
+            lines.append(table_line(row))
+    return "\n".join(lines).strip()
 
 
 def _inline(content: Inline) -> str:
@@ -19,33 +67,16 @@ def _inline(content: Inline) -> str:
         return "".join(map(_inline, content))
     if isinstance(content, Styled):
         inner = _inline(content.content)
-        return f"**{inner}**" if content.style == "strong" and inner == inner.strip() else inner
+        can_be_bold = inner == inner.strip()  # stars beside a blank are not read as emphasis
+        return f"**{inner}**" if content.style == "strong" and can_be_bold else inner
     if isinstance(content, Math):
         return f"${tex.math(content)}$"
-    shown = re.sub(r"[\\`*_\[\]|#~!]", r"\\\g<0>", text.plain(content).replace("&", "&amp;"))
+    return _escape(plain(content))
+
+
+def _escape(text: str) -> str:
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = _MARKUP_CHARACTER.sub(r"\\\g<0>", text)
     # A dollar sign gets a tag of its own, which keeps MathJax and KaTeX from pairing it with another.
-    return re.sub(" +", " ", shown.replace("<", "&lt;").replace(">", "&gt;").replace("$", r"<span>\$</span>"))
-
-
-def _part(part: Part) -> str:
-    if isinstance(part, Derivation):
-        # Captions are names, and math renderers differ in what they let through as text.
-        steps = [[(content, "") for content, _ in step] for step in part.steps]
-        if len(steps) > 1 and _inline(tuple(c for c, _ in steps[0])) == _inline(tuple(c for c, _ in steps[1])):
-            del steps[0]
-        return f"$$\n\\begin{{aligned}}\n{tex.derivation(Derivation(steps, part.condition))}\n\\end{{aligned}}\n$$"
-    return "\n".join(_table(part)).strip() if isinstance(part, Table) else "\n\n".join(map(_inline, part.lines))
-
-
-def _table(table: Table) -> Iterator[str]:
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join([*cells, *[''] * (len(table.align) - len(cells))])} |"
-
-    rule = line(["---:" if side == "r" else "---" for side in table.align])
-    if table.header:
-        yield from [line([_inline(name) for name in table.header]), rule]
-    for row in table.rows:
-        if isinstance(row, Section):
-            yield from ["", line([_inline(row.title), *[""] * (len(table.align) - 2), _inline(row.aside)]), rule]
-        else:
-            yield line([_inline(cell) for cell in row])
+    text = text.replace("$", r"<span>\$</span>")
+    return re.sub(" +", " ", text)

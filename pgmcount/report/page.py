@@ -1,124 +1,199 @@
-"""The parts of a report, before it has a format. A plain string is text, and never markup."""
+"""The parts of a report, before it has a format.
+
+A `Page` holds tables, paragraphs and derivations. What stands in a cell or on a line is `Inline` content.
+A plain string is always text: each format escapes it, so a user's name never becomes markup.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pgmcount.counting.count import Count
+
+BLOCK_NAMES_WIDTH = 60  # characters for a block's nodes or parents, in the first table of `analyse`
+_SCIENTIFIC_FROM_LOG10 = 15
+_MANTISSA_BELOW_LOG10 = 1e12  # in a larger logarithm, a float has too few digits after the point
 
 
 @dataclass(frozen=True)
 class Math:
-    """A sum of sympy expressions, in this order, or one condition."""
+    """A sum of sympy expressions, in the order given, or a single condition."""
 
     terms: Sequence[Any]
 
 
 @dataclass(frozen=True)
-class Number:
-    """An integer, or its logarithm where it is too long to read."""
+class Quantity:
+    """An integer. If its logarithm is given, a long one is shown in scientific notation and needs no `value`."""
 
     value: int | None
     log10: float | None = None
 
     @property
     def scientific(self) -> tuple[str, int] | None:
-        """The digits and the power of ten, for a long number."""
-        if self.log10 is None or self.log10 < 15:
+        """The mantissa (empty if it is not known) and the power of ten. None for a number that is written in full."""
+        if self.log10 is None or self.log10 < _SCIENTIFIC_FROM_LOG10:
             return None
-        exponent, fraction = divmod(self.log10, 1)
-        digits = f"{10**fraction:.2f}" if self.log10 < 1e12 else ""
-        return ("1.00", int(exponent) + 1) if digits == "10.00" else (digits, int(exponent))
+        whole, fraction = divmod(self.log10, 1)
+        exponent = int(whole)
+        if self.log10 >= _MANTISSA_BELOW_LOG10:
+            return "", exponent
+        mantissa = f"{10**fraction:.2f}"
+        if mantissa == "10.00":
+            return "1.00", exponent + 1
+        return mantissa, exponent
 
 
 @dataclass(frozen=True)
-class Names:
-    """Names of which only as many are shown as fit in about ``room`` characters."""
+class NameList:
+    """Names, cut to about `width` characters as in ``a, b +3``. Without a width, all are shown."""
 
     names: Sequence[str]
-    room: int | None = None
+    width: int | None = None
 
     def __str__(self) -> str:
-        shown = list(self.names[: self.room])
-        while self.room and len(shown) > 1 and len(self._with(shown)) > self.room:
-            shown.pop()
-        return self._with(shown)
+        if self.width is None:
+            return ", ".join(self.names)
+        shown = min(len(self.names), self.width)  # each name takes at least one character
+        while shown > 1 and len(self._first(shown)) > self.width:
+            shown -= 1
+        return self._first(shown)
 
-    def _with(self, shown: list[str]) -> str:
-        return ", ".join(shown) + (f" +{len(self.names) - len(shown):,}" if len(shown) < len(self.names) else "")
+    def _first(self, shown: int) -> str:
+        listed = ", ".join(self.names[:shown])
+        left_out = len(self.names) - shown
+        return f"{listed} +{left_out:,}" if left_out else listed
 
 
 @dataclass(frozen=True)
 class Bar:
-    share: float
+    """A bar of a bar chart. `fraction` is its length, from 0 to 1."""
+
+    fraction: float
 
 
 @dataclass(frozen=True)
 class Styled:
+    """Content that stands out or recedes."""
+
     content: Inline
-    style: str  # strong or faint
+    style: Literal["strong", "faint"]
 
 
-Inline = str | Math | Number | Names | Bar | Styled | tuple["Inline", ...]
+# A tuple is its items one after another.
+Inline = str | Math | Quantity | NameList | Bar | Styled | tuple["Inline", ...]
 
 
 @dataclass(frozen=True)
-class Section:
-    """A row that is a heading inside a table, so that the tables above and below it line up."""
+class Subheading:
+    """A heading that is a row of a table, so that the rows above and below it share their columns."""
 
     title: str
     aside: str = ""
 
 
-@dataclass(frozen=True)
-class Table:
-    header: Sequence[str]
-    align: str  # l or r for each column, or b for a last one of bars
-    rows: Sequence[Sequence[Inline] | Section]
+TableRow = Sequence[Inline] | Subheading
 
 
 @dataclass(frozen=True)
-class Lines:
+class PageTable:
+    """A table. In a row with fewer cells than there are columns, the last cell spans the rest."""
+
+    header: Sequence[str]  # may be empty
+    align: str  # a letter for each column: l for left, r for right, or b for a last column of bars
+    rows: Sequence[TableRow]
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Sequence[Inline]], right_aligned: Collection[str]) -> PageTable:
+        """Build a table from each heading's cells. `right_aligned` holds the headings of the columns of numbers."""
+        align = "".join("r" if heading in right_aligned else "l" for heading in columns)
+        rows = list(zip(*columns.values(), strict=True))
+        return cls(list(columns), align, rows)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Lines of prose, each of which starts on a line of its own."""
+
     lines: Sequence[Inline]
+
+
+class Summand(NamedTuple):
+    """A term of a derivation, with the caption that is set under it."""
+
+    content: Inline
+    caption: str = ""
 
 
 @dataclass(frozen=True)
 class Derivation:
-    """A chain of equal sums, for typeset formats. A term may have a caption, which goes under it."""
+    """A chain of equal sums, and the condition under which it holds. Only Markdown and LaTeX show it."""
 
-    steps: Sequence[Sequence[tuple[Inline, str]]]
+    steps: Sequence[Sequence[Summand]]
     condition: Math | None = None
 
 
-Part = Table | Lines | Derivation
+PagePart = PageTable | Paragraph | Derivation
 
 
 @dataclass(frozen=True)
 class Page:
+    """A whole report. The first item of `title` is the heading, and the others are details beside it."""
+
     title: Sequence[Inline]
-    parts: Sequence[Part]
+    parts: Sequence[PagePart]
+
+
+def strong(content: Inline) -> Styled:
+    return Styled(content, "strong")
+
+
+def faint(content: Inline) -> Styled:
+    return Styled(content, "faint")
+
+
+SEE_ALL = faint("see --all")  # stands in the row that sums up what a table leaves out
 
 
 def number(count: Count) -> Inline:
+    """The count's value, or an empty string if it is not known."""
     if count._infinite:
         return "∞"
-    return "" if count.value is None and count.log10 is None else Number(count.value, count.log10)
+    if count.value is None and count.log10 is None:
+        return ""
+    return Quantity(count.value, count.log10)
+
+
+def integer(value: int | None) -> Inline:
+    """An integer of any length, shown as a count is."""
+    return number(Count(value))
 
 
 def formula(count: Count) -> Inline:
-    """The formula where it has symbols, else the number."""
-    return (
-        Math(count._terms)
-        if count._terms
-        else number(count) or ("?" if count.formula is None else Math([count.formula]))
-    )
+    """The count's formula if that has symbols, else its value, else a question mark."""
+    if count._terms:
+        return Math(count._terms)
+    if value := number(count):
+        return value
+    if count.formula is None:
+        return "?"
+    return Math([count.formula])
 
 
 def condition(count: Count) -> Inline:
-    return Styled(("  for ", Math([count.valid])), "faint") if count._conditional else ""
+    """What follows a formula that holds only for some sizes: ``for M ≥ 2``. Empty if it always holds."""
+    if not count._conditional:
+        return ""
+    return faint(("  for ", Math([count.valid])))
 
 
-def joined(parts: Sequence[Inline], separator: str) -> Inline:
-    return tuple(piece for part in parts if part for piece in (separator, part))[1:]
+def joined(items: Sequence[Inline], separator: str) -> Inline:
+    """The items that are not empty, with the separator between them."""
+    pieces: list[Inline] = []
+    for item in filter(None, items):
+        if pieces:
+            pieces.append(separator)
+        pieces.append(item)
+    return tuple(pieces)

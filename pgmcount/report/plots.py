@@ -1,4 +1,7 @@
-"""Curves on a logarithmic scale, drawn with matplotlib."""
+"""Curves on a logarithmic scale, drawn with matplotlib.
+
+Counts pass the range of a float, so their logarithms are drawn on a linear axis that is labelled as a logarithmic one.
+"""
 
 from __future__ import annotations
 
@@ -9,73 +12,101 @@ from typing import Any, NamedTuple
 from pgmcount.errors import PgmcountError, Place, Source, optional, printable
 from pgmcount.support import files
 
-_MARKERS, _DASHES = "osD^v<>", ["-", "--", "-.", ":"]
+_MARKERS = "osD^v<>"
+_LINE_STYLES = ["-", "--", "-.", ":"]
+_MOST_MARKED_POINTS = 30
+_FEW_DECADES = 2.5  # a shorter axis needs ticks between the powers of ten
+_LARGEST_EXPONENT = 300  # safely within a float's range
 
 
 class Curve(NamedTuple):
+    """A named series of points. They are joined by a line, or else each is ringed."""
+
     name: str
     x: Sequence[float]
-    log10: Sequence[float | None]  # counts pass the range of a float, so their logarithms are drawn
+    log10_y: Sequence[float | None]  # None leaves a gap
     joined: bool = True
 
 
+class Threshold(NamedTuple):
+    """A horizontal line."""
+
+    name: str
+    y: float
+
+
 class Chart(NamedTuple):
+    """All that a plot shows."""
+
     title: str
     x_label: str
     y_label: str
     curves: Sequence[Curve]
-    level: tuple[str, float] | None = None  # a horizontal line
+    threshold: Threshold | None = None
 
 
-def check(path: files.PathLike) -> Any:
-    """Refuse what cannot be drawn, before any long work."""
+def check(path: files.PathLike) -> None:
+    """Raise a `PgmcountError` if `path` names no kind of picture or matplotlib is missing. Call it before long work."""
     if files.suffix_of(path) not in ("png", "svg", "pdf"):
         place = Place(Source(files.name_of(path)))
-        raise PgmcountError(
-            "the name does not say which kind of picture to draw", place, "End it in .png, .svg or .pdf."
-        )
+        hint = "End it in .png, .svg or .pdf."
+        raise PgmcountError("the name does not say which kind of picture to draw", place, hint)
+    _matplotlib_figure()
+
+
+def _matplotlib_figure() -> Any:
     return optional("matplotlib.figure", "draw", "a plot")
 
 
 def save(chart: Chart, path: files.PathLike) -> None:
-    figure = check(path).Figure(figsize=(7.5, 4.5), layout="constrained")
+    """Draw `chart` into `path`, whose suffix sets the kind of picture."""
+    check(path)
+    figure = _matplotlib_figure().Figure(figsize=(7.5, 4.5), layout="constrained")
     axes = figure.subplots()
-    lines = [_draw(axes, curve, n) for n, curve in enumerate(chart.curves)]
-    names = [curve.name for curve in chart.curves]
-    if chart.level:
-        lines.append(axes.axhline(math.log10(chart.level[1]), color="grey", linewidth=1))
-        names.append(chart.level[0])
-    _log_ticks(axes)
+    lines = [_draw_curve(axes, curve, position) for position, curve in enumerate(chart.curves)]
+    names = [printable(curve.name) for curve in chart.curves]
+    if chart.threshold:
+        lines.append(axes.axhline(math.log10(chart.threshold.y), color="grey", linewidth=1))
+        names.append(chart.threshold.name)
+
+    _set_logarithmic_ticks(axes)
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    legend = axes.legend(lines, [printable(name) for name in names], frameon=False)
-    texts = [axes.set_title(printable(chart.title)), axes.set_xlabel(chart.x_label), axes.set_ylabel(chart.y_label)]
-    for text in (*texts, *legend.get_texts()):
-        text.set_parse_math(False)  # a $ in a name is a $
+
+    labels = [
+        *axes.legend(lines, names, frameon=False).get_texts(),
+        axes.set_title(printable(chart.title)),
+        axes.set_xlabel(chart.x_label),
+        axes.set_ylabel(chart.y_label),
+    ]
+    for label in labels:
+        label.set_parse_math(False)  # a dollar sign in a name starts no formula
     with files.writing(path) as stream:
         figure.savefig(stream, format=files.suffix_of(path), dpi=150)
 
 
-def _draw(axes: Any, curve: Curve, n: int) -> Any:
-    y = [math.nan if value is None else value for value in curve.log10]
-    if not curve.joined:
-        return axes.plot(curve.x, y, "o", markersize=9, fillstyle="none", markeredgewidth=2)[0]
-    marker = _MARKERS[n % len(_MARKERS)] if len(y) <= 30 else ""
-    return axes.plot(curve.x, y, linestyle=_DASHES[n % len(_DASHES)], marker=marker, markersize=4)[0]
-
-
-def _log_ticks(axes: Any) -> None:
-    low, high = axes.get_ylim()
-    if high - low < 2.5:
-        numbers = [
-            step * 10.0**power
-            for power in range(math.floor(low), math.ceil(high) + 1)
-            for step in (1, 2, 3, 5, 7)
-            if abs(power) < 300
-        ]
-        axes.set_yticks([math.log10(number) for number in numbers], [f"{number:,.6g}" for number in numbers])
-        axes.set_ylim(low, high)
+def _draw_curve(axes: Any, curve: Curve, position: int) -> Any:
+    """Return the line, for the legend. The curve's `position` in the chart picks its dashes and marker."""
+    y = [math.nan if value is None else value for value in curve.log10_y]
+    if curve.joined:
+        marker = _MARKERS[position % len(_MARKERS)] if len(y) <= _MOST_MARKED_POINTS else ""
+        line_style = _LINE_STYLES[position % len(_LINE_STYLES)]
+        (line,) = axes.plot(curve.x, y, linestyle=line_style, marker=marker, markersize=4)
     else:
+        (line,) = axes.plot(curve.x, y, "o", markersize=9, fillstyle="none", markeredgewidth=2)
+    return line
+
+
+def _set_logarithmic_ticks(axes: Any) -> None:
+    low, high = axes.get_ylim()
+    if high - low >= _FEW_DECADES:
         axes.yaxis.get_major_locator().set_params(integer=True)
-        axes.yaxis.set_major_formatter(lambda power, _: f"$10^{{{power:.0f}}}$")
+        axes.yaxis.set_major_formatter(lambda exponent, _: f"$10^{{{exponent:.0f}}}$")
+        return
+    ticks: list[float] = []
+    for exponent in range(math.floor(low), math.ceil(high) + 1):
+        if abs(exponent) < _LARGEST_EXPONENT:
+            ticks.extend(digit * 10.0**exponent for digit in (1, 2, 3, 5, 7))
+    axes.set_yticks([math.log10(tick) for tick in ticks], labels=[f"{tick:,.6g}" for tick in ticks])
+    axes.set_ylim(low, high)  # setting the ticks has widened the axis to hold them all

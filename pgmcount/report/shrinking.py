@@ -1,88 +1,120 @@
-"""The report of `shrink`."""
+"""The report of `shrink`, and its chart."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from pgmcount.report.page import Inline, Lines, Names, Page, Part, Styled, Table
+from pgmcount.report.page import SEE_ALL, Inline, NameList, Page, PagePart, PageTable, Paragraph, TableRow, strong
 from pgmcount.report.plots import Chart, Curve
+from pgmcount.shrinking.changes import Change
 from pgmcount.shrinking.shrink import Shrunk
 
-_MOST_ROWS = 8
+_MOST_CHANGES = 8
+_NAMES_WIDTH = 30
 _CURVE_ROWS = 8
-
-
-def _kl(kl: float) -> str:
-    return f"{kl:.3g}" if kl else "0"
+_CURVE_ROWS_IN_FULL = 32
+_LEAST_PLOTTED_KL = 1e-7  # smaller ones would stretch the log scale
 
 
 def page(result: Shrunk, everything: bool = False) -> Page:
+    """Return the page for `result`. With `everything`, it lists every change, and more points of the curve."""
+    parts: list[PagePart] = [_summary(result)]
+    if result.changes:
+        parts.append(_change_table(result.changes, everything))
+    parts.append(_curve_table(result, everything))
+    return Page([result.network.name or "Network", _goal(result)], parts)
+
+
+def _goal(result: Shrunk) -> str:
     if result.budget is not None:
-        aim = f"within {result.budget:,} parameters"
-    else:
-        aim = f"within a KL of {result.max_kl:g}" if result.max_kl else "the savings that cost nothing"
-    parts: list[Part] = [Lines(list(_summary(result))), *_changes(result, everything), _curve(result, everything)]
-    return Page([result.network.name or "Network", aim], parts)
+        return f"within {result.budget:,} parameters"
+    if result.max_kl:
+        return f"within a KL of {result.max_kl:g}"
+    return "the savings that cost nothing"
 
 
-def _summary(result: Shrunk) -> Iterator[Inline]:
-    error = "" if result.standard_error is None else f" ± {result.standard_error:.2g} (standard error)"
-    kept = f"{result.parameters:,} of {result.original_parameters:,}"
-    yield Styled(f"Free parameters   {kept}", "strong"), "" if result.changes else ": nothing changes"
-    yield Styled(f"KL                {_kl(result.kl)} nats", "strong"), error
-    net = result.network
-    if result.kl and (net.hidden_elements or any(entry.hidden for entry in net.entries)):
-        yield "The KL includes the hidden nodes, so that of the observed ones is at most this."
+def _kl_text(kl: float) -> str:
+    return f"{kl:.3g}" if kl else "0"
 
 
-def _changes(result: Shrunk, everything: bool) -> Iterator[Table]:
-    shown = result.changes[: None if everything or len(result.changes) <= _MOST_ROWS + 1 else _MOST_ROWS]
-    rows: list[Sequence[Inline]] = [
-        [
-            Names(c.nodes, None if everything else 30),
-            c.description,
-            f"{c.saved:,}",
-            _kl(c.kl),
-            f"{c.largest_change:.3f}",
-        ]
-        for c in shown
+def _summary(result: Shrunk) -> Paragraph:
+    parameters = strong(f"Free parameters   {result.parameters:,} of {result.original_parameters:,}")
+    kl = strong(f"KL                {_kl_text(result.kl)} nats")
+    lines: list[Inline] = [
+        (parameters, "" if result.changes else ": nothing changes"),
+        (kl, "" if result.standard_error is None else f" ± {result.standard_error:.2g} (standard error)"),
     ]
-    if rest := result.changes[len(shown) :]:
-        figures = f"{sum(c.saved for c in rest):,}", _kl(sum(c.kl for c in rest))
-        rows.append(
-            [
-                f"{len(rest):,} more",
-                Styled("see --all", "faint"),
-                *figures,
-                f"{max(c.largest_change for c in rest):.3f}",
-            ]
-        )
-    if rows:
-        yield Table(["Nodes", "Change", "Saves", "KL", "Max change"], "llrrr", rows)
+    net = result.network
+    has_hidden_nodes = net.hidden_elements or any(entry.hidden for entry in net.entries)
+    if result.kl and has_hidden_nodes:
+        lines.append("The KL includes the hidden nodes, so that of the observed ones is at most this.")
+    return Paragraph(lines)
 
 
-def _curve(result: Shrunk, everything: bool) -> Table:
-    """At sizes that are evenly spaced on a log scale."""
-    points, count = dict(result.curve), 4 * _CURVE_ROWS if everything else _CURVE_ROWS
-    low, high = max(1, min(points)), max(1, *points)
-    aims = [low * (high / low) ** (n / (count - 1)) for n in range(count)]
-    sizes = {min(points, key=lambda size: abs(size - aim)) for aim in aims} | {min(points), result.parameters}
-    rows: list[Sequence[Inline]] = []
-    for size in sorted({*sizes, result.original_parameters}, reverse=True):
-        kl = points.get(size, 0)
-        row: list[Inline] = [f"{size:,}", _kl(kl)]
-        row = [Styled(cell, "strong") for cell in row] if size == result.parameters else row
-        rows.append([*row, "chosen" if size == result.parameters else ""])
-    return Table(["Parameters", "Least KL", ""], "rrl", rows)
+def _change_table(changes: Sequence[Change], everything: bool) -> PageTable:
+    # A single extra change takes no more room than "1 more" would.
+    shows_all = everything or len(changes) <= _MOST_CHANGES + 1
+    shown = changes if shows_all else changes[:_MOST_CHANGES]
+    width = None if everything else _NAMES_WIDTH
+    rows: list[TableRow] = []
+    for change in shown:
+        rows.append([NameList(change.nodes, width), change.description, *_joint_effect([change])])
+    if left_out := changes[len(shown) :]:
+        rows.append([f"{len(left_out):,} more", SEE_ALL, *_joint_effect(left_out)])
+    return PageTable(["Nodes", "Change", "Saves", "KL", "Max change"], "llrrr", rows)
+
+
+def _joint_effect(changes: Sequence[Change]) -> list[str]:
+    """The cells for the parameters saved, the KL and the largest change in a probability."""
+    saved = sum(change.saved for change in changes)
+    kl = sum(change.kl for change in changes)
+    largest_change = max(change.largest_change for change in changes)
+    return [f"{saved:,}", _kl_text(kl), f"{largest_change:.3f}"]
+
+
+def _curve_table(result: Shrunk, everything: bool) -> PageTable:
+    """The least KL at a selection of sizes, which include the smallest, the chosen and the original one."""
+    kl_by_size = dict(result.curve)
+    sizes = _log_spaced(kl_by_size, _CURVE_ROWS_IN_FULL if everything else _CURVE_ROWS)
+    sizes |= {min(kl_by_size), result.parameters, result.original_parameters}
+    rows: list[TableRow] = []
+    for size in sorted(sizes, reverse=True):
+        size_text = f"{size:,}"
+        kl_text = _kl_text(kl_by_size.get(size, 0))
+        if size == result.parameters:
+            rows.append([strong(size_text), strong(kl_text), "chosen"])
+        else:
+            rows.append([size_text, kl_text, ""])
+    return PageTable(["Parameters", "Least KL", ""], "rrl", rows)
+
+
+def _log_spaced(sizes: Collection[int], count: int) -> set[int]:
+    """Up to `count` of the sizes, as evenly spaced on a log scale as they allow."""
+    low = max(1, min(sizes))
+    high = max(1, max(sizes))
+    selected = set()
+    for step in range(count):
+        target = low * (high / low) ** (step / (count - 1))
+        distances = {size: abs(size - target) for size in sizes}
+        selected.add(min(distances, key=distances.__getitem__))
+    return selected
 
 
 def chart(result: Shrunk) -> Chart:
-    lossy = [(size, math.log10(kl)) for size, kl in result.curve if kl >= min(1e-7, result.kl or 1)]
-    curves = [Curve("the least KL", [size for size, _ in lossy], [log for _, log in lossy])]
+    """Return the curve of the least KL against the number of parameters, with a ring at the chosen network."""
+    least_kl = min(_LEAST_PLOTTED_KL, result.kl) if result.kl else _LEAST_PLOTTED_KL
+    sizes, log10_kls = [], []
+    for size, kl in result.curve:
+        if kl >= least_kl:
+            sizes.append(size)
+            log10_kls.append(math.log10(kl))
+    curves = [Curve("the least KL", sizes, log10_kls)]
     if result.kl:
         curves.append(Curve("chosen", [result.parameters], [math.log10(result.kl)], joined=False))
-    sizes, free = f"{result.original_parameters:,} parameters", result.curve[-1][0]
-    sizes += f", or {free:,} at no loss" if free < result.original_parameters else ""
-    title = f"{result.network.name or 'Network'}: {sizes}"
+
+    title = f"{result.network.name or 'Network'}: {result.original_parameters:,} parameters"
+    lossless_size, _ = result.curve[-1]
+    if lossless_size < result.original_parameters:
+        title += f", or {lossless_size:,} at no loss"
     return Chart(title, "free parameters", "KL (nats)", curves)

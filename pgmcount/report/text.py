@@ -1,4 +1,4 @@
-"""A page for the terminal."""
+"""A page laid out for the terminal's width."""
 
 from __future__ import annotations
 
@@ -6,185 +6,179 @@ import io
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich.console import Console
 from rich.text import Text
 
-from pgmcount.errors import printable
-from pgmcount.report.page import Bar, Derivation, Inline, Lines, Math, Names, Number, Page, Section, Styled, Table
+from pgmcount.report.characters import FULL_BAR, has_our_signs, plain, respelled
+from pgmcount.report.column_widths import GAP, column_widths
+from pgmcount.report.page import (
+    Bar,
+    Derivation,
+    Inline,
+    NameList,
+    Page,
+    PageTable,
+    Paragraph,
+    Styled,
+    Subheading,
+    TableRow,
+    faint,
+    strong,
+)
 
-_STYLES = {"strong": "bold", "faint": "dim"}
-_INDENT, _GAP, _BAR, _NARROWEST = 2, 2, 12, 8
-_DIGITS, _RAISED = "0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_BOUND = "\ue000"  # stands for a space at which a line may not break
-_EIGHTHS = " ▏▎▍▌▋▊▉"
-_ASCII = {"−": "-", "·": "*", "×": "x", "≥": ">=", "≤": "<=", "≠": "!=", "≈": "~", "∞": "inf", "…": "...", "█": "#"}
-_ASCII |= {"Σ": "sum", "Π": "prod", "⌊": "floor(", "⌋": ")", "→": "->", "±": "+/-", "α": "alpha"}
-_ASCII |= dict.fromkeys(_EIGHTHS[1:], "")
+_RICH_STYLES = {"strong": "bold", "faint": "dim"}
+_MARGIN = "  "  # before everything but the title
+_HANGING_INDENT = "  "  # before the continuation of a wrapped line of prose
+_UNBREAKABLE_SPACE = "\ue000"  # a private-use character, since rich breaks lines at every kind of space
+_KEPT_TOGETHER = re.compile(r"\([^()]*\)| [≥≤=] ")  # an innermost bracket, or a relation with its spaces
 
 
 def render(page: Page) -> str:
-    console = Console(file=io.StringIO(), width=max(80, shutil.get_terminal_size((100, 24)).columns))
-    return "\n".join(line.plain for line in _Layout(console).lines(page))
+    """Return `page` without colour, as wide as the terminal and at least 80 characters."""
+    terminal_width = shutil.get_terminal_size(fallback=(100, 24)).columns
+    console = Console(file=io.StringIO(), width=max(80, terminal_width))
+    return "\n".join(line.plain for line in _TextLayout(console).page_lines(page))
 
 
 def show(page: Page, console: Console) -> None:
-    console.print(Text("\n").join(_Layout(console).lines(page)), soft_wrap=True)
+    """Print `page` on `console`, with that console's width, colours and encoding."""
+    lines = _TextLayout(console).page_lines(page)
+    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
-def plain(content: Inline) -> str:
-    if isinstance(content, tuple):
-        return "".join(map(plain, content))
-    if isinstance(content, Styled):
-        return plain(content.content)
-    if isinstance(content, Math):
-        from pgmcount.report import maths
+class _TextLayout:
+    """Turns the parts of a page into styled lines that fit one console."""
 
-        return maths.text(content.terms)
-    if isinstance(content, Number):
-        return _number(content)
-    if isinstance(content, Bar):
-        full, part = divmod(max(1, round(8 * _BAR * content.share)), 8)
-        return ("█" * full + _EIGHTHS[part]).rstrip()
-    return printable(str(content))
-
-
-def _number(number: Number) -> str:
-    if not number.scientific:
-        return f"{number.value:,}"
-    digits, exponent = number.scientific
-    power = str(exponent).translate(str.maketrans(_DIGITS, _RAISED)) if exponent < 10_000 else f"^{exponent:,}"
-    if exponent >= 10**15:
-        power = f"^({exponent:.3g})"
-    return f"{digits} × 10{power}" if digits else f"10{power}"
-
-
-class _Layout:
     def __init__(self, console: Console) -> None:
         self.console = console
-        self.width = max(40, console.width)
-        self.encoding = console.encoding
-        try:
-            "".join([*_ASCII, _RAISED]).encode(self.encoding)
-            self.ascii = False
-        except UnicodeError:
-            self.ascii = True
+        self.page_width = max(40, console.width)
+        self.body_width = self.page_width - len(_MARGIN)
+        self.ascii_only = not has_our_signs(console.encoding)
 
-    def lines(self, page: Page) -> Iterator[Text]:
-        first, *rest = map(self.text, page.title)
-        first.stylize("bold")
-        found = self.wrapped(Text(" | " if self.ascii else " · ").join([first, *rest]), self.width)
+    def page_lines(self, page: Page) -> list[Text]:
+        lines = self.title_lines(page.title)
         for part in page.parts:
             if isinstance(part, Derivation):
-                continue  # the first table has said the same
-            inner = self.table(part) if isinstance(part, Table) else self.prose(part)
-            found += [Text(), *(Text(" " * _INDENT) + line for line in inner)]
-        for line in found:
-            line.rstrip()
-            yield line
-
-    def text(self, content: Inline) -> Text:
-        if isinstance(content, tuple):
-            return Text.assemble(*map(self.text, content))
-        if isinstance(content, Styled):
-            return Text.assemble(self.text(content.content), style=_STYLES[content.style])
-        shown = plain(content)
-        if self.ascii:
-            back = str.maketrans(_RAISED, _DIGITS)
-            shown = re.sub(
-                f"([{_RAISED}]+)(\\w|\\()?", lambda m: f"^{m[1].translate(back)}{'*' + m[2] if m[2] else ''}", shown
-            )
-            shown = (
-                shown.translate(str.maketrans(_ASCII)).encode(self.encoding, "backslashreplace").decode(self.encoding)
-            )
-        return Text(shown, "cyan" if isinstance(content, Bar) else "")
-
-    def wrapped(self, text: Text, width: int) -> list[Text]:
-        if text.cell_len <= width:
-            return [text]
-        # A formula breaks between its terms, and inside a bracket only where it must.
-        bound = text.copy()
-        bound.plain = re.sub(
-            r"\([^()]*\)| [≥≤=] ", lambda m: m[0].replace(" ", _BOUND) if len(m[0]) < width else m[0], text.plain
-        )
-        lines = list(bound.wrap(self.console, width, overflow="fold"))
+                continue  # the table before it has the same figures
+            part_lines = self.table_lines(part) if isinstance(part, PageTable) else self.paragraph_lines(part)
+            lines.append(Text())
+            lines.extend(Text(_MARGIN) + line for line in part_lines)
         for line in lines:
-            line.plain = line.plain.replace(_BOUND, " ")
             line.rstrip()
         return lines
 
-    def prose(self, part: Lines) -> Iterator[Text]:
-        for content in part.lines:
-            first, *rest = self.wrapped(self.text(content), self.width - _INDENT - 2)
-            yield from [first, *(Text("  ") + line for line in rest)]
+    def title_lines(self, title: Sequence[Inline]) -> list[Text]:
+        heading, *details = map(self.styled, title)
+        heading.stylize("bold")
+        separator = Text(" | " if self.ascii_only else " · ")
+        return self.wrap(separator.join([heading, *details]), self.page_width)
 
-    def table(self, table: Table) -> Iterator[Text]:
-        header: list[Sequence[Inline] | Section] = [[Styled(h, "faint") for h in table.header]] if table.header else []
-        rows = [*header, *table.rows]
-        cells = [None if isinstance(row, Section) else [self.text(cell) for cell in row] for row in rows]
-        widths = self.widths([row for row in cells if row], table.align, bool(header))
-        for n, (row, texts) in enumerate(zip(rows, cells, strict=True)):
-            if isinstance(row, Section):
-                gap = sum(widths) + _GAP * (len(widths) - 1) - len(row.title) - len(row.aside)
-                yield from [Text()] if n else []
-                yield self.text((Styled(row.title, "strong"), " " * max(gap, 1), Styled(row.aside, "faint")))
-            elif texts:
-                # A short row lets its last cell run on over the columns that it leaves.
-                spans = [
-                    *widths[: len(texts) - 1],
-                    self.width - _INDENT - sum(w + _GAP for w in widths[: len(texts) - 1]),
-                ]
-                full = len(texts) == len(widths)
-                fitted = [
-                    self.fitted(cell, text, w)
-                    for cell, text, w in zip(row, texts, widths if full else spans, strict=True)
-                ]
-                yield from _row(fitted, widths, table.align if full else table.align[: len(texts) - 1] + "l")
+    def paragraph_lines(self, paragraph: Paragraph) -> Iterator[Text]:
+        for content in paragraph.lines:
+            first_line, *continuations = self.wrap(self.styled(content), self.body_width - len(_HANGING_INDENT))
+            yield first_line
+            for line in continuations:
+                yield Text(_HANGING_INDENT) + line
 
-    def widths(self, rows: list[list[Text]], align: str, headed: bool) -> list[int]:
-        """The natural widths, with the widest columns of text narrowed until the table fits."""
-        size = len(align)
-        widths = [
-            max((row[n].cell_len for row in rows if len(row) == size or n < len(row) - 1), default=0)
-            for n in range(size)
-        ]
-        room = self.width - _INDENT - _GAP * (sum(map(bool, widths)) - 1)
-        widths = [min(width, room) for width in widths]
-        if align.endswith("b") and widths[-1]:  # the bars give way before a formula has to break
-            widths[-1] = max(_BAR // 2, min(_BAR, room - sum(widths[:-1])))
-        # A number never breaks, but the heading above it may.
-        numbers = [max((row[n].cell_len for row in rows[headed:] if len(row) == size), default=0) for n in range(size)]
-        least = [min(widths[n], _NARROWEST if align[n] == "l" else max(numbers[n], _NARROWEST)) for n in range(size)]
-        while sum(widths) > room:
-            widest = max(range(size), key=lambda n: widths[n] - least[n] and widths[n])
-            if widths[widest] <= least[widest]:
-                break
-            widths[widest] -= 1
-        return widths
+    def table_lines(self, table: PageTable) -> Iterator[Text]:
+        rows: list[TableRow] = list(table.rows)
+        if table.header:
+            rows.insert(0, [faint(heading) for heading in table.header])
 
-    def fitted(self, content: Inline, text: Text, width: int) -> list[Text]:
-        if isinstance(content, Names) and content.room and text.cell_len > width:
-            text = self.text(Names(content.names, width))
-            if text.cell_len > width:
-                more = f" +{len(content.names) - 1}" if len(content.names) > 1 else ""
-                dots = "..." if self.ascii else "…"
-                text.truncate(max(1, width - len(more) - len(dots)))
-                text += dots + more
-        if isinstance(content, Bar):
-            text = self.text(Bar(content.share * min(1, width / _BAR)))
-        return self.wrapped(text, max(width, 1))
+        texts_by_row: dict[int, list[Text]] = {}
+        cell_widths = []
+        for position, row in enumerate(rows):
+            if not isinstance(row, Subheading):
+                texts_by_row[position] = [self.styled(cell) for cell in row]
+                cell_widths.append([text.cell_len for text in texts_by_row[position]])
+        widths = column_widths(cell_widths, table.align, bool(table.header), self.body_width)
+
+        for position, row in enumerate(rows):
+            if isinstance(row, Subheading):
+                if position > 0:
+                    yield Text()
+                yield self.subheading_line(row, widths)
+            elif row:
+                yield from self.row_lines(row, texts_by_row[position], widths, table.align)
+
+    def subheading_line(self, subheading: Subheading, widths: list[int]) -> Text:
+        """The title stands at the table's left edge, and the aside at its right edge."""
+        table_width = sum(widths) + GAP * (len(widths) - 1)
+        blanks = max(1, table_width - len(subheading.title) - len(subheading.aside))
+        return self.styled((strong(subheading.title), " " * blanks, faint(subheading.aside)))
+
+    def row_lines(self, row: Sequence[Inline], texts: list[Text], widths: list[int], align: str) -> Iterator[Text]:
+        """A row takes as many lines as its tallest cell. `texts` are its cells, already styled."""
+        wrap_widths = widths
+        if len(row) < len(widths):  # the last cell runs on to the edge of the page
+            leading_widths = widths[: len(row) - 1]
+            taken = sum(leading_widths) + GAP * len(leading_widths)
+            wrap_widths = [*leading_widths, self.body_width - taken]
+            align = align[: len(leading_widths)] + "l"
+        cells = map(self.cell_lines, row, texts, wrap_widths)
+        for pieces in zip_longest(*cells, fillvalue=Text()):
+            yield _side_by_side(pieces, widths, align)
+
+    def cell_lines(self, content: Inline, text: Text, width: int) -> list[Text]:
+        """Fit a cell to its column: a list of names is cut, a bar is scaled, and anything else wraps."""
+        if isinstance(content, NameList) and content.width and text.cell_len > width:
+            text = self.names_within(content.names, width)
+        elif isinstance(content, Bar):
+            scale = min(1, width / FULL_BAR)
+            text = self.styled(Bar(content.fraction * scale))
+        return self.wrap(text, max(width, 1))
+
+    def names_within(self, names: Sequence[str], width: int) -> Text:
+        """As many names as fit. If not even the first one does, its end is cut off."""
+        text = self.styled(NameList(names, width))
+        if text.cell_len <= width:
+            return text
+        ending = "..." if self.ascii_only else "…"
+        if len(names) > 1:
+            ending += f" +{len(names) - 1}"
+        text.truncate(max(1, width - len(ending)))
+        return text + ending
+
+    def styled(self, content: Inline) -> Text:
+        """Inline content on one line, in characters that the console can show."""
+        if isinstance(content, tuple):
+            return Text.assemble(*map(self.styled, content))
+        if isinstance(content, Styled):
+            return Text.assemble(self.styled(content.content), style=_RICH_STYLES[content.style])
+        characters = plain(content)
+        if self.ascii_only:
+            characters = respelled(characters, self.console.encoding)
+        return Text(characters, style="cyan" if isinstance(content, Bar) else "")
+
+    def wrap(self, text: Text, width: int) -> list[Text]:
+        """Break text into lines. A formula breaks between its terms, and inside a bracket only where it must."""
+        if text.cell_len <= width:
+            return [text]
+
+        def protect_spaces(match: re.Match[str]) -> str:
+            group = match[0]
+            return group.replace(" ", _UNBREAKABLE_SPACE) if len(group) < width else group
+
+        protected = text.copy()
+        protected.plain = _KEPT_TOGETHER.sub(protect_spaces, text.plain)
+        lines = list(protected.wrap(self.console, width, overflow="fold"))
+        for line in lines:
+            line.plain = line.plain.replace(_UNBREAKABLE_SPACE, " ")
+            line.rstrip()
+        return lines
 
 
-def _row(cells: list[list[Text]], widths: list[int], align: str) -> Iterator[Text]:
-    for n in range(max(map(len, cells))):
-        line = Text()
-        for cell, width, side in zip(cells, widths, align, strict=False):
-            text = cell[n] if n < len(cell) else Text()
-            padding = " " * (width - text.cell_len)
-            if width or text:
-                line += (
-                    Text.assemble(padding, text, " " * _GAP)
-                    if side == "r"
-                    else Text.assemble(text, padding, " " * _GAP)
-                )
-        yield line
+def _side_by_side(pieces: Sequence[Text], widths: list[int], align: str) -> Text:
+    """One line of a table, from each cell's piece of it."""
+    line = Text()
+    for piece, width, side in zip(pieces, widths, align, strict=False):
+        if not width and not piece:
+            continue  # an empty column leaves no gap
+        padding = " " * (width - piece.cell_len)
+        if side == "r":
+            line += Text.assemble(padding, piece, " " * GAP)
+        else:
+            line += Text.assemble(piece, padding, " " * GAP)
+    return line

@@ -1,1 +1,5 @@
-"""Pictures of a network: what to draw, how DOT says it, and Graphviz."""
+"""Pictures of a network.
+
+`declared` or `unrolled` turns a network into a `Scene`, `dot` writes that in Graphviz's language, and `drawing` has
+the public `draw`, which runs Graphviz.
+"""

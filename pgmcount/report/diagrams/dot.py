@@ -1,19 +1,21 @@
-"""A figure in Graphviz's language. Users' names stand only in quoted labels, where nothing in them is markup."""
+"""A scene in Graphviz's language. Users' names stand only in quoted labels, where nothing in them is markup."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pgmcount.errors import printable
-from pgmcount.report.diagrams.figure import Figure, Plates, Shape
+from pgmcount.report.diagrams.scene import Glyph, PlateLabels, Scene
 
-_LARGE = 16  # nodes; from here on, colour shows the counts
-_LONGEST_LINE = 60
-_PALE, _DEEP = (255, 247, 222), (240, 110, 50)
-_PLATE = "labelloc=b, labeljust=r, style=rounded, fontsize=11, margin=14"
-_STYLES = {
+_COLOURED_FROM = 16  # with this many nodes, colour shows the counts
+_LABEL_WIDTH = 60
+_CAPTION_WIDTH = 200
+_PALEST_RGB = (255, 247, 222)
+_DEEPEST_RGB = (240, 110, 50)
+_PLATE_STYLE = "labelloc=b, labeljust=r, style=rounded, fontsize=11, margin=14"
+_GLYPH_STYLES = {
     "observed": 'style=filled, fillcolor="#d9d9d9"',
     "hidden": 'style=filled, fillcolor="white"',
     "parameters": 'shape=box, style="rounded,filled", fillcolor="#e3eefa", color="#3b6ea5", height=0.35, width=0.4',
@@ -21,51 +23,88 @@ _STYLES = {
 }
 
 
-def _label(lines: Sequence[str], most: int = _LONGEST_LINE) -> str:
-    shown = [line if len(line) <= most else f"{line[: most - 1]}…" for line in map(printable, lines)]
-    escaped = [line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in shown]
-    return '"' + "\\n".join(escaped) + '"'
+def to_dot(scene: Scene) -> str:
+    """Return `scene` as the text of a .dot file."""
+    identifiers = {key: f"n{position}" for position, key in enumerate(scene.glyphs)}
+    counts = [glyph.count for glyph in scene.glyphs.values() if glyph.count is not None]
+    deepest_count = max(counts) if len(counts) >= _COLOURED_FROM else 0
+    caption = [scene.caption]
+    if deepest_count:
+        caption.append("The deeper the colour, the more parameters.")
+
+    statements_by_plate: defaultdict[PlateLabels, list[str]] = defaultdict(list)
+    for key, glyph in scene.glyphs.items():
+        attributes = f"label={_quoted(glyph.lines)}, {_glyph_style(glyph, deepest_count)}"
+        statements_by_plate[glyph.plates].append(f"{identifiers[key]} [{attributes}];")
+
+    lines = [
+        "digraph network {",
+        f'  graph [label={_quoted(caption, _CAPTION_WIDTH)}, fontname="Helvetica", fontsize=12, pad=0.2];',
+        '  node [fontname="Helvetica", fontsize=11, margin=0.04];',
+        '  edge [fontname="Helvetica", fontsize=10, arrowsize=0.8];',
+        *_plate_contents((), "cluster", statements_by_plate),
+    ]
+    for (source, target), labels in scene.arrows.items():
+        attributes = _arrow_attributes(scene.glyphs[source], labels)
+        lines.append(f"  {identifiers[source]} -> {identifiers[target]}{attributes};")
+    lines.append("}")
+    return "\n".join(lines) + "\n"
 
 
-def dot(figure: Figure) -> str:
-    return "".join(f"{line}\n" for line in _lines(figure))
+def _quoted(lines: Sequence[str], width: int = _LABEL_WIDTH) -> str:
+    """A label of several lines, each cut to `width` characters."""
+    escaped_lines = []
+    for line in map(printable, lines):
+        shortened = line if len(line) <= width else line[: width - 1] + "…"
+        escaped_lines.append(shortened.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;"))
+    return '"' + "\\n".join(escaped_lines) + '"'
 
 
-def _lines(figure: Figure) -> Iterator[str]:
-    names = {key: f"n{n}" for n, key in enumerate(figure.shapes)}
-    counts = [shape.count for shape in figure.shapes.values() if shape.count is not None]
-    most = max(counts) if len(counts) >= _LARGE else 0
-    caption = [figure.caption, *(["The deeper the colour, the more parameters."] if most else [])]
-    yield "digraph network {"
-    yield f'  graph [label={_label(caption, 200)}, fontname="Helvetica", fontsize=12, pad=0.2];'
-    yield '  node [fontname="Helvetica", fontsize=11, margin=0.04];'
-    yield '  edge [fontname="Helvetica", fontsize=10, arrowsize=0.8];'
-    inside: defaultdict[Plates, list[str]] = defaultdict(list)
-    for key, shape in figure.shapes.items():
-        inside[shape.plates].append(f"{names[key]} [label={_label(shape.lines)}, {_style(shape, most)}];")
-    yield from _plate((), inside)
-    for (source, target), labels in figure.arrows.items():
-        options = [f"label={_label([f' {label} ' for label in labels])}"] if labels else []
-        options += [] if figure.shapes[source].kind in ("observed", "hidden") else ['color="#3b6ea5"']
-        yield f"  {names[source]} -> {names[target]}{' [' + ', '.join(options) + ']' if options else ''};"
-    yield "}"
+def _glyph_style(glyph: Glyph, deepest_count: int) -> str:
+    """`deepest_count` is the count that gets the deepest colour, or 0 in a diagram without colours."""
+    style = _GLYPH_STYLES[glyph.kind]
+    if deepest_count and glyph.count is not None:
+        # The fill is taken by the count, so a dashed outline marks the hidden nodes.
+        outline = "filled,dashed" if glyph.kind == "hidden" else "filled"
+        style = f'style="{outline}", fillcolor="{_colour(glyph.count / deepest_count)}"'
+    if glyph.fixed:
+        style += ", shape=box, margin=0.1"
+    return style
 
 
-def _style(shape: Shape, most: int) -> str:
-    style = _STYLES[shape.kind]
-    if most and shape.count is not None:
-        depth = math.sqrt(shape.count / most)
-        colour = "".join(f"{round(pale + depth * (deep - pale)):02x}" for pale, deep in zip(_PALE, _DEEP, strict=True))
-        style = f'style="filled{",dashed" * (shape.kind == "hidden")}", fillcolor="#{colour}"'
-    return style + ", shape=box, margin=0.1" * shape.fixed
+def _colour(fraction: float) -> str:
+    depth = math.sqrt(fraction)  # spreads out the many small counts
+    colour = "#"
+    for palest, deepest in zip(_PALEST_RGB, _DEEPEST_RGB, strict=True):
+        channel = round(palest + depth * (deepest - palest))
+        colour += f"{channel:02x}"
+    return colour
 
 
-def _plate(path: Plates, inside: dict[Plates, list[str]], name: str = "cluster") -> Iterator[str]:
-    indent = "  " * (len(path) + 1)
-    yield from (indent + line for line in inside.get(path, ()))
-    deeper = dict.fromkeys(p[: len(path) + 1] for p in inside if len(p) > len(path) and p[: len(path)] == path)
-    for n, inner in enumerate(deeper):
-        yield f"{indent}subgraph {name}_{n} {{"
-        yield f"{indent}  graph [label={_label(inner[-1:])}, {_PLATE}];"
-        yield from _plate(inner, inside, f"{name}_{n}")
+def _arrow_attributes(source: Glyph, labels: Sequence[str]) -> str:
+    attributes = []
+    if labels:
+        padded = [f" {label} " for label in labels]
+        attributes.append(f"label={_quoted(padded)}")
+    if source.kind in ("parameters", "prior"):
+        attributes.append('color="#3b6ea5"')
+    return f" [{', '.join(attributes)}]" if attributes else ""
+
+
+def _plate_contents(
+    plate: PlateLabels, subgraph_name: str, statements_by_plate: Mapping[PlateLabels, list[str]]
+) -> Iterator[str]:
+    """The glyphs that lie directly in a plate, then a subgraph for each plate inside it. The whole graph is ``()``."""
+    depth = len(plate)
+    indent = "  " * (depth + 1)
+    for statement in statements_by_plate.get(plate, ()):
+        yield indent + statement
+
+    descendants = [other for other in statements_by_plate if len(other) > depth and other[:depth] == plate]
+    inner_labels = dict.fromkeys(descendant[depth] for descendant in descendants)
+    for position, label in enumerate(inner_labels):
+        inner_name = f"{subgraph_name}_{position}"
+        yield f"{indent}subgraph {inner_name} {{"
+        yield f"{indent}  graph [label={_quoted([label])}, {_PLATE_STYLE}];"
+        yield from _plate_contents((*plate, label), inner_name, statements_by_plate)
         yield f"{indent}}}"

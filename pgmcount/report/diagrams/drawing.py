@@ -1,4 +1,4 @@
-"""`draw`: a diagram, and its files."""
+"""`draw`, and the `Diagram` that it returns."""
 
 from __future__ import annotations
 
@@ -8,70 +8,123 @@ from dataclasses import dataclass, field
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Source, optional
 from pgmcount.network import Network
-from pgmcount.report.diagrams import dot, figure
+from pgmcount.report.diagrams.declared import declared_scene
+from pgmcount.report.diagrams.dot import to_dot
+from pgmcount.report.diagrams.unrolled import unrolled_scene
 from pgmcount.support import files
 
-_TEXT, _PICTURES = ("dot", "gv"), ("svg", "png", "pdf")
-IN_A_NOTEBOOK = 500  # shapes and arrows; more take too long to show unasked
-_PLAIN_LAYOUT = 1000  # from here on, Graphviz is told to spend less on the layout
+_DOT_SUFFIXES = ("dot", "gv")
+_PICTURE_SUFFIXES = ("svg", "png", "pdf")
+# These two count glyphs and arrows together.
+MOST_IN_A_NOTEBOOK = 500  # more take too long to show unasked
+_MOST_WITH_CAREFUL_LAYOUT = 1000  # beyond this, Graphviz is told to spend less on the layout
 
 
 @dataclass(frozen=True)
 class Diagram:
-    """``dot`` is its text for Graphviz. A notebook shows its picture."""
+    """A picture of a network, as `draw` returns it.
+
+    ``str(diagram)`` is its DOT text. With the ``draw`` extra, a notebook shows the picture if it has at most 500 nodes
+    and arrows. A diagram can be pickled.
+
+    Attributes
+    ----------
+    dot : str
+        The diagram in Graphviz's DOT language.
+    """
 
     dot: str
-    _size: int = field(repr=False)
+    _size: int = field(repr=False)  # glyphs and arrows
 
     def __str__(self) -> str:
         return self.dot
 
     def save(self, path: files.PathLike) -> None:
-        """Write a .dot file; or, with the ``draw`` extra, an .svg, .png or .pdf file."""
-        kind = kind_of(path)
-        content = self.dot.encode() if kind in _TEXT else self._picture(kind)
+        """Write the diagram to a file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. Its suffix sets the format: .dot or .gv for the DOT text, or .svg, .png or .pdf for a picture,
+            which needs the ``draw`` extra.
+
+        Raises
+        ------
+        PgmcountError
+            If the suffix is none of these, the extra is missing, the diagram is too large for a picture, or the file
+            cannot be written.
+        """
+        suffix = files.suffix_of(path)
+        if suffix in _DOT_SUFFIXES:
+            content = self.dot.encode()
+        elif suffix in _PICTURE_SUFFIXES:
+            content = self._picture(suffix)
+        else:
+            place = Place(Source(files.name_of(path)))
+            raise PgmcountError("the name does not say what to draw", place, "End it in .dot, .svg, .png or .pdf.")
         with files.writing(path) as stream:
             stream.write(content)
 
-    def _picture(self, kind: str) -> bytes:
+    def _picture(self, picture_format: str) -> bytes:
         if self._size > limits.DRAWN:
             message = f"the diagram has {self._size:,} nodes and arrows, and a picture can have {limits.DRAWN:,}"
             raise PgmcountError(message, hint="Use smaller sizes, or write a .dot file.")
-        graph = optional("pygraphviz", "draw", "a picture").AGraph(string=self.dot)
-        if kind == "png":
-            graph.graph_attr.update(dpi=130, size="60,60")
-        if self._size > _PLAIN_LAYOUT:
+        pygraphviz = optional("pygraphviz", "draw", "a picture")
+        graph = pygraphviz.AGraph(string=self.dot)
+        if picture_format == "png":
+            graph.graph_attr.update(dpi=130, size="60,60")  # the size is a cap, in inches
+        if self._size > _MOST_WITH_CAREFUL_LAYOUT:
             graph.graph_attr.update(nslimit=1, nslimit1=1, mclimit=0.1, splines="line")
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about fonts that it stands in for
-            return bytes(graph.draw(format=kind, prog="dot"))
+        # Graphviz warns of each font that it replaces by another.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return bytes(graph.draw(format=picture_format, prog="dot"))
 
     def _repr_svg_(self) -> str | None:
+        """The picture for a notebook, which falls back on text when it gets None."""
+        if self._size > MOST_IN_A_NOTEBOOK:
+            return None
         try:
-            return self._picture("svg").decode() if self._size <= IN_A_NOTEBOOK else None
+            return self._picture("svg").decode()
         except PgmcountError:
             return None
-
-
-def kind_of(path: files.PathLike) -> str:
-    if (kind := files.suffix_of(path)) not in (*_TEXT, *_PICTURES):
-        place = Place(Source(files.name_of(path)))
-        raise PgmcountError("the name does not say what to draw", place, "End it in .dot, .svg, .png or .pdf.")
-    return kind
 
 
 def draw(
     net: Network, output: files.PathLike | None = None, *, unrolled: bool = False, parameters: bool = False
 ) -> Diagram:
-    """Make a network's plate diagram, with each node's count on it, and save it if there is an ``output``.
+    """Draw a network's plate diagram, with each node's count of free parameters on it.
 
-    ``unrolled`` draws every node. ``parameters`` adds each parameter set as a node, with its prior above it.
+    Parameters
+    ----------
+    net : Network
+        The network to draw.
+    output : str or path-like, optional
+        A file to save the diagram in: .dot or .gv, or with the ``draw`` extra .svg, .png or .pdf.
+    unrolled : bool, default False
+        Draw every node instead of the plates. Each symbol that sets a size or an index then needs a value.
+    parameters : bool, default False
+        Draw each parameter set as a node too, with its prior above it.
 
+    Returns
+    -------
+    Diagram
+        The diagram, whether or not it was saved.
+
+    Raises
+    ------
+    PgmcountError
+        If the network is to be unrolled and cannot be, or `Diagram.save` cannot write ``output``.
+
+    Examples
+    --------
     >>> import pgmcount
-    >>> draw(pgmcount.loads("nodes: {a: {states: 2}, b: {states: 2, parents: a}}")).dot.count("->")
+    >>> net = pgmcount.loads("nodes: {a: {states: 2}, b: {states: 2, parents: a}}")
+    >>> pgmcount.draw(net).dot.count("->")
     1
     """
-    found = (figure.unrolled if unrolled else figure.declared)(net, parameters)
-    diagram = Diagram(dot.dot(found), len(found.shapes) + len(found.arrows))
+    build_scene = unrolled_scene if unrolled else declared_scene
+    scene = build_scene(net, with_parameters=parameters)
+    diagram = Diagram(to_dot(scene), len(scene.glyphs) + len(scene.arrows))
     if output is not None:
         diagram.save(output)
     return diagram

@@ -1,0 +1,55 @@
+"""The report of `analyse`, laid out like a textbook's worked example. Each of its sections has a module here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pgmcount.analysis.analyse import Analysis
+from pgmcount.counting.count import Count
+from pgmcount.errors import plural
+from pgmcount.report import effective
+from pgmcount.report.analysis import alternatives, blocks, forecast, priors, remarks, total
+from pgmcount.report.page import Inline, Math, Page, joined
+from pgmcount.report.symbols import symbol_values
+
+
+def page(result: Analysis, everything: bool = False, applied: Sequence[str] = ()) -> Page:
+    """Lay out an analysis.
+
+    Parameters
+    ----------
+    result
+        The analysis.
+    everything
+        Whether to show long lists and tables in full.
+    applied
+        The changes that were made to the file's network, in words for the title.
+
+    Returns
+    -------
+    Page
+        The report, without the sections that have nothing to say.
+    """
+    size = joined([_counted(result.nodes, "node"), _counted(result.arcs, "arc")], ", ")
+    title = [result.name or "Network", size, symbol_values(result.network), ", ".join(applied)]
+    effective_parts = effective.parts(result.effective, everything) if result.effective else []
+    parts = [
+        blocks.table(result, everything),
+        total.derivation(result),
+        total.paragraph(result),
+        *effective_parts,
+        alternatives.table(result),
+        priors.table(result, everything),
+        forecast.table(result.forecast) if result.forecast else None,
+        remarks.paragraph(result, everything),
+    ]
+    return Page([item for item in title if item], [part for part in parts if part])
+
+
+def _counted(count: Count, noun: str) -> Inline:
+    """``M nodes`` or ``3 nodes``; empty if the count is not known."""
+    if count._terms:
+        return Math(count._terms), f" {noun}s"
+    if count.value is None:
+        return ""
+    return plural(count.value, noun)

@@ -1,0 +1,106 @@
+"""The remarks at the foot of the report: what is shared, fixed or hidden, and what else bears on the count."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+
+from pgmcount.analysis.analyse import Analysis
+from pgmcount.errors import PgmcountError
+from pgmcount.network import Network
+from pgmcount.report.page import Inline, NameList, Paragraph, Quantity, faint
+
+_NAMES_WIDTH = 120
+_SHARERS_WIDTH = 30
+_BYTES_PER_CELL = 8
+_NOTABLE_LOG10_BYTES = 7  # 10 MB
+_NOTABLE_LOG10_PARAMETERS = 5.5  # smaller tables cannot reach 10 MB, so their cells need not be counted
+_UNITS = {6: "MB", 9: "GB", 12: "TB", 15: "PB", 18: "EB"}  # by power of ten
+
+
+def paragraph(result: Analysis, everything: bool) -> Paragraph | None:
+    """A line for each remark that applies, or None if none does."""
+    net = result.network
+    width = None if everything else _NAMES_WIDTH
+    lines: list[Inline] = []
+
+    def remark(label: str, names: list[str], ending: str = "") -> None:
+        if names:
+            lines.append((faint(f"{label}: "), NameList(names, width), ending))
+
+    remark("Shared", _shared_sets(net))
+    fixed = [entry.title for entry in net.entries if entry.fixed]
+    remark("Fixed", fixed, ". These count 0, but not in the full joint and the tables above.")
+    hidden = [entry.title for entry in net.entries if entry.hidden] + sorted(net.hidden_elements)
+    remark("Hidden", hidden, "" if result.effective else ". --effective counts what the data can tell apart.")
+    constants_ending = ". They are not free parameters, and tie no cells together in the count."
+    remark("Constants in the values", _constants(net), constants_ending)
+    remark("Reference states", _reference_states(net))
+    if memory := _memory_of_full_tables(result):
+        lines.append((faint("Memory: "), "a full table on every node would take ", memory))
+    return Paragraph(lines) if lines else None
+
+
+def _shared_sets(net: Network) -> list[str]:
+    """Each label of shared parameters, with the entries that use it."""
+    sharers_by_label: defaultdict[str, list[str]] = defaultdict(list)
+    for entry in net.entries:
+        if entry.share:
+            label = entry.title if entry.share.own else str(entry.share)
+            sharers_by_label[label].append(entry.title)
+    descriptions = []
+    for label, sharers in sharers_by_label.items():
+        if sharers == [label]:  # a plate that shares only among its own nodes
+            descriptions.append(label)
+        else:
+            descriptions.append(f"{label} ({NameList(sharers, _SHARERS_WIDTH)})")
+    return descriptions
+
+
+def _constants(net: Network) -> list[str]:
+    """The symbols that occur in the given values, and set no size or index."""
+    if not net.symbols:
+        return []
+    in_values: set[str] = set()
+    for entry in net.entries:
+        if entry.values:
+            in_values.update(entry.value_names)
+    return [name for name in net.symbols if name in in_values and name not in net.whole_symbols]
+
+
+def _reference_states(net: Network) -> list[str]:
+    """``node = state`` for each reference state that the given values depend on."""
+    entries = set()
+    for entry in net.entries:
+        values_are_drawn = not entry.values and entry.family.prior_kind
+        if "reference" in entry.family.options and not values_are_drawn:
+            entries.add(entry)
+    if not entries:
+        return []
+
+    references = []
+    try:
+        nodes = net.preview.nodes
+        last_node_by_entry = {node.entry: node for node in nodes.values() if node.entry in entries}
+        for entry, node in last_node_by_entry.items():
+            for name, state in entry.family.reference_states(node.scope).items():
+                references.append(f"{nodes[name].entry.title} = {state}")
+    except PgmcountError:
+        return []  # a reduction may leave a network that has a count but no values to read
+    return list(dict.fromkeys(references))
+
+
+def _memory_of_full_tables(result: Analysis) -> Inline | None:
+    """The memory that a full table on every node would take. None if that is little, or not known."""
+    if (result.baselines.tables.log10 or 0) < _NOTABLE_LOG10_PARAMETERS:
+        return None
+    log10_cells = result._table_cells.log10
+    if log10_cells is None:
+        return None
+    log10_bytes = log10_cells + math.log10(_BYTES_PER_CELL)
+    if log10_bytes < _NOTABLE_LOG10_BYTES:
+        return None
+    unit = _UNITS.get(3 * int(log10_bytes // 3))
+    if unit is None:
+        return Quantity(None, log10_bytes), " bytes"
+    return f"{10 ** (log10_bytes % 3):.3g} {unit}"

@@ -1,0 +1,124 @@
+"""The plate diagram: a glyph for each entry of the network's file."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+
+from pgmcount.counting.count import Count
+from pgmcount.counting.method import tally
+from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.lookup import Lookup
+from pgmcount.network import Network
+from pgmcount.report.characters import plain
+from pgmcount.report.diagrams.scene import (
+    UNNAMED_PARAMETERS,
+    Glyph,
+    PlateLabels,
+    Scene,
+    caption,
+    family_lines,
+    shown_prior,
+)
+from pgmcount.report.page import Math, integer
+
+
+def declared_scene(net: Network, with_parameters: bool) -> Scene:
+    """Return the plate diagram of `net`. `with_parameters` adds the parameter sets and their priors."""
+    network_tally = tally(net)
+    block_counts: defaultdict[Entry, list[Count]] = defaultdict(list)
+    for block in network_tally.blocks():
+        block_counts[block._entry].append(block.count)
+
+    scene = Scene(caption(net, network_tally.parameters()))
+    lookup = Lookup(net.entries)
+    for entry in net.entries:
+        scene.glyphs[entry] = _glyph(net, entry, block_counts[entry])
+        for source, labels in _arrows_into(entry, lookup).items():
+            scene.arrows[source, entry] = labels
+    if with_parameters:
+        _add_parameter_sets(scene, net.entries)
+    return scene
+
+
+def _glyph(net: Network, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
+    total = _total(block_counts)
+    lines = [entry.title, *family_lines(entry)]
+    if count_text := _count_text(entry, block_counts, total):
+        lines.append(count_text)
+    is_hidden = entry.hidden or (not entry.plate and entry.title in net.hidden_elements)
+    return Glyph("hidden" if is_hidden else "observed", lines, _plate_labels(entry), total, entry.fixed)
+
+
+def _total(counts: Sequence[Count]) -> int | None:
+    """The sum of the counts' values, or None unless all are known."""
+    known_values = [count.value for count in counts if count.value is not None]
+    if not counts or len(known_values) < len(counts):
+        return None
+    return sum(known_values)
+
+
+def _count_text(entry: Entry, counts: Sequence[Count], total: int | None) -> str | None:
+    """An entry's count as a formula, a value or both, or the reason why it has no parameters."""
+    if any(count._infinite for count in counts):
+        return "∞"
+    if any(count._terms for count in counts):
+        if total is None:
+            return _summed_formula(counts)
+        if all(count._holds for count in counts):
+            return f"{_summed_formula(counts)} = {plain(integer(total))}"
+    if total is None:
+        return None
+    if entry.fixed:
+        return "fixed"
+    if entry.share and total == 0:
+        return "shared"
+    return plain(integer(total))
+
+
+def _summed_formula(counts: Sequence[Count]) -> str:
+    terms = []
+    for count in counts:
+        if count.formula:
+            terms.extend(count._terms or [count.formula])
+    return plain(Math(terms))
+
+
+def _plate_labels(entry: Entry, indices: Collection[str] | None = None) -> PlateLabels:
+    """The entry's plates, or only those of the given `indices`."""
+    return tuple(f"{index} = {span}" for index, span in entry.plate if indices is None or index in indices)
+
+
+def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[str]]:
+    """The labels of the arrows, by their sources. An arrow from a plate says which of its nodes are the parents."""
+    labels_by_source: dict[Entry, list[str]] = {}
+    for parent in entry.parents:
+        for source in lookup.reached(parent, entry):
+            labels = labels_by_source.setdefault(source, [])
+            if source.plate:
+                labels.append(parent.text)
+    for source, labels in labels_by_source.items():
+        if labels == [source.title]:  # it joins nodes of the same index, which goes without saying
+            labels.clear()
+    return labels_by_source
+
+
+def _add_parameter_sets(scene: Scene, entries: Sequence[Entry]) -> None:
+    users_by_set: defaultdict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        is_input = entry.fixed and not entry.values and not entry.share
+        if entry.family.prior_kind and not is_input:
+            users_by_set[entry.share.key if entry.share else entry].append(entry)
+
+    for key, users in users_by_set.items():
+        owner = users[0]
+        name, plates = UNNAMED_PARAMETERS, _plate_labels(owner)
+        if share := owner.share:
+            # Shared parameters repeat only along the indices that their label mentions.
+            indices: set[str] = set()
+            for subscript in share.subscripts:
+                indices.update(subscript.names)
+            plates = _plate_labels(owner, indices)
+            if not share.own:
+                name = str(share)
+        scene.add_parameter_set(key, name, users, shown_prior(users), plates)

@@ -1,0 +1,83 @@
+"""What a diagram shows: its glyphs, the plates round them and the arrows between them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pgmcount.counting.count import Count
+from pgmcount.declaration.entries import Entry
+from pgmcount.network import Network
+from pgmcount.priors import Prior
+from pgmcount.report.characters import plain
+from pgmcount.report.page import formula, number
+
+PlateLabels = tuple[str, ...]  # of nested plates, from the outermost in
+UNNAMED_PARAMETERS = "μ"
+
+
+@dataclass
+class Glyph:
+    """One shape in a diagram: a node, a plate's nodes, a parameter set or a prior."""
+
+    kind: Literal["observed", "hidden", "parameters", "prior"]
+    lines: list[str]  # of its label
+    plates: PlateLabels = ()
+    count: int | None = None  # its free parameters, which set its colour in a large diagram
+    fixed: bool = False
+
+
+@dataclass
+class Scene:
+    """Glyphs by the keys of what they stand for, and the labels of each arrow by its source's and target's keys."""
+
+    caption: str
+    glyphs: dict[Hashable, Glyph] = field(default_factory=dict)
+    arrows: dict[tuple[Hashable, Hashable], list[str]] = field(default_factory=dict)
+
+    def add_parameter_set(
+        self, key: Hashable, name: str, users: Iterable[Hashable], prior: Prior | None, plates: PlateLabels = ()
+    ) -> None:
+        """Add parameters with an arrow to each glyph in `users`. Their prior stands above them, outside the plates."""
+        set_key = ("set", key)
+        self.glyphs[set_key] = Glyph("parameters", [name], plates)
+        for user in users:
+            self.arrows[set_key, user] = []
+        if prior:
+            prior_key = ("prior", key)
+            self.glyphs[prior_key] = Glyph("prior", [_prior_label(prior)])
+            self.arrows[prior_key, set_key] = []
+
+
+def _prior_label(prior: Prior) -> str:
+    """The prior as a call, such as ``dirichlet(0.5)``. Hyperparameters are named only if there are several."""
+    arguments = []
+    for name, value in prior.hyper:
+        text = f"[{', '.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
+        arguments.append(text if len(prior.hyper) == 1 else f"{name} = {text}")
+    return f"{prior.name}({', '.join(arguments)})" if arguments else prior.name
+
+
+def caption(net: Network, total: Count) -> str:
+    """The network's name and its count, as a formula and as a value."""
+    figures = plain(formula(total))
+    value = plain(number(total)) if total._holds else ""
+    if value and value != figures:
+        figures += f" = {value}"
+    return f"{net.name or 'Network'}: {figures} free parameters"
+
+
+def family_lines(entry: Entry) -> list[str]:
+    """The line of a label that names the family. A table, being the default, has none."""
+    return [] if entry.family.name == "table" else [entry.family.name]
+
+
+def shown_prior(entries: Sequence[Entry]) -> Prior | None:
+    """The prior of a set that these entries share: a declared one, or else the default if values would be drawn."""
+    for entry in entries:
+        if entry.prior:
+            return entry.prior
+    if any(entry.values or entry.fixed for entry in entries):
+        return None
+    return entries[0].effective_prior

@@ -1,0 +1,91 @@
+"""How pdfLaTeX spells the characters that it cannot take as they are."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+from pgmcount.errors import printable
+
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+GREEK_NAMES = _GREEK.split()
+
+
+def _greek_letter(name: str) -> str:
+    unicode_name = "lamda" if name == "lambda" else name
+    return unicodedata.lookup(f"greek small letter {unicode_name}")
+
+
+MATH_SIGNS = {
+    "−": "-",
+    "×": r"\times",
+    "≈": r"\approx",
+    "∞": r"\infty",
+    "≥": r"\geq",
+    "≤": r"\leq",
+    "·": r"\cdot",
+    "→": r"\to",
+    "±": r"\pm",
+    **{_greek_letter(name): "\\" + name for name in GREEK_NAMES},
+}
+_TEXT_SPELLINGS = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    '"': r'\texttt{"}',
+    "–": "--",
+    "…": r"\dots{}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "æ": r"\ae{}",
+    "Æ": r"\AE{}",
+    "œ": r"\oe{}",
+    "Œ": r"\OE{}",
+    "ł": r"\l{}",
+    "Ł": r"\L{}",
+}
+_ACCENT_COMMANDS = {
+    "\N{COMBINING GRAVE ACCENT}": r"\`",
+    "\N{COMBINING ACUTE ACCENT}": r"\'",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": r"\^",
+    "\N{COMBINING TILDE}": r"\~",
+    "\N{COMBINING MACRON}": r"\=",
+    "\N{COMBINING BREVE}": r"\u",
+    "\N{COMBINING DOT ABOVE}": r"\.",
+    "\N{COMBINING DIAERESIS}": r"\"",
+    "\N{COMBINING RING ABOVE}": r"\r",
+    "\N{COMBINING DOUBLE ACUTE ACCENT}": r"\H",
+    "\N{COMBINING CARON}": r"\v",
+    "\N{COMBINING CEDILLA}": r"\c",
+}
+
+
+def escape(text: str) -> str:
+    """Return LaTeX that prints `text` as it is. A character that the fonts lack is shown by its code point."""
+    # An empty group between two hyphens keeps TeX from joining them into a dash. Its braces stay unescaped.
+    separated = re.sub("-(?=-)", "-{}", printable(text))
+    escaped = "".join(map(_spelling, separated))
+    return escaped.replace(r"-\{\}", "-{}")
+
+
+def _spelling(character: str) -> str:
+    if character in _TEXT_SPELLINGS:
+        return _TEXT_SPELLINGS[character]
+    if character.isascii():
+        return character
+    if character in MATH_SIGNS:
+        return r"\ensuremath{" + MATH_SIGNS[character] + "}"
+    decomposed = unicodedata.normalize("NFD", character)
+    letter, accent = decomposed[0], decomposed[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENT_COMMANDS:
+        return _ACCENT_COMMANDS[accent] + "{" + letter + "}"
+    return "{[}" + f"U+{ord(character):04X}" + "{]}"
