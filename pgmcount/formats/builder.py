@@ -1,4 +1,4 @@
-"""What the readers of other programs' files share: from variables and tables to a network, with nothing lost."""
+"""What the readers of other programs' files share: the checks and notes between a file's nodes and a network."""
 
 from __future__ import annotations
 
@@ -13,58 +13,82 @@ from pgmcount.families.scope import Numbered, Variable
 from pgmcount.families.values import IGNORE_VALUES
 from pgmcount.formats import names
 from pgmcount.formats.draft import Draft
-from pgmcount.formats.tokens import readings
+from pgmcount.formats.tokens import possible_name_lists
 from pgmcount.network import Network
 
 
-def unsupported(what: str, place: Place | None) -> PgmcountError:
-    hint = "Only Bayesian networks of discrete nodes are read from this format. Turn it into tables there, or use YAML."
-    return PgmcountError(f"{what}, which cannot be read", place, hint)
-
-
-def single_causes(draft: Draft, place: Place) -> PgmcountError:
-    """Programs differ in whether the rows of a `function max` include the leak. Its count is the same either way."""
-    draft.family = NoisyOr(References(tuple((one.shown.name, one.state(0)) for one in (draft, *(draft.parents or ())))))
-    return unsupported(f"{draft.variable.name} is a `function` that lists single causes", place)
-
-
 class Builder:
+    """Builds a network from the nodes that a reader meets.
+
+    A reader first calls `declare` or `leave_out` for every node. Then it reads each table, and asks for the result::
+
+        for table in tables:
+            with builder.problems:
+                draft = builder.connect(table.node, table.parents, table.place)
+                with builder.reading_values():
+                    draft.set_flat(table.numbers, table.place)
+        return builder.network()
+
+    The two ``with`` blocks collect errors, so that all faulty tables are reported together.
+
+    Parameters
+    ----------
+    source
+        The file.
+    structure_only
+        Whether to forgive values that are faulty or missing.
+    """
+
     def __init__(self, source: Source, structure_only: bool) -> None:
         self.source = source
         self.structure_only = structure_only
-        self.name = ""
-        self.drafts: dict[str, Draft] = {}
-        self.left_out: dict[str, str] = {}  # nodes that are no random variables, with their kinds
+        self.name = ""  # of the network
+        self.drafts: dict[str, Draft] = {}  # by their names in the file
+        self.left_out: dict[str, str] = {}  # the kind of each node that is no random variable
         self.problems = Problems()
 
     def declare(self, name: str, states: Sequence[str], place: Place | None, record: str = "") -> Draft:
-        """``record`` is what `names.record` wrote."""
+        """Add a node, and return its draft.
+
+        Parameters
+        ----------
+        name, states
+            As the file has them.
+        place
+            Where the node is declared.
+        record
+            The node's property `names.RECORD`, if it has one, from which its original names are restored.
+        """
         if not name:
             raise PgmcountError("a node has no name", place, "Give it one.")
         if name in self.drafts or name in self.left_out:
             raise PgmcountError(f"the node {quote(name)} is declared twice", place, "Rename or remove one of the two.")
-        if not states or "" in states:
-            raise PgmcountError(
-                f"{name} has {'a state without a name' if states else 'no states'}", place, "Name them."
-            )
-        if not isinstance(states, Numbered) and len(set(states)) < len(states):
-            twice = Counter(states).most_common(1)[0][0]
-            raise PgmcountError(f"{name} has the state {quote(twice)} twice", place, "Give each state its own name.")
-        variable = Variable(name, states if isinstance(states, Numbered) else tuple(states), len(states))
-        draft = self.drafts[name] = Draft(variable, names.restored(variable, record) if record else variable, place)
-        return draft
+        if not states:
+            raise PgmcountError(f"{name} has no states", place, "Name them.")
+        if not isinstance(states, Numbered):  # those are valid, and may be too many to list
+            states = tuple(states)
+            _check_state_names(name, states, place)
+        variable = Variable(name, states, len(states))
+        restored = names.restored(variable, record) if record else variable
+        self.drafts[name] = Draft(variable, restored, place)
+        return self.drafts[name]
 
     def leave_out(self, name: str, kind: str) -> None:
+        """Skip a node that is no random variable. ``kind``, such as "utility", is what messages call it."""
         if name in self.drafts:
             raise PgmcountError(f"the node {quote(name)} is declared twice", self.drafts[name].place, "Rename one.")
         self.left_out[name] = kind
 
-    def listed(self, text: str) -> list[str]:
-        """The names of nodes in a list, read in the way that finds them all."""
-        found = readings(text)
-        return next((one for one in found if all(name in self.drafts for name in one)), found[-1])
+    def node_names(self, text: str) -> list[str]:
+        """Cut a list of nodes into names, if possible so that all of them are declared."""
+        candidates = possible_name_lists(text)
+        for candidate in candidates:
+            if all(name in self.drafts for name in candidate):
+                return candidate
+        return candidates[-1]
 
     def find(self, name: str, place: Place | None) -> Draft:
+        """The draft of a declared node. Any other name is an error at the place."""
         if name in self.left_out:
             raise unsupported(f"the {self.left_out[name]} node {name} is the parent of a variable", place)
         if name not in self.drafts:
@@ -72,60 +96,121 @@ class Builder:
         return self.drafts[name]
 
     def connect(self, name: str, parents: Sequence[str], place: Place | None) -> Draft:
+        """Give a node the parents that its table at ``place`` lists, and return its draft, ready for the values."""
         draft = self.find(name, place)
-        if draft.parents is not None:
-            error = PgmcountError(f"{name} has a second table", place, "Remove one of the two.")
-            if not {parent.variable.name for parent in draft.parents} <= set(parents):
-                raise error
-            with self.values():
-                raise error
-            if self.structure_only and len(draft.parents) < len(parents):
-                warn(f"{name} has a second table, with more parents; those are taken", place)
-        draft.parents, draft.table_place = [], place  # so that a faulty parent is not also a missing table
+        if draft.has_table:
+            self._report_second_table(draft, parents, place)
+        # The table counts as met before its parents are looked up, or a faulty parent would be reported twice.
+        draft.has_table = True
+        draft.table_place = place
+        draft.parents = []
         draft.parents = [self.find(parent, place) for parent in parents]
         return draft
 
+    def _report_second_table(self, draft: Draft, parents: Sequence[str], place: Place | None) -> None:
+        """A second table is a fault of the values alone if it keeps all the parents of the first."""
+        name = draft.variable.name
+        error = PgmcountError(f"{name} has a second table", place, "Remove one of the two.")
+        first_parents = {parent.variable.name for parent in draft.parents}
+        if not first_parents.issubset(parents):
+            raise error
+        self._report_faulty_values(error)
+        if self.structure_only and len(draft.parents) < len(parents):
+            warn(f"{name} has a second table, with more parents; those are taken", place)
+
     @contextmanager
-    def values(self) -> Iterator[None]:
-        """Faults inside this block are faults of the values alone, which ``structure_only`` forgives."""
+    def reading_values(self) -> Iterator[None]:
+        """An error ends this block, and is kept for later. With ``structure_only`` it is dropped."""
         try:
             yield
         except PgmcountError as error:
-            if not self.structure_only:
-                if IGNORE_VALUES not in (error.hint or ""):
-                    error.hint = f"{error.hint or ''} {IGNORE_VALUES}".strip()
-                self.problems.add(error)
+            self._report_faulty_values(error)
 
-    def suspect_order(self, place: Place) -> None:
-        """For the two formats in which pyAgrum does not keep to the order that others write and read."""
-        if not self.structure_only and (
-            nodes := [n for n, draft in self.drafts.items() if len(draft.parents or ()) > 1]
-        ):
-            message = "this file seems to be from pyAgrum, whose version 3.3 writes rows in an order of its own. "
-            warn(f"{message}If so, the tables of {listing(nodes, 3)} are misread: save it there as BIF instead", place)
+    def _report_faulty_values(self, error: PgmcountError) -> None:
+        if self.structure_only:
+            return
+        hint = error.hint or ""
+        if IGNORE_VALUES not in hint:
+            error.hint = f"{hint} {IGNORE_VALUES}".strip()
+        self.problems.add(error)
 
-    def finish(self) -> None:
-        """Raise the faults that were found, or else say what became of the nodes that are no chance nodes."""
-        place = Place(self.source)
-        if not self.drafts:
-            raise PgmcountError("there are no nodes", place, "The file may be cut short." if self.source.text else None)
-        self.problems.raise_all()
-        if decisions := [draft.shown.name for draft in self.drafts.values() if draft.decision]:
-            note(f"decision nodes become fixed inputs: {listing(decisions)}", place)
-        for kind in dict.fromkeys(self.left_out.values()):
-            note(f"{kind} nodes are left out: {listing(n for n, k in self.left_out.items() if k == kind)}", place)
+    def warn_of_pyagrum_order(self, place: Place) -> None:
+        """Warn that pyAgrum misplaces rows in .xdsl and UAI files. ``place`` is what shows that it wrote this one."""
+        affected = [name for name, draft in self.drafts.items() if len(draft.parents) > 1]
+        if affected and not self.structure_only:
+            message = (
+                "this file seems to be from pyAgrum, whose version 3.3 writes rows in an order of its own. "
+                f"If so, the tables of {listing(affected, 3)} are misread: save it there as BIF instead"
+            )
+            warn(message, place)
 
     def network(self) -> Network:
-        chance = {name: draft for name, draft in self.drafts.items() if not draft.decision}
-        for name, draft in chance.items():
-            if draft.parents is None and self.structure_only:
-                warn(f"{name} has no table, so it is taken to have no parents", draft.place)
-            elif draft.parents is None:
-                hint = "The file may be cut short. Add its table; --structure-only takes it to have no parents."
-                self.problems.add(PgmcountError(f"{name} has no table", draft.place, hint))
+        """The network of all the drafts, not yet checked. Raises the errors that were collected."""
+        place = Place(self.source)
+        chance_nodes = [draft for draft in self.drafts.values() if not draft.is_decision]
+        for draft in chance_nodes:
+            if not draft.has_table:
+                self._report_missing_table(draft)
         self.finish()
-        if not self.structure_only and (
-            blank := [n for n, d in chance.items() if not d.values and d.family in (Table(), Deterministic())]
-        ):
-            note(f"the file gives no values for {listing(blank)}", Place(self.source))
-        return Network(tuple(draft.entry() for draft in self.drafts.values()), name=self.name, place=Place(self.source))
+        without_values = [draft.variable.name for draft in chance_nodes if _lacks_values(draft)]
+        if without_values and not self.structure_only:
+            note(f"the file gives no values for {listing(without_values)}", place)
+        entries = tuple(draft.entry() for draft in self.drafts.values())
+        return Network(entries, name=self.name, place=place)
+
+    def _report_missing_table(self, draft: Draft) -> None:
+        name = draft.variable.name
+        if self.structure_only:
+            warn(f"{name} has no table, so it is taken to have no parents", draft.place)
+        else:
+            hint = "The file may be cut short. Add its table; --structure-only takes it to have no parents."
+            self.problems.add(PgmcountError(f"{name} has no table", draft.place, hint))
+
+    def finish(self) -> None:
+        """Raise the errors that were collected, or else say what became of the nodes that are no chance nodes.
+
+        `network` calls this. A reader that makes its own entries calls it instead.
+        """
+        place = Place(self.source)
+        if not self.drafts:
+            hint = "The file may be cut short." if self.source.text else None
+            raise PgmcountError("there are no nodes", place, hint)
+        self.problems.raise_all()
+        decisions = [draft.restored.name for draft in self.drafts.values() if draft.is_decision]
+        if decisions:
+            note(f"decision nodes become fixed inputs: {listing(decisions)}", place)
+        names_by_kind: dict[str, list[str]] = {}
+        for name, kind in self.left_out.items():
+            names_by_kind.setdefault(kind, []).append(name)
+        for kind, node_names in names_by_kind.items():
+            note(f"{kind} nodes are left out: {listing(node_names)}", place)
+
+
+def _check_state_names(name: str, states: tuple[str, ...], place: Place | None) -> None:
+    if "" in states:
+        raise PgmcountError(f"{name} has a state without a name", place, "Name them.")
+    if len(set(states)) < len(states):
+        repeated, _ = Counter(states).most_common(1)[0]
+        raise PgmcountError(f"{name} has the state {quote(repeated)} twice", place, "Give each state its own name.")
+
+
+def _lacks_values(draft: Draft) -> bool:
+    """A deterministic node with a named function, such as max, needs none."""
+    return not draft.values and draft.family in (Table(), Deterministic())
+
+
+def unsupported(what: str, place: Place | None) -> PgmcountError:
+    """The error for a feature that we do not read. ``what`` is a clause, such as "this is a Markov network"."""
+    hint = "Only Bayesian networks of discrete nodes are read from this format. Turn it into tables there, or use YAML."
+    return PgmcountError(f"{what}, which cannot be read", place, hint)
+
+
+def refuse_single_causes(draft: Draft, place: Place) -> None:
+    """Raise the error for a `function max` table that has a row for each single cause.
+
+    Programs differ in whether those rows include the leak, so the values cannot be trusted. The count is the same
+    either way, so the draft is first made a noisy-MAX node, which ``structure_only`` keeps.
+    """
+    first_states = tuple((node.restored.name, node.restored_state(0)) for node in (draft, *draft.parents))
+    draft.family = NoisyOr(References(first_states))
+    raise unsupported(f"{draft.variable.name} is a `function` that lists single causes", place)

@@ -22,103 +22,190 @@ from pgmcount.support.arrays import Column, Floats
 
 @dataclass
 class Draft:
-    """What its methods take is in the file's terms."""
+    """Collects a node's parents, family and values as a reader meets them, and then becomes an `Entry`.
 
-    variable: Variable  # as the file has it
-    shown: Variable  # with the names that we had to change when we wrote the file
+    A file that we wrote may differ from the network behind it: a name may have been replaced by one that the other
+    program takes, and the states may be in reverse order. Readers need not care. They pass names, positions and
+    numbers to the methods just as the file has them, and the draft undoes those changes.
+
+    A table has a row for each combination of the parents' states, with the last parent changing fastest.
+
+    Attributes
+    ----------
+    variable
+        The node's name and states in the file.
+    restored
+        Its name and states in the network.
+    place, table_place
+        Where the node is declared, and where its table starts.
+    parents
+        In the file's order. Empty until the reader has met the table.
+    has_table
+        Whether the reader has met the table, be it with or without numbers.
+    family, values
+        The entry's family, and its values under the keys that a YAML file would have.
+    is_decision
+        Whether it is a decision of an influence diagram, which becomes a fixed input.
+    state_step
+        -1 if the file has the states in reverse order, else 1. ``row[::state_step]`` is in the network's order.
+    """
+
+    variable: Variable
+    restored: Variable
     place: Place | None
-    parents: list[Draft] | None = None  # None until its table is met
     table_place: Place | None = None
+    parents: list[Draft] = field(default_factory=list)
+    has_table: bool = False
     family: Family = field(default_factory=Table)
     values: dict[str, Item] = field(default_factory=dict)
-    decision: bool = False
-    step: int = 1  # -1 where the file has the states in the reverse order
+    is_decision: bool = False
+    state_step: int = 1
 
     @property
     def scope(self) -> Scope:
-        parents = tuple(parent.variable for parent in self.parents or ())
-        groups = tuple(Group(parent.name, range(n, n + 1)) for n, parent in enumerate(parents))
+        """The node and its parents, as the file names them."""
+        parents = tuple(parent.variable for parent in self.parents)
+        groups = tuple(Group(parent.name, range(position, position + 1)) for position, parent in enumerate(parents))
         return Scope(self.variable, parents, groups, self.variable.name)
 
-    def turn(self) -> None:
-        self.shown, self.step = self.shown._replace(states=self.shown.states[::-1]), -1
+    def reverse_states(self) -> None:
+        """Record that the file lists the states in the reverse of the network's order."""
+        self.restored = self.restored._replace(states=self.restored.states[::-1])
+        self.state_step = -1
 
-    def state(self, position: int) -> str:
-        return self.shown.states[position if self.step > 0 else -1 - position]
+    def restored_state(self, position: int) -> str:
+        """The network's name for the state that the file has at this position."""
+        if self.state_step < 0:
+            return self.restored.states[-1 - position]
+        return self.restored.states[position]
 
-    def row(self, row: Floats, place: Place) -> Floats:
-        if len(row) != self.variable.size:
-            has = f"this row has {plural(len(row), 'number')}"
-            message = f"{has}, but {self.variable.name} has {plural(self.variable.size, 'state')}"
+    def checked_row(self, row: Floats, place: Place) -> Floats:
+        """Return the row if its shape is (states,), or else raise an error at the place."""
+        name, size = self.variable.name, self.variable.size
+        if len(row) != size:
+            message = f"this row has {plural(len(row), 'number')}, but {name} has {plural(size, 'state')}"
             raise PgmcountError(message, place, "Give one for each state.")
         return row
 
-    def row_of(self, label: Sequence[str], place: Place, numbered: bool = False) -> int:
-        """The position of the row with these states of the parents, or with these positions of theirs."""
-        parents, row = [parent.variable for parent in self.parents or ()], 0
-        if len(label) != len(parents):
-            message = f"the label ({', '.join(label)}) does not name one state for each of "
-            raise PgmcountError(message + plural(len(parents), "parent"), place, "Mend the label.")
-        for parent, state in zip(parents, label, strict=True):
-            listed = parent._replace(states=Numbered(parent.size)) if numbered and state.isdigit() else parent
-            row = row * parent.size + listed.position(state, place)
-        return row
+    def row_index(self, label: Sequence[str], place: Place, numbered: bool = False) -> int:
+        """The position in the table of the row with this label.
 
-    def _in_shown_order(self, rows: Column) -> Column:
-        return turned_rows(rows, self.scope.shape, [parent.step for parent in self.parents or ()])
+        Parameters
+        ----------
+        label
+            A state of each parent.
+        place
+            Where to report a faulty label.
+        numbered
+            Whether digits in the label are a state's position, not its name.
+        """
+        if len(label) != len(self.parents):
+            parents = plural(len(self.parents), "parent")
+            message = f"the label ({', '.join(label)}) does not name one state for each of {parents}"
+            raise PgmcountError(message, place, "Mend the label.")
+        index = 0
+        for parent, state in zip(self.parents, label, strict=True):
+            variable = parent.variable
+            if numbered and state.isdigit():
+                variable = variable._replace(states=Numbered(variable.size))
+            index = index * variable.size + variable.position(state, place)
+        return index
 
-    def set_outcomes(self, states: Sequence[int], place: Place | None) -> None:
-        """A deterministic node's state in each row, with the last parent changing fastest."""
+    def set_flat(self, numbers: Floats, place: Place | None, own_state_slowest: bool = False) -> None:
+        """Take the table from one run of numbers.
+
+        Parameters
+        ----------
+        numbers
+            Of shape (rows * states,), row after row.
+        place
+            Where the numbers stand.
+        own_state_slowest
+            Whether they run column after column instead.
+        """
+        row_count, size = self.scope.rows, self.variable.size
+        cells = row_count * size
+        if numbers.size != cells:
+            message = f"the table of {self.variable.name} has {plural(numbers.size, 'number')}, but needs {cells:,}"
+            raise PgmcountError(message, place, "Give one for each state in each row.")
+        table = numbers.reshape(size, row_count).T if own_state_slowest else numbers.reshape(row_count, size)
+        table = self._in_restored_order(table)[:, :: self.state_step]
+        self.values = {"table": Array(np.ascontiguousarray(table), place)}
+
+    def set_rows(self, indices: Sequence[int], numbers: Floats, offsets: Sequence[int], default: Floats | None) -> None:
+        """Take the table from labelled rows, in any order. No format with such rows has reversed states.
+
+        Parameters
+        ----------
+        indices
+            The position in the table of each given row.
+        numbers
+            The given rows, of shape (given, states) or flat.
+        offsets
+            Where each given row starts in the file's text, for messages.
+        default
+            Of shape (states,): the row wherever none is given. Without it, every row must be given.
+        """
+        scope, place = self.scope, self.table_place
+        assert place is not None
+        given = set(indices)
+        if len(given) < len(indices):
+            repeat = _last_repeat(indices)
+            message = f"{scope.row_name(indices[repeat])} is repeated"
+            raise PgmcountError(message, place.source.place(offsets[repeat]), "Each row needs its own label.")
+        if len(given) < scope.rows and default is None:
+            raise missing_row(scope, given, place)
+        if scope.rows * scope.node.size > limits.CELLS:
+            raise PgmcountError(f"the table of {scope.node.name} has more than {limits.CELLS:,} cells", place)
+
+        table = np.empty((scope.rows, scope.node.size))
+        if default is not None:
+            table[:] = default
+        table[indices] = numbers.reshape(len(indices), scope.node.size)
+        row_offsets = np.full(scope.rows, -1)  # -1 stays for the default rows
+        row_offsets[indices] = offsets
+        self.values = {"table": Array(table, place, row_offsets)}
+
+    def set_outcomes(self, outcomes: Sequence[int], place: Place | None) -> None:
+        """Make the node deterministic. ``outcomes`` has, for each row, the position of the state that it takes."""
         self.family = Deterministic()
-        if len(states) != self.scope.rows:
-            message = f"{self.variable.name} has {plural(len(states), 'outcome')}, but needs {self.scope.rows:,}"
+        if len(outcomes) != self.scope.rows:
+            message = f"{self.variable.name} has {plural(len(outcomes), 'outcome')}, but needs {self.scope.rows:,}"
             raise PgmcountError(message, place, "Give one for each combination of the parents' states.")
-        ordered = self._in_shown_order(np.array(states)).tolist()
-        self.values = {"outcomes": Items([Scalar(self.state(k), place, quoted=True) for k in ordered], place)}
+        positions = self._in_restored_order(np.array(outcomes)).tolist()
+        states: list[Item] = [Scalar(self.restored_state(position), place, quoted=True) for position in positions]
+        self.values = {"outcomes": Items(states, place)}
 
     def entry(self) -> Entry:
-        states, parents = self.shown.states, [parent.shown for parent in self.parents or ()]
-        family = Table() if self.decision else self.family
+        """The finished node, under its restored names."""
+        node = self.restored
+        parents = tuple(parent.restored for parent in self.parents)
+        family = Table() if self.is_decision else self.family
         if family.reference.chosen:
-            scope = Scope(self.shown, tuple(parents), (), self.shown.name)
+            # Readers name every reference state. Keep only those that differ from the defaults.
+            scope = Scope(node, parents, (), node.name)
             family = replace(family, reference=family.reference.unusual(scope))
+        if isinstance(node.states, Numbered):
+            states = States(constant(len(node.states)))
+        else:
+            states = States.named(tuple(node.states))
         return Entry(
-            self.shown.name,
-            States(constant(len(states))) if isinstance(states, Numbered) else States.named(tuple(states)),
+            node.name,
+            states,
             tuple(Reference.plain(parent.name, self.table_place) for parent in parents),
             family,
-            {} if self.decision else self.values,
-            fixed=self.decision,
+            {} if self.is_decision else self.values,
+            fixed=self.is_decision,
             place=self.place,
             places={"parents": self.table_place},
         )
 
-    def set_flat(self, numbers: Floats, place: Place | None, own_state_slowest: bool = False) -> None:
-        """A whole table, with the last parent changing fastest."""
-        scope = self.scope
-        if numbers.size != (cells := scope.rows * scope.node.size):
-            message = f"the table of {scope.node.name} has {plural(numbers.size, 'number')}, but needs {cells:,}"
-            raise PgmcountError(message, place, "Give one for each state in each row.")
-        rows = numbers.reshape(-1, scope.rows).T if own_state_slowest else numbers.reshape(scope.rows, -1)
-        self.values = {"table": Array(np.ascontiguousarray(self._in_shown_order(rows)[:, :: self.step]), place)}
+    def _in_restored_order(self, rows: Column) -> Column:
+        """Reorder an array of shape (rows, ...) for the parents whose states the file has reversed."""
+        return turned_rows(rows, self.scope.shape, [parent.state_step for parent in self.parents])
 
-    def set_rows(self, rows: Sequence[int], numbers: Floats, offsets: Sequence[int], default: Floats | None) -> None:
-        """Rows at the given positions; ``offsets`` says where each stands in the file."""
-        scope, place = self.scope, self.table_place
-        assert place is not None
-        present = set(rows)
-        if len(present) < len(rows):
-            counts = Counter(rows)
-            n = max(n for n, row in enumerate(rows) if counts[row] > 1)
-            hint = "Each row needs its own label."
-            raise PgmcountError(f"{scope.row_name(rows[n])} is repeated", place.source.place(offsets[n]), hint)
-        if len(present) < scope.rows and default is None:
-            raise missing_row(scope, present, place)
-        if scope.rows * scope.node.size > limits.CELLS:
-            raise PgmcountError(f"the table of {scope.node.name} has more than {limits.CELLS:,} cells", place)
-        table = np.empty((scope.rows, scope.node.size))
-        where = np.full(scope.rows, -1)
-        if default is not None:
-            table[:] = default
-        table[rows], where[rows] = numbers.reshape(len(rows), scope.node.size), offsets
-        self.values = {"table": Array(table, place, where)}
+
+def _last_repeat(indices: Sequence[int]) -> int:
+    """The position of the last item that occurs more than once."""
+    counts = Counter(indices)
+    return max(position for position, index in enumerate(indices) if counts[index] > 1)

@@ -1,126 +1,191 @@
-"""What the writers of other programs' files and objects share: plain nodes with tables, and word of what is lost."""
+"""What the writers of other programs' files and objects share: plain nodes with tables, and notes on what is lost.
+
+Writers see the unrolled network only through `Export`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Problems, listing, note
 from pgmcount.families import Table
-from pgmcount.families.base import Family
+from pgmcount.families.base import Family, Parameters
 from pgmcount.families.scope import Variable
 from pgmcount.formats import names
-from pgmcount.model.unroll import Node
+from pgmcount.model.unroll import Node as Node
 from pgmcount.network import Network, state_names
 from pgmcount.support.arrays import Floats
 
-ANY_NAME = r"(?s).+"
+_ANY_NAME = r"(?s).+"
+
+# The layout in an editor's window, in pixels.
+MARGIN = 40
+_COLUMN_WIDTH = 140
+_ROW_HEIGHT = 100
 
 
 class Target(NamedTuple):
-    """What a program can take: patterns for the names of nodes and of states, and the families beside tables."""
+    """What another program can take."""
 
-    title: str
-    nodes: str = ANY_NAME
-    states: str = ANY_NAME
-    families: tuple[type[Family], ...] = ()
+    title: str  # what messages call the program or its format
+    node_pattern: str = _ANY_NAME  # matches the legal names of nodes
+    state_pattern: str = _ANY_NAME  # and those of states
+    compact_families: tuple[type[Family], ...] = ()  # the families that it has beside tables
 
 
 class Export:
+    """A network made ready for a target. Making one raises an error if that cannot be done, and notes what changes.
+
+    Parameters
+    ----------
+    net
+        A network of discrete nodes. All but the fixed ones need values.
+    target
+        What the other program can take.
+
+    Attributes
+    ----------
+    nodes
+        The unrolled nodes, in the order of their declaration.
+    written
+        Each node's name and states as they are to be written, in the same order.
+    records
+        Each node's text for the property `names.RECORD`. It is empty if no name had to change.
+    """
+
     def __init__(self, net: Network, target: Target) -> None:
-        self.net, self.target = net, target
-        self.nodes = list(net.unrolled.nodes.values())
+        self._net = net
+        self._unrolled = net.unrolled
+        self._target = target
+        self.nodes = list(self._unrolled.nodes.values())
         self._check()
-        identifiers = names.legal([node.name for node in self.nodes], target.nodes, "N")
-        self.written = {
-            node: Variable(name, names.legal(list(state_names(node)), target.states, "s"), node.variable.size)
-            for node, name in zip(self.nodes, identifiers, strict=True)
-        }
-        self.records = {node: names.record(node.variable, self.written[node]) for node in self.nodes}
-        self._say_what_changes()
+
+        self.written: dict[Node, Variable] = {}
+        self.records: dict[Node, str] = {}
+        legal_names = names.legal([node.name for node in self.nodes], target.node_pattern, prefix="N")
+        for node, name in zip(self.nodes, legal_names, strict=True):
+            states = names.legal(list(state_names(node)), target.state_pattern, prefix="s")
+            self.written[node] = Variable(name, states, node.variable.size)
+            self.records[node] = names.record(node.variable, self.written[node])
+        self._note_changes()
 
     @property
     def name(self) -> str:
-        return names.legal([self.net.name or "unknown"], self.target.nodes, "N")[0]
+        """The network's name as it is to be written."""
+        return names.legal([self._net.name or "unknown"], self._target.node_pattern, prefix="N")[0]
+
+    @property
+    def ancestral_order(self) -> list[Node]:
+        """The nodes, each after its parents."""
+        return self._unrolled.order
 
     def is_compact(self, node: Node) -> bool:
-        return isinstance(node.entry.family, self.target.families) and not self.net.unrolled.set_of[node].is_input
+        """Whether the node is written in its own family, not as a table."""
+        return isinstance(node.entry.family, self._target.compact_families) and not self._is_input(node)
 
-    def parents(self, node: Node) -> list[str]:
+    def parent_names(self, node: Node) -> list[str]:
+        """The written names of the node's parents, in order."""
         return [self.written[parent].name for parent in node.parents]
 
     def table(self, node: Node) -> Floats:
-        return self.net.unrolled.table(node)
+        """The node's table, of shape (rows, states), with the last parent changing fastest. An input's is uniform."""
+        return self._unrolled.table(node)
+
+    def parameters(self, node: Node) -> Parameters:
+        """The node's values in its family's own form. It is an error if it has none."""
+        _, parameters, _ = self._unrolled.conditional(node)
+        return parameters
+
+    def layout(self) -> dict[Node, tuple[int, int]]:
+        """An (x, y) for each node in an editor's window, in ancestral order. Each generation is a row; y runs down."""
+        generations: dict[Node, int] = {}
+        row_lengths: Counter[int] = Counter()
+        positions = {}
+        for node in self.ancestral_order:
+            generation = max((generations[parent] + 1 for parent in node.parents), default=0)
+            generations[node] = generation
+            positions[node] = (MARGIN + _COLUMN_WIDTH * row_lengths[generation], MARGIN + _ROW_HEIGHT * generation)
+            row_lengths[generation] += 1
+        return positions
+
+    def _is_input(self, node: Node) -> bool:
+        """Whether the node is fixed and has no values."""
+        return self._unrolled.set_of[node].is_input
 
     def _check(self) -> None:
-        problems, cells = Problems(), 0
+        problems = Problems()
+        cells = 0
         for node in self.nodes:
             with problems:
-                if node.variable.dimensions:
-                    message = f"{node.name} is continuous, and {self.target.title} takes only discrete nodes"
-                    raise PgmcountError(message, node.entry.place, "Keep this network as YAML.")
-                if not self.net.unrolled.set_of[node].is_input:
-                    self.net.unrolled.conditional(node)
-            cells += 0 if self.is_compact(node) else node.table_cells
+                self._check_node(node)
+            if not self.is_compact(node):
+                cells += node.table_cells
             if cells > limits.CELLS:
                 message = f"with the table of {node.name}, the network would have more than {limits.CELLS:,} cells"
                 problems.add(PgmcountError(message, node.entry.place, "Keep it as YAML, which has compact families."))
                 break
         problems.raise_all()
 
-    def _say_what_changes(self) -> None:
-        title, kept = self.target.title, (Table, self.target.families)
-        _note(
-            f"{title} has no such family, so these become tables",
-            [f"{n.entry.title} ({n.entry.family.name})" for n in self.nodes if not isinstance(n.entry.family, kept)],
-        )
-        _note(
+    def _check_node(self, node: Node) -> None:
+        if node.variable.dimensions:
+            message = f"{node.name} is continuous, and {self._target.title} takes only discrete nodes"
+            raise PgmcountError(message, node.entry.place, "Keep this network as YAML.")
+        if not self._is_input(node):
+            self.parameters(node)  # raises if it has no values
+
+    def _note_changes(self) -> None:
+        title = self._target.title
+        known_families: tuple[type[Family], ...] = (Table, *self._target.compact_families)
+        expanded, renamed, inputs, compact, single_state = [], [], [], [], []
+        for node in self.nodes:
+            entry = node.entry
+            if not isinstance(entry.family, known_families):
+                expanded.append(f"{entry.title} ({entry.family.name})")
+            if self.records[node]:
+                renamed.append(entry.title)
+            if self._is_input(node):
+                inputs.append(entry.title)
+            if self.is_compact(node):
+                compact.append(entry.title)
+            if node.variable.size == 1:
+                single_state.append(entry.title)
+        _note_if_any(f"{title} has no such family, so these become tables", expanded)
+        _note_if_any(
             f"{title} cannot take some names of these nodes or their states; pgmcount will read them back unchanged",
-            [node.entry.title for node in self.nodes if self.records[node]],
+            renamed,
         )
-        inputs = [node.entry.title for node in self.nodes if self.net.unrolled.set_of[node].is_input]
-        _note("fixed nodes without values are written as uniform", inputs)
-        _note(
-            "pgmpy and pyAgrum would drop these compact nodes; give them BIF",
-            [n.entry.title for n in self.nodes if self.is_compact(n)],
-        )
-        _note("some programs refuse a node of one state", [n.entry.title for n in self.nodes if n.variable.size == 1])
-        _note(f"{title} does not keep", _lost(self.net))
+        _note_if_any("fixed nodes without values are written as uniform", inputs)
+        _note_if_any("pgmpy and pyAgrum would drop these compact nodes; give them BIF", compact)
+        _note_if_any("some programs refuse a node of one state", single_state)
+        _note_if_any(f"{title} does not keep", self._lost_features())
+
+    def _lost_features(self) -> list[str]:
+        """What the network uses that no other format can say."""
+        entries = self._net.entries
+        is_used = {
+            "sharing": any(len(parameter_set.nodes) > 1 for parameter_set in self._unrolled.sets),
+            "priors": any(entry.prior for entry in entries),
+            "`hidden`": self._net.hidden_elements or any(entry.hidden for entry in entries),
+            "`fixed`": any(entry.fixed for entry in entries),
+            "structural zeros": any(entry.family.settings().get("zeros") for entry in entries),
+        }
+        return [feature for feature, used in is_used.items() if used]
 
 
-def _lost(net: Network) -> list[str]:
-    has = {
-        "sharing": any(len(one.nodes) > 1 for one in net.unrolled.sets),
-        "priors": any(entry.prior for entry in net.entries),
-        "`hidden`": net.hidden_elements or any(entry.hidden for entry in net.entries),
-        "`fixed`": any(entry.fixed for entry in net.entries),
-        "structural zeros": any(entry.family.settings().get("zeros") for entry in net.entries),
-    }
-    return [what for what, there in has.items() if there]
-
-
-def _note(message: str, subjects: Collection[str]) -> None:
+def _note_if_any(message: str, subjects: Collection[str]) -> None:
     if subjects:
-        note(f"{message}: {listing(dict.fromkeys(subjects))}")
+        distinct = dict.fromkeys(subjects)  # the nodes of a plate have one title
+        note(f"{message}: {listing(distinct)}")
 
 
 def row_texts(table: Floats, separator: str = " ") -> list[str]:
-    """With all the digits that bring back the same floats."""
+    """A text for each row of a table of shape (rows, states), with enough digits to read back the same floats."""
     return [separator.join(map(repr, row)) for row in table.tolist()]
 
 
-def positions(order: Sequence[Node]) -> dict[Node, tuple[int, int]]:
-    """A place for each node in an editor's window: a line for each generation."""
-    depths: dict[Node, int] = {}
-    widths: dict[int, int] = {}
-    found = {}
-    for node in order:
-        depth = depths[node] = 1 + max((depths[parent] for parent in node.parents), default=-1)
-        widths[depth] = widths.get(depth, -1) + 1
-        found[node] = 40 + 140 * widths[depth], 40 + 100 * depth
-    return found
-
-
-def joined(lines: Iterable[str]) -> str:
+def join_lines(lines: Iterable[str]) -> str:
+    """The text of a file with these lines, each with its line end."""
     return "".join(f"{line}\n" for line in lines)

@@ -13,16 +13,38 @@ from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.export import Export, Target
 from pgmcount.formats.yaml import reader as yaml_reader
 from pgmcount.language import document
-from pgmcount.language.document import Pairs, Scalar
+from pgmcount.language.document import Item, Pairs, Scalar
 from pgmcount.network import Network
+from pgmcount.support.arrays import Floats
 
 
 def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Network:
-    """Make a network from a directed graph. A node's attributes that are keys of the network file become its entry.
+    """Make a network from a directed graph.
 
-    ``states`` is for the nodes without that attribute: a number, a list of names, an expression in the ``symbols``,
-    or a mapping from nodes to these. Parents are listed in the order in which their arcs were added.
+    Parameters
+    ----------
+    graph : networkx.DiGraph
+        The nodes and arcs. A node's attributes that are keys of the network file, such as ``states``, ``family`` or
+        ``table``, become its entry; the others are ignored. Its parents are in the order in which their arcs were
+        added.
+    states : int, list of str, str or mapping, optional
+        The states of the discrete nodes that have no attribute ``states``: their number, their names, an expression
+        in the symbols, or a mapping from nodes to any of these.
+    symbols : list of str or mapping, optional
+        The symbols that expressions may use: their names, or a mapping from names to default values.
 
+    Returns
+    -------
+    Network
+        It has the graph's name. The names of the nodes become text.
+
+    Raises
+    ------
+    PgmcountError
+        If the graph is undirected or has a cycle, or if a node's entry is faulty.
+
+    Examples
+    --------
     >>> import networkx, pgmcount
     >>> net = from_networkx(networkx.DiGraph([("a", "b")]), states="K", symbols=["K"])
     >>> pgmcount.analyse(net).parameters.formula
@@ -30,60 +52,113 @@ def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Networ
     """
     if not hasattr(graph, "predecessors"):
         raise PgmcountError("a Bayesian network is a directed graph", hint="Give a networkx.DiGraph.")
-    nodes: list[tuple[document.Item, document.Item]] = []
+    entries: list[tuple[Item, Item]] = []
     for node, attributes in graph.nodes(data=True):
-        keys = {key: value for key, value in attributes.items() if key in yaml_reader.ALL_KEYS and value is not None}
-        default = states.get(node) if isinstance(states, Mapping) else states
-        if default is not None and keys.get("family") != "gaussian":
-            keys.setdefault("states", default)
-        keys["parents"] = [str(parent) for parent in graph.predecessors(node)]
-        nodes.append((Scalar(str(node), verbatim=True), document.from_python(keys, str(node))))
-    return formats.from_dict({"name": str(graph.name), "symbols": symbols, "nodes": Pairs(nodes)})
+        entry = {key: value for key, value in attributes.items() if key in yaml_reader.ALL_KEYS and value is not None}
+        default_states = states.get(node) if isinstance(states, Mapping) else states
+        if default_states is not None and entry.get("family") != "gaussian":
+            entry.setdefault("states", default_states)
+        entry["parents"] = [str(parent) for parent in graph.predecessors(node)]
+        name = Scalar(str(node), verbatim=True)  # so that x[i] is a plain name, not a plate
+        entries.append((name, document.from_python(entry, str(node))))
+    return formats.from_dict({"name": str(graph.name), "symbols": symbols, "nodes": Pairs(entries)})
 
 
 def from_pgmpy(model: Any) -> Network:
-    """Make a network from pgmpy's ``DiscreteBayesianNetwork``. Names of nodes and states become text."""
-    if not hasattr(model, "get_cpds") or "Dynamic" in type(model).__name__:
-        raise unsupported(f"this is no DiscreteBayesianNetwork, but of the class {type(model).__name__}", None)
-    builder, cpds = Builder(Source("<pgmpy>"), False), {cpd.variable: cpd for cpd in model.get_cpds()}
+    """Make a network from a pgmpy model.
+
+    Parameters
+    ----------
+    model : pgmpy.models.DiscreteBayesianNetwork
+        A model with a ``TabularCPD`` on every node. For one without tables, use `from_networkx`.
+
+    Returns
+    -------
+    Network
+        It has a table on every node, with the parents in the order of its CPD. The names of nodes and states become
+        text, and the model's latent nodes are hidden.
+
+    Raises
+    ------
+    PgmcountError
+        If the model is of another class, or a CPD is missing or disagrees with the graph or with a parent's states.
+    """
+    class_name = type(model).__name__
+    if not hasattr(model, "get_cpds") or "Dynamic" in class_name:
+        raise unsupported(f"this is no DiscreteBayesianNetwork, but of the class {class_name}", None)
+    cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
+    builder = Builder(Source("<pgmpy>"), structure_only=False)
     builder.name = str(model.name or "")
     for node in model.nodes:
         if not hasattr(cpds.get(node), "get_values"):
             hint = "For a model without tables, use from_networkx(model, states=...)."
             raise PgmcountError(f"{node} has no TabularCPD", hint=hint)
-        builder.declare(str(node), [str(state) for state in cpds[node].state_names[node]], None)
+        states = [str(state) for state in cpds[node].state_names[node]]
+        builder.declare(str(node), states, place=None)
     for node in model.nodes:
         parents = cpds[node].variables[1:]
         if set(parents) != set(model.predecessors(node)):
             raise PgmcountError(f"the table of {node} is not over its parents in the graph", hint="Make them agree.")
-        table = np.asarray(cpds[node].values, float)
-        for axis, parent in enumerate(parents, 1):
-            table = table.take(_order(cpds[node], parent, cpds[parent].state_names[parent]), axis)
-        builder.connect(str(node), [str(p) for p in parents], None).set_flat(np.moveaxis(table, 0, -1).ravel(), None)
-    return builder.network().checked().hide(*map(str, getattr(model, "latents", ())))
+        table = _table(cpds[node], cpds)
+        draft = builder.connect(str(node), [str(parent) for parent in parents], place=None)
+        draft.set_flat(table.ravel(), place=None)
+    latent_nodes = [str(node) for node in getattr(model, "latents", ())]
+    return builder.network().checked().hide(*latent_nodes)
 
 
-def _order(cpd: Any, parent: Any, states: list[Any]) -> list[int]:
-    """A table may list a parent's states in another order than the parent does."""
+def _table(cpd: Any, all_cpds: Mapping[Any, Any]) -> Floats:
+    """A CPD's numbers, with an axis for each parent and then the node's own, which pgmpy has first."""
+    table = np.asarray(cpd.values, float)
+    for axis, parent in enumerate(cpd.variables[1:], start=1):
+        parent_states = all_cpds[parent].state_names[parent]
+        table = table.take(_positions_in_cpd(cpd, parent, parent_states), axis)
+    return np.moveaxis(table, 0, -1)
+
+
+def _positions_in_cpd(cpd: Any, parent: Any, parent_states: list[Any]) -> list[int]:
+    """Where a child's CPD has each of the parent's states. It may list them in another order, or just number them."""
     listed = list(cpd.state_names[parent])
-    if set(listed) == set(states):
-        return [listed.index(state) for state in states]
-    if listed != list(range(len(states))):
-        raise PgmcountError(f"the table of {cpd.variable} has other states for {parent}", hint="Make them agree.")
-    return listed
+    if set(listed) == set(parent_states):
+        return [listed.index(state) for state in parent_states]
+    if listed == list(range(len(parent_states))):
+        return listed
+    raise PgmcountError(f"the table of {cpd.variable} has other states for {parent}", hint="Make them agree.")
 
 
 def to_pgmpy(net: Network) -> Any:
-    """A network with values as pgmpy's ``DiscreteBayesianNetwork``, with a full table on every node."""
-    models, factors = (optional(f"pgmpy.{name}", "", "to_pgmpy") for name in ("models", "factors.discrete"))
-    export, model = Export(net, Target("pgmpy")), models.DiscreteBayesianNetwork()
+    """Make a pgmpy model from a network.
+
+    Parameters
+    ----------
+    net : Network
+        A network of discrete nodes with values. A fixed node without values becomes uniform.
+
+    Returns
+    -------
+    pgmpy.models.DiscreteBayesianNetwork
+        The unrolled network, with a full ``TabularCPD`` on every node. A note says what is lost, such as sharing.
+
+    Raises
+    ------
+    PgmcountError
+        If pgmpy is not installed, a node is continuous or lacks values, or the tables would be too large.
+    """
+    models = optional("pgmpy.models", "", "to_pgmpy")
+    factors = optional("pgmpy.factors.discrete", "", "to_pgmpy")
+    export = Export(net, Target("pgmpy"))
+    model = models.DiscreteBayesianNetwork()
     model.name = net.name
     model.add_nodes_from([node.name for node in export.nodes])
-    for node in net.unrolled.order:
-        parents = export.parents(node)
+    for node in export.ancestral_order:
+        parents = export.parent_names(node)
         model.add_edges_from([(parent, node.name) for parent in parents])
-        states = {one.name: export.written[one].states for one in (node, *node.parents)}
-        evidence = {"evidence": parents, "evidence_card": list(node.scope.shape)} if parents else {}
-        table = export.table(node).T.copy()
-        model.add_cpds(factors.TabularCPD(node.name, node.variable.size, table, state_names=states, **evidence))
+        cpd = factors.TabularCPD(
+            node.name,
+            node.variable.size,
+            export.table(node).T.copy(),  # pgmpy has a column for each of our rows
+            evidence=parents or None,
+            evidence_card=list(node.scope.shape) or None,
+            state_names={member.name: export.written[member].states for member in (node, *node.parents)},
+        )
+        model.add_cpds(cpd)
     return model

@@ -1,9 +1,11 @@
-"""The scanner of the formats that look like C: BIF, Hugin, DSC and Netica."""
+"""Scanning the formats that are neither XML nor YAML: BIF, Hugin, DSC, UAI and Netica."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,89 +13,170 @@ from pgmcount.errors import PgmcountError, Place, Source, quote
 from pgmcount.support.arrays import Floats
 
 STRING = r'"(?:[^"\\]|\\.)*+"'
-C_COMMENTS = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_LINE_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_SPACE = re.compile(r"\s*")
+SINGLE_LINE_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_NUMERIC = re.compile(r"[-+0-9.eE\s]*")
+_NUMERIC_CHARACTERS = re.compile(r"[-+0-9.eE\s]*")
+_INTERVAL = r"[(\[][^,]*,[^,]*?[)\]]"  # such as (0, 9.5]
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{pattern})\s*", re.DOTALL)
+class Comments(NamedTuple):
+    """How a format writes its comments."""
+
+    pattern: str  # matches a whole comment
+    openers: tuple[str, ...]  # a text that holds none of these is not searched for comments
+
+
+C_COMMENTS = Comments(r"//[^\n]*|/\*.*?(?:\*/|\Z)", ("//", "/*"))
+
+
+class Excerpt(NamedTuple):
+    """A piece of a file that is set aside to be read later, and where it stands."""
+
+    text: str
+    place: Place
 
 
 class Scanner:
-    """Matches patterns at a moving position. Comments are blanked first, so that offsets stay true."""
+    """Moves through a file by matching patterns, and skips the white space after each match.
 
-    def __init__(self, source: Source, comments: str, marks: str, string: str = _LINE_STRING) -> None:
+    Parameters
+    ----------
+    source
+        The file.
+    comments
+        Its comments. They are overwritten with blanks, so that everything else keeps its line and column.
+    string_pattern
+        Matches a quoted string, inside which no comment starts.
+    """
+
+    def __init__(self, source: Source, comments: Comments, string_pattern: str = SINGLE_LINE_STRING) -> None:
         self.source = source
         self.text = source.text
-        if any(mark in self.text for mark in marks.split()):
-            blank = lambda match: match[0] if match[0][0] == '"' else re.sub(r"[^\n]", " ", match[0])  # noqa: E731
-            self.text = re.sub(f"{string}|{comments}", blank, self.text, flags=re.DOTALL)
-        self.at = _SPACE.match(self.text).end()  # type: ignore[union-attr]
+        if any(opener in self.text for opener in comments.openers):
+            self.text = re.sub(f"{string_pattern}|{comments.pattern}", _blank_comment, self.text, flags=re.DOTALL)
+        self.offset = len(self.text) - len(self.text.lstrip())
 
     @property
-    def done(self) -> bool:
-        return self.at >= len(self.text)
+    def at_end(self) -> bool:
+        return self.offset >= len(self.text)
 
     @property
     def place(self) -> Place:
-        return self.source.place(min(self.at, max(len(self.text.rstrip()) - 1, 0)) if self.done else self.at)
+        """Where the next token starts or, at the end, the last character that is not blank."""
+        if self.at_end:
+            last_character = max(len(self.text.rstrip()) - 1, 0)
+            return self.source.place(last_character)
+        return self.source.place(self.offset)
 
-    def take(self, pattern: str) -> re.Match[str] | None:
-        if match := _compiled(pattern).match(self.text, self.at):
-            self.at = match.end()
+    def close_block(self, in_braces: bool) -> bool:
+        """Whether a block is over. One in braces ends at its ``}``, which is passed; any other ends with the file."""
+        if in_braces:
+            return self.accept(r"\}") is not None
+        return self.at_end
+
+    def accept(self, pattern: str) -> re.Match[str] | None:
+        """Move past the pattern and return its match. If it does not match here, stay and return None."""
+        match = _with_trailing_space(pattern).match(self.text, self.offset)
+        if match:
+            self.offset = match.end()
         return match
 
-    def need(self, pattern: str, wanted: str) -> re.Match[str]:
-        if match := self.take(pattern):
+    def expect(self, pattern: str, description: str) -> re.Match[str]:
+        """Move past the pattern and return its match, or raise an error that asks for the ``description``."""
+        if match := self.accept(pattern):
             return match
-        raise self.unexpected(wanted)
+        raise self.unexpected(description)
 
-    def unexpected(self, wanted: str) -> PgmcountError:
-        if self.done:
-            return PgmcountError(f"the file ends where {wanted} should be", self.place, "It seems to be cut short.")
-        found = self.text[self.at : self.at + 40].split()[0]
-        cut = not re.search(r"[;}]", self.text[self.at :])
-        hint = "The file seems to be cut short." if cut else "Look for a missing ; or bracket here, or just before."
-        return PgmcountError(f"expected {wanted}, but found {quote(found)}", self.place, hint)
+    def unexpected(self, description: str) -> PgmcountError:
+        """The error to raise when what comes next does not fit the ``description``."""
+        if self.at_end:
+            message = f"the file ends where {description} should be"
+            return PgmcountError(message, self.place, "It seems to be cut short.")
+        rest = self.text[self.offset :]
+        next_word = rest[:40].split()[0]
+        if ";" in rest or "}" in rest:
+            hint = "Look for a missing ; or bracket here, or just before."
+        else:
+            hint = "The file seems to be cut short."
+        return PgmcountError(f"expected {description}, but found {quote(next_word)}", self.place, hint)
+
+
+@cache
+def _with_trailing_space(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern})\s*", re.DOTALL)
+
+
+def _blank_comment(string_or_comment: re.Match[str]) -> str:
+    text = string_or_comment[0]
+    return text if text.startswith('"') else blanked(text)
+
+
+def blanked(text: str) -> str:
+    """The text with a space for each character, except for its line ends."""
+    return re.sub(r"[^\n]", " ", text)
 
 
 def unquote(token: str) -> str:
-    """A name without its quotes. A backslash escapes only a quote and itself."""
+    """A token without its quotes, if it has any. A backslash escapes only a quote and itself."""
     if len(token) < 2 or token[0] != '"' or token[-1] != '"':
         return token
     return re.sub(r'\\(["\\])', r"\1", token[1:-1])
 
 
-def numbers(text: str, place: Place | None, separators: str = ",") -> Floats:
-    """All the numbers in a stretch of text."""
+def read_numbers(text: str, place: Place | None, separators: str = ",") -> Floats:
+    """Read a text that holds nothing but numbers.
+
+    Parameters
+    ----------
+    text
+        The numbers.
+    place
+        Where to report a word that is no number.
+    separators
+        The characters that count as white space.
+
+    Returns
+    -------
+    Floats
+        Of shape (numbers,).
+    """
     for separator in separators:
         text = text.replace(separator, " ")
     words = text.split()
-    try:
-        if _NUMERIC.fullmatch(text):
+    if _NUMERIC_CHARACTERS.fullmatch(text):  # NumPy alone would also take nan, inf and 1_000
+        try:
             return np.array(words, float)
-    except ValueError:
-        pass
-    wrong = next(word for word in words if not _NUMBER.fullmatch(word))
-    raise PgmcountError(f"expected a number, but found {quote(wrong)}", place, "Write it like 0.25 or 1e-3.")
+        except ValueError:
+            pass
+    wrong_word = next(word for word in words if not _NUMBER.fullmatch(word))
+    raise PgmcountError(f"expected a number, but found {quote(wrong_word)}", place, "Write it like 0.25 or 1e-3.")
 
 
-def words(text: str) -> list[str]:
-    """The names and strings in a list, however it is nested."""
+def read_words(text: str) -> list[str]:
+    """The bare words and the unquoted strings in a list. Commas and round brackets count as white space."""
     return [unquote(word) for word in re.findall(rf'{STRING}|[^\s,()"]+', text, re.DOTALL)]
 
 
-def readings(text: str) -> list[list[str]]:
-    """A list of names has commas, or blanks, or both between them. With commas, bare names may hold blanks."""
-    blanks = [unquote(word) for word in re.findall(rf'{STRING}|[^\s,"]+', text)]
-    if '"' in text:
-        pieces = re.findall(rf'(?:{STRING}|[^,"])+', text)
-        if any('"' in piece and not re.fullmatch(rf"\s*{STRING}\s*", piece) for piece in pieces):
-            return [blanks]
-        return [[unquote(piece.strip()) for piece in pieces if piece.strip()], blanks]
-    intervals = [piece.strip() for piece in re.findall(r"(?:[(\[][^,]*,[^,]*?[)\]]|[^,])+", text)]  # such as (0, 9.5]
-    return [[piece.strip() for piece in text.split(",") if piece.strip()], intervals, blanks]
+def possible_name_lists(text: str) -> list[list[str]]:
+    """The ways to cut a text into names, the likeliest first. The caller knows which of them fits.
+
+    Programs put commas, blanks or both between names, and some leave names with blanks or commas unquoted.
+    So ``very low, high`` holds two names or three. The last way is always to cut at every blank and comma.
+    """
+    cut_at_blanks = [unquote(word) for word in re.findall(rf'{STRING}|[^\s,"]+', text)]
+    if '"' not in text:
+        cut_at_commas = _stripped(text.split(","))
+        intervals_kept_whole = [piece.strip() for piece in re.findall(rf"(?:{_INTERVAL}|[^,])+", text)]
+        return [cut_at_commas, intervals_kept_whole, cut_at_blanks]
+
+    pieces = _stripped(re.findall(rf'(?:{STRING}|[^,"])+', text))
+    for piece in pieces:
+        if '"' in piece and not re.fullmatch(STRING, piece):  # as in "low" "high", which commas do not separate
+            return [cut_at_blanks]
+    cut_at_commas = [unquote(piece) for piece in pieces]
+    return [cut_at_commas, cut_at_blanks]
+
+
+def _stripped(pieces: Sequence[str]) -> list[str]:
+    """The pieces that are not blank, without the white space round them."""
+    return [piece.strip() for piece in pieces if piece.strip()]

@@ -1,4 +1,18 @@
-"""The format of the UAI competitions. Variables and states have no names, so they are named by their numbers."""
+"""Reading the format of the UAI competitions. It has no names, so variables and states are named by their numbers.
+
+::
+
+    BAYES
+    2                       # the number of variables
+    2 3                     # the number of states of each
+    2                       # the number of tables
+    1  0                    # each table's scope: its length, the parents, and last the node
+    2  0 1
+    2  0.8 0.2              # each table: its length, and its numbers
+    6  0.7 0.2 0.1  0.1 0.3 0.6
+
+In a table, the node's own state changes fastest, then the last parent's.
+"""
 
 from __future__ import annotations
 
@@ -7,40 +21,61 @@ import re
 from pgmcount.errors import PgmcountError, Source, warn
 from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, unsupported
-from pgmcount.formats.tokens import Scanner, numbers
+from pgmcount.formats.draft import Draft
+from pgmcount.formats.tokens import Comments, Scanner, read_numbers
 from pgmcount.network import Network
+
+_COMMENTS = Comments(r"#[^\n]*", ("#",))
+_PYAGRUM_COMMENT = re.compile(r"[0-9] +(# )")  # pyAgrum names each scope in a comment after it
 
 
 def recognises(start: str) -> bool:
+    """Whether a file that starts with this text, after its comments, is in the UAI format."""
     return bool(re.match(r"(BAYES|MARKOV)\s", start, re.IGNORECASE))
 
 
 def parse(source: Source, structure_only: bool) -> Network:
-    scanner, builder = Scanner(source, r"#[^\n]*", "#"), Builder(source, structure_only)
-
-    def whole(what: str) -> int:
-        return int(scanner.need(r"[0-9]{1,9}(?!\S)", what)[0])
-
+    """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
+    scanner = Scanner(source, _COMMENTS)
+    builder = Builder(source, structure_only)
     place = scanner.place
-    if scanner.need(r"(?i:(BAYES|MARKOV))\b", "BAYES")[1].upper() == "MARKOV":
+    kind = scanner.expect(r"(?i:(BAYES|MARKOV))\b", "BAYES")[1]
+    if kind.upper() == "MARKOV":
         raise unsupported("this is a Markov network", place)
-    for n in range(whole("the number of variables")):
+
+    for number in range(_read_integer(scanner, "the number of variables")):
         place = scanner.place
-        builder.declare(str(n), Numbered(whole("a variable's number of states")), place)
-    drafts = []
-    for _ in range(whole("the number of tables")):
-        place = scanner.place
-        scope = [str(whole("a variable's number")) for _ in range(whole("the size of a scope"))]
-        if not scope:
-            raise PgmcountError("this scope has no variable", place, "List the parents, and then the node.")
-        drafts.append(builder.connect(scope[-1], scope[:-1], place))
-    with builder.values():
+        size = _read_integer(scanner, "a variable's number of states")
+        builder.declare(str(number), Numbered(size), place)
+    table_count = _read_integer(scanner, "the number of tables")
+    drafts = [_read_scope(scanner, builder) for _ in range(table_count)]
+    with builder.reading_values():  # one block for all: after a faulty table, nothing shows where the next starts
         for draft in drafts:
-            place, size = scanner.place, whole("the size of a table")
-            text = scanner.need(rf"(?:\S++\s*+){{{size}}}", f"{size:,} numbers")[0]
-            draft.set_flat(numbers(text, place, ""), place)
-        if not scanner.done:
+            _read_table(scanner, draft)
+        if not scanner.at_end:
             warn("what follows the last table is not read", scanner.place)
-    if comment := re.search(r"[0-9] +# ", source.text):  # it names each scope in a comment
-        builder.suspect_order(source.place(comment.end() - 2))
+
+    if comment := _PYAGRUM_COMMENT.search(source.text):
+        builder.warn_of_pyagrum_order(source.place(comment.start(1)))
     return builder.network()
+
+
+def _read_integer(scanner: Scanner, description: str) -> int:
+    return int(scanner.expect(r"[0-9]{1,9}(?!\S)", description)[0])
+
+
+def _read_scope(scanner: Scanner, builder: Builder) -> Draft:
+    place = scanner.place
+    length = _read_integer(scanner, "the size of a scope")
+    if length == 0:
+        raise PgmcountError("this scope has no variable", place, "List the parents, and then the node.")
+    *parents, name = [str(_read_integer(scanner, "a variable's number")) for _ in range(length)]
+    return builder.connect(name, parents, place)
+
+
+def _read_table(scanner: Scanner, draft: Draft) -> None:
+    place = scanner.place
+    length = _read_integer(scanner, "the size of a table")
+    so_many_words = rf"(?:\S++\s*+){{{length}}}"
+    text = scanner.expect(so_many_words, f"{length:,} numbers")[0]
+    draft.set_flat(read_numbers(text, place, separators=""), place)

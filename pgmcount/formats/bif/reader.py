@@ -1,155 +1,233 @@
-"""BIF, the Bayesian Interchange Format, in the dialects of JavaBayes, bnlearn, pgmpy and aGrUM."""
+"""Reading BIF, in the dialects of JavaBayes, bnlearn, pgmpy and aGrUM.
+
+::
+
+    network lawn { }
+    variable Rain { type discrete [ 2 ] { no, yes }; }
+    variable Wet  { type discrete [ 2 ] { no, yes }; }
+    probability ( Rain ) { table 0.8, 0.2; }
+    probability ( Wet | Rain ) {
+      (yes) 0.1, 0.9;
+      default 0.7, 0.3;
+    }
+
+A row goes by its label, so the order of the lines means nothing; ``default`` stands for the rows that are left out.
+In a ``table``, the node's own state changes slowest and the last parent's fastest.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
 from pgmcount.errors import PgmcountError, Place, Source, plural, quote
-from pgmcount.formats.builder import Builder, single_causes
+from pgmcount.families.scope import Scope
+from pgmcount.formats.builder import Builder, refuse_single_causes
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.names import RECORD
-from pgmcount.formats.tokens import C_COMMENTS, STRING, Scanner, numbers, readings, unquote
+from pgmcount.formats.tokens import (
+    C_COMMENTS,
+    SINGLE_LINE_STRING,
+    STRING,
+    Excerpt,
+    Scanner,
+    possible_name_lists,
+    read_numbers,
+    unquote,
+)
 from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
-_COMMENTS = rf"(?<!http:)(?<!https:){C_COMMENTS}"
-_NAME = rf'({STRING}|[^{{}}";\n]*)\s*\{{'
+# A property may hold an unquoted web address, whose // starts no comment.
+_COMMENTS = C_COMMENTS._replace(pattern=rf"(?<!http:)(?<!https:){C_COMMENTS.pattern}")
+_NAME_AND_BRACE = rf'({STRING}|[^{{}}";\n]*)\s*\{{'
+_STATE_LIST = rf'\{{((?:{STRING}|[^{{}}";])*+)\}}\s*;?'
+_HEADER_AND_BRACE = rf'\(((?:{STRING}|[^{{}}";])*?)\)\s*\{{'
+_HEADER_WITH_BAR = re.compile(rf'(?P<node>(?:{STRING}|[^|"])*+)\|(?P<parents>.*)', re.DOTALL)
 # A property is free text up to a semicolon. Some files leave that out, so the next statement ends it too.
-_PROPERTY = r'property\b((?:"[^"\n]*"|\{[^{}\n]*\}|[^;}\n]|\n(?!\s*(?:(?:property|type|table|default)\b|\()))*+);?'
-_ROW = r'\(((?:"(?:[^"\\\n]|\\.)*+"|[^;"(){}]++|[()])*)\)([^;(){}"]*+);'
+_NEXT_STATEMENT = r"\s*(?:(?:property|type|table|default)\b|\()"
+_PROPERTY = rf'property\b((?:"[^"\n]*"|\{{[^{{}}\n]*\}}|[^;}}\n]|\n(?!{_NEXT_STATEMENT}))*+);?'
+# The states in a label may hold round brackets, so it runs to the last one before the numbers.
+_ROW = rf'\((?P<label>(?:{SINGLE_LINE_STRING}|[^;"(){{}}]++|[()])*)\)(?P<numbers>[^;(){{}}"]*+);'
 
 
 @dataclass
-class _Table:
-    """A probability block as it stands. It is read last, since variables may be declared after it."""
+class _ProbabilityBlock:
+    """A block that is scanned but not yet understood, since its variables may be declared after it."""
 
-    header: str
+    header: str  # the node and its parents
     place: Place
-    rows: list[re.Match[str]] = field(default_factory=list)
-    whole: dict[str, tuple[str, Place]] = field(default_factory=dict)  # `table` and `default`
-    is_noisy: bool = False
+    rows: list[re.Match[str]] = field(default_factory=list)  # matches of _ROW
+    unlabelled: dict[str, Excerpt] = field(default_factory=dict)  # the numbers after `table` and after `default`
+    is_noisy_max: bool = False
 
 
 def recognises(start: str) -> bool:
-    if re.search(r"\}\s*(node\s[^{}:]*|properties\s*)\{", start):  # .dsc can begin in the same way
+    """Whether a file that starts with this text, after its comments, is BIF."""
+    has_dsc_block = re.search(r"\}\s*(node\s[^{}:]*|properties\s*)\{", start)  # .dsc can begin like BIF
+    if has_dsc_block:
         return False
     return bool(re.match(r'(network|variable)\b[^{}:\n]*\s*\{|network\s*"|probability\s*\(', start))
 
 
 def parse(source: Source, structure_only: bool) -> Network:
-    scanner, builder = Scanner(source, _COMMENTS, "// /*"), Builder(source, structure_only)
-    tables = []
-    while not scanner.done:
+    """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
+    scanner = Scanner(source, _COMMENTS)
+    builder = Builder(source, structure_only)
+    blocks = []
+    while not scanner.at_end:
         place = scanner.place
-        keyword = scanner.need(r"(network|variable|probability)\b|;", "network, variable or probability")[1]
+        keyword = scanner.expect(r"(network|variable|probability)\b|;", "network, variable or probability")[1]
         if keyword == "network":
-            name = unquote(scanner.need(_NAME, "the network's name and {")[1].strip())
-            builder.name = "" if name == "unknown" else name
-            while not scanner.take(r"\}"):
-                scanner.need(_PROPERTY, "a property or }")
+            builder.name = _read_network_name(scanner)
         elif keyword == "variable":
-            _variable(scanner, builder, place)
+            _read_variable(scanner, builder, place)
         elif keyword == "probability":
-            tables.append(_table(scanner, place))
-    for table in tables:
+            blocks.append(_scan_probability_block(scanner, place))
+    for block in blocks:
         with builder.problems:
-            draft = _connect(builder, table)
-            with builder.values():
-                _fill(draft, table)
+            draft = _connect(builder, block)
+            with builder.reading_values():
+                _read_values(draft, block)
     return builder.network()
 
 
-def _variable(scanner: Scanner, builder: Builder, place: Place) -> None:
-    name = unquote(scanner.need(_NAME, "the variable's name and {")[1].strip())
-    states, record = None, ""
-    while not scanner.take(r"\}"):
-        if found := scanner.take(_PROPERTY):
-            key, _, value = found[1].partition("=")
-            record = unquote(value.strip()) if key.strip() == RECORD else record
+def _read_network_name(scanner: Scanner) -> str:
+    name = unquote(scanner.expect(_NAME_AND_BRACE, "the network's name and {")[1].strip())
+    while not scanner.accept(r"\}"):
+        scanner.expect(_PROPERTY, "a property or }")
+    return "" if name == "unknown" else name
+
+
+def _read_variable(scanner: Scanner, builder: Builder, place: Place) -> None:
+    name = unquote(scanner.expect(_NAME_AND_BRACE, "the variable's name and {")[1].strip())
+    states = None
+    record = ""
+    while not scanner.accept(r"\}"):
+        if statement := scanner.accept(_PROPERTY):
+            key, _, value = statement[1].partition("=")
+            if key.strip() == RECORD:
+                record = unquote(value.strip())
             continue
-        here = scanner.place
-        kind = scanner.need(r"type\s+(\w+)", "type, a property or }")[1]
-        if kind != "discrete" or states is not None:
-            cause = f"a second type in {name}" if kind == "discrete" else f"{name} is of the type {quote(kind)}"
-            raise PgmcountError(cause, here, "A variable has one type, and only discrete ones can be read.")
-        size = int(scanner.need(r"\[\s*([0-9]{1,9})\s*\]", "the number of states in [ ]")[1])
-        listed = scanner.need(rf'\{{((?:{STRING}|[^{{}}";])*+)\}}\s*;?', "the states in { }")[1]
-        states = next((names for names in readings(listed) if len(names) == size), None)
-        if states is None:
-            message = f"{name} declares {plural(size, 'state')}, but lists {len(readings(listed)[0])}"
-            raise PgmcountError(message, here, "Make the two agree. A name that holds a comma goes in quotes.")
+        type_place = scanner.place
+        kind = scanner.expect(r"type\s+(\w+)", "type, a property or }")[1]
+        hint = "A variable has one type, and only discrete ones can be read."
+        if kind != "discrete":
+            raise PgmcountError(f"{name} is of the type {quote(kind)}", type_place, hint)
+        if states is not None:
+            raise PgmcountError(f"a second type in {name}", type_place, hint)
+        states = _read_states(scanner, name, type_place)
     builder.declare(name, states or (), place, record)
 
 
-def _table(scanner: Scanner, place: Place) -> _Table:
-    header = scanner.need(rf'\(((?:{STRING}|[^{{}}";])*?)\)\s*\{{', "the node and its parents in ( ), and {")[1]
-    table = _Table(header, place)
+def _read_states(scanner: Scanner, name: str, place: Place) -> list[str]:
+    """Read ``[ 2 ] { no, yes };``. The number decides how the list is cut into names."""
+    size = int(scanner.expect(r"\[\s*([0-9]{1,9})\s*\]", "the number of states in [ ]")[1])
+    candidates = possible_name_lists(scanner.expect(_STATE_LIST, "the states in { }")[1])
+    for states in candidates:
+        if len(states) == size:
+            return states
+    message = f"{name} declares {plural(size, 'state')}, but lists {len(candidates[0])}"
+    raise PgmcountError(message, place, "Make the two agree. A name that holds a comma goes in quotes.")
+
+
+def _scan_probability_block(scanner: Scanner, place: Place) -> _ProbabilityBlock:
+    header = scanner.expect(_HEADER_AND_BRACE, "the node and its parents in ( ), and {")[1]
+    block = _ProbabilityBlock(header, place)
     while True:
-        if row := scanner.take(_ROW):
-            table.rows.append(row)
-        elif scanner.take(r"\}"):
-            return table
-        elif found := scanner.take(_PROPERTY):
-            table.is_noisy |= found[1].split() == ["function", "max"]
-        elif not scanner.take(";"):
-            here = scanner.place
-            keyword = scanner.need(r"(table|default)\b", "a row that ends in ;, table, default or }")[1]
-            if keyword in table.whole:
-                raise PgmcountError(f"a second `{keyword}` in one block", here, "Remove one of the two.")
-            table.whole[keyword] = scanner.need(r"([^;{}]*);", "numbers and then ;")[1], here
+        if row := scanner.accept(_ROW):  # tried first, since most of a file is rows
+            block.rows.append(row)
+        elif scanner.accept(r"\}"):
+            return block
+        elif statement := scanner.accept(_PROPERTY):
+            if statement[1].split() == ["function", "max"]:
+                block.is_noisy_max = True
+        elif not scanner.accept(";"):
+            _scan_unlabelled_numbers(scanner, block)
 
 
-def _connect(builder: Builder, table: _Table) -> Draft:
-    bar = re.fullmatch(rf'((?:{STRING}|[^|"])*+)\|(.*)', table.header, re.DOTALL)
-    # Without the bar, JavaBayes lists the node and then its parents.
-    names = [unquote(bar[1].strip()), *builder.listed(bar[2])] if bar else builder.listed(table.header)
-    return builder.connect(names[0] if names else "", names[1:], table.place)
+def _scan_unlabelled_numbers(scanner: Scanner, block: _ProbabilityBlock) -> None:
+    place = scanner.place
+    keyword = scanner.expect(r"(table|default)\b", "a row that ends in ;, table, default or }")[1]
+    if keyword in block.unlabelled:
+        raise PgmcountError(f"a second `{keyword}` in one block", place, "Remove one of the two.")
+    text = scanner.expect(r"([^;{}]*);", "numbers and then ;")[1]
+    block.unlabelled[keyword] = Excerpt(text, place)
 
 
-def _fill(draft: Draft, table: _Table) -> None:
-    if table.is_noisy and len(table.rows) < draft.scope.rows and "table" not in table.whole:
-        raise single_causes(draft, table.place)
-    if "table" in table.whole:
-        text, place = table.whole["table"]
-        if table.rows:
-            raise PgmcountError(f"{draft.variable.name} has both a `table` and rows", place, "Keep one of the two.")
-        draft.set_flat(numbers(text, place), place, own_state_slowest=True)
-    elif table.rows or table.whole:
-        default = _row(draft, *table.whole["default"]) if table.whole else None
-        source = table.place.source
-        offsets = [row.start() for row in table.rows]
-        draft.set_rows(_positions(draft, table.rows, source), _numbers(draft, table.rows, source), offsets, default)
+def _connect(builder: Builder, block: _ProbabilityBlock) -> Draft:
+    if header := _HEADER_WITH_BAR.fullmatch(block.header):
+        name = unquote(header["node"].strip())
+        parents = builder.node_names(header["parents"])
+    else:  # JavaBayes has no bar: it lists the node and then its parents
+        name, *parents = builder.node_names(block.header) or [""]
+    return builder.connect(name, parents, block.place)
 
 
-def _row(draft: Draft, text: str, place: Place) -> Floats:
-    return draft.row(numbers(text, place), place)
+def _read_values(draft: Draft, block: _ProbabilityBlock) -> None:
+    if table := block.unlabelled.get("table"):
+        if block.rows:
+            message = f"{draft.variable.name} has both a `table` and rows"
+            raise PgmcountError(message, table.place, "Keep one of the two.")
+        draft.set_flat(read_numbers(table.text, table.place), table.place, own_state_slowest=True)
+        return
+    if block.is_noisy_max and len(block.rows) < draft.scope.rows:
+        refuse_single_causes(draft, block.place)
+    default = block.unlabelled.get("default")
+    if block.rows or default:
+        default_row = _read_row(draft, default.text, default.place) if default else None
+        offsets = [row.start() for row in block.rows]
+        draft.set_rows(_row_indices(draft, block), _row_numbers(draft, block), offsets, default_row)
 
 
-def _numbers(draft: Draft, rows: Sequence[re.Match[str]], source: Source) -> Floats:
-    """All rows at once; only where that fails, one by one to find the place."""
-    texts = [row[2] for row in rows]
-    try:
-        if all(len(text.replace(",", " ").split()) == draft.variable.size for text in texts):
-            return numbers(" ".join(texts), None)
-    except PgmcountError:
-        pass
-    for row in rows:
-        _row(draft, row[2], source.place(row.start()))
+def _read_row(draft: Draft, text: str, place: Place) -> Floats:
+    return draft.checked_row(read_numbers(text, place), place)
+
+
+def _row_numbers(draft: Draft, block: _ProbabilityBlock) -> Floats:
+    """The numbers of the labelled rows, of shape (given * states,). For speed, they are read all at once."""
+    texts = [row["numbers"] for row in block.rows]
+    row_lengths = {len(text.replace(",", " ").split()) for text in texts}
+    if row_lengths <= {draft.variable.size}:
+        try:
+            return read_numbers(" ".join(texts), None)
+        except PgmcountError:
+            pass
+    # A row is faulty. Reading them singly raises the error at its place.
+    for row in block.rows:
+        _read_row(draft, row["numbers"], block.place.source.place(row.start()))
     raise AssertionError("one of the rows is faulty")
 
 
-def _positions(draft: Draft, rows: Sequence[re.Match[str]], source: Source) -> list[int]:
-    """Rows are placed by their labels; the order of the lines means nothing."""
+def _row_indices(draft: Draft, block: _ProbabilityBlock) -> list[int]:
+    """The position in the table of each labelled row. For speed, a label in the usual spelling is looked up whole."""
     scope = draft.scope
-    usual: dict[str, int] = {}
-    if scope.rows <= len(rows) and not any("," in s or '"' in s for parent in scope.parents for s in parent.states):
-        usual = {", ".join(label): n for n, label in enumerate(product(*(p.states for p in scope.parents)))}
-    return [usual[row[1]] if row[1] in usual else _position(draft, row[1], source.place(row.start())) for row in rows]
+    # With few rows and a default, the table can be far larger than the file, so its labels are not listed.
+    usual_labels = _usual_labels(scope) if scope.rows <= len(block.rows) else {}
+    indices = []
+    for row in block.rows:
+        index = usual_labels.get(row["label"])
+        if index is None:
+            states = _label_states(row["label"], len(draft.parents))
+            index = draft.row_index(states, block.place.source.place(row.start()))
+        indices.append(index)
+    return indices
 
 
-def _position(draft: Draft, label: str, place: Place) -> int:
-    found = readings(label)
-    return draft.row_of(next((names for names in found if len(names) == len(draft.parents or ())), found[0]), place)
+def _usual_labels(scope: Scope) -> dict[str, int]:
+    """Each row's position by its label, spelt like ``no, yes``. Empty if a state makes such labels ambiguous."""
+    parent_states = [parent.states for parent in scope.parents]
+    for states in parent_states:
+        if any("," in state or '"' in state for state in states):
+            return {}
+    return {", ".join(label): index for index, label in enumerate(product(*parent_states))}
+
+
+def _label_states(label: str, parent_count: int) -> list[str]:
+    """Cut a label into names, if possible into one for each parent."""
+    candidates = possible_name_lists(label)
+    for states in candidates:
+        if len(states) == parent_count:
+            return states
+    return candidates[0]

@@ -1,15 +1,29 @@
-"""GeNIe's temporal plate, as plates over t = 1..T with shared tables.
+"""Reading GeNIe's temporal plate, as our plates over t = 1..T with shared tables.
 
-A node in the plate has a definition for the first slices, and one more for each order of its temporal arcs. That of
-order k is for the slices after k. Its parents are the ordinary ones, then the temporal ones of the orders up to k.
+::
+
+    <nodes>
+      <cpt id="Rain" dynamic="plate"> ... </cpt>
+    </nodes>
+    <dynamic numslices="10">
+      <cpt id="Rain" order="1"><parents>Rain</parents> ... </cpt>
+    </dynamic>
+
+A node in the plate has a definition in <nodes>, which we say is of order 0, and one in <dynamic> for each order of its
+temporal arcs. An arc of order k comes from k slices earlier. The definition of order k holds from slice k + 1 until the
+next one takes over, and becomes one entry: here, ``Rain[1]`` and ``Rain[t]`` for t = 2..T. Its table runs over the
+ordinary parents, and then over the temporal ones of the orders up to k.
+
+Outside the plate, an initial node is a parent in the first slice only, and a terminal node is a child of the last.
 """
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
 
 from pgmcount.declaration.entries import Entry, Reference, Span, loose_subscripts, subscripted
 from pgmcount.declaration.reductions import own_label
@@ -21,91 +35,167 @@ from pgmcount.language import expressions
 from pgmcount.language.expressions import Expr
 from pgmcount.network import Network
 
-Parent = tuple[str, str]  # an id, and the slice as an expression, or nothing
+# By the value of a node's attribute `dynamic`.
+_TEMPORAL_TYPES = {
+    "": "static",
+    "plate": "plate",
+    "anchor": "initial",
+    "init": "initial",
+    "terminal": "terminal",
+    "term": "terminal",
+}
 
 
-def _index(text: str) -> Expr:
-    return expressions.parse(text, ("t", "T"))
+class _Instance(NamedTuple):
+    """A node in one slice."""
+
+    name: str  # its id in the file
+    time: str = ""  # the slice, such as 1, t-1 or T; empty outside the plate
 
 
-def _whole(element: Element, name: str) -> int:
-    if not re.fullmatch("[1-9][0-9]{0,8}", text := element.attribute(name)):
-        raise PgmcountError(f"{name} is {quote(text)}", element.place, "Give a whole number, 1 or more.")
-    return int(text)
+class TemporalPlate:
+    """Makes the network of a file that has a temporal plate.
 
+    Parameters
+    ----------
+    builder
+        Has all the nodes declared.
+    nodes
+        The children of <nodes>, less the utilities.
+    dynamic
+        The element <dynamic>, if there is one.
+    read_values
+        Gives a draft the values in a definition.
+    """
 
-class Plate:
     def __init__(
-        self, builder: Builder, nodes: list[Element], block: Element | None, fill: Callable[[Draft, Element], None]
+        self,
+        builder: Builder,
+        nodes: list[Element],
+        dynamic: Element | None,
+        read_values: Callable[[Draft, Element], None],
     ) -> None:
-        self.builder, self.nodes, self.fill = builder, nodes, fill
-        self.slices = _whole(block, "numslices") if block else None
-        self.kinds = {node.attribute("id"): node.attributes.get("dynamic", "") for node in nodes}
-        self.orders: defaultdict[str, dict[int, Element]] = defaultdict(dict)
-        for node in nodes:
-            if (kind := node.attributes.get("dynamic", "")) not in ("", "plate", "anchor", "init", "terminal", "term"):
-                raise unsupported(f"{node.attribute('id')} has the temporal type {quote(kind)}", node.place)
-            self.orders[node.attribute("id")][0] = node
-        for element in block.children if block else ():
-            if (name := element.attribute("id")) not in builder.left_out:
-                known = self.orders[name].setdefault(_whole(element, "order"), element)
-                if known is not element or self.kinds.get(name) != "plate":
-                    message = f"{name} is not in the plate, or has this order twice"
-                    raise PgmcountError(message, element.place, "Remove this definition.")
+        self.builder = builder
+        self.nodes = nodes
+        self.read_values = read_values
+        self.slice_count = _positive_integer(dynamic, "numslices") if dynamic else None
+        self.types = {node.attribute("id"): _temporal_type(node) for node in nodes}
+        self.definitions = {node.attribute("id"): {0: node} for node in nodes}  # by name, then by order
+        if dynamic:
+            for definition in dynamic.children:
+                self._add_definition(definition)
 
     def network(self) -> Network:
+        """The network, not yet checked. The file's number of slices is the default of its symbol T."""
         entries: list[Entry] = []
         for node in self.nodes:
             with self.builder.problems:
-                entries += self._in_plate(node) if node.attributes.get("dynamic") == "plate" else [self._outside(node)]
+                if self._in_plate(node.attribute("id")):
+                    entries.extend(self._entries_in_plate(node))
+                else:
+                    entries.append(self._entry_outside_plate(node))
         self.builder.finish()
-        symbols = {"T": self.slices} if "plate" in self.kinds.values() else {}
+        symbols = {"T": self.slice_count} if "plate" in self.types.values() else {}
         return Network(tuple(entries), symbols, self.builder.name, place=Place(self.builder.source))
 
-    def _outside(self, node: Element) -> Entry:
-        parents = [(name, "T" * (self.kinds.get(name) == "plate")) for name in node.words("parents")]
-        if any(at for _, at in parents) and not node.attributes.get("dynamic", "").startswith("term"):
-            raise unsupported(f"{node.attribute('id')} has a parent in the plate, but is not terminal", node.place)
-        return self._entry(node, "", parents)
+    def _add_definition(self, definition: Element) -> None:
+        name = definition.attribute("id")
+        if name in self.builder.left_out:
+            return
+        order = _positive_integer(definition, "order")
+        if not self._in_plate(name) or order in self.definitions[name]:
+            message = f"{name} is not in the plate, or has this order twice"
+            raise PgmcountError(message, definition.place, "Remove this definition.")
+        self.definitions[name][order] = definition
 
-    def _in_plate(self, node: Element) -> Iterator[Entry]:
+    def _in_plate(self, name: str) -> bool:
+        return self.types.get(name) == "plate"
+
+    def _instances(self, names: Sequence[str], time: str) -> list[_Instance]:
+        """These nodes as they are seen from a slice. Those outside the plate are the same from every slice."""
+        return [_Instance(name, time if self._in_plate(name) else "") for name in names]
+
+    def _entry_outside_plate(self, node: Element) -> Entry:
         name = node.attribute("id")
-        orders = sorted(self.orders[name])
-        anchors = [parent for parent in node.words("parents") if self.kinds.get(parent) in ("anchor", "init")]
-        if anchors and 1 not in orders:
+        parents = node.child_words("parents")
+        if self.types[name] != "terminal" and any(map(self._in_plate, parents)):
+            raise unsupported(f"{name} has a parent in the plate, but is not terminal", node.place)
+        return self._entry(_Instance(name), self._instances(parents, "T"), node)
+
+    def _entries_in_plate(self, node: Element) -> Iterator[Entry]:
+        name = node.attribute("id")
+        orders = sorted(self.definitions[name])
+        first_parents = node.child_words("parents")
+        later_parents = [parent for parent in first_parents if self.types.get(parent) != "initial"]
+        if later_parents != first_parents and 1 not in orders:
             raise unsupported(f"{name} has an initial parent, but no definition for the second slice", node.place)
         if len(orders) > 2:
             warn(f"the temporal parents of {name} are taken by rising order; check one row against GeNIe", node.place)
-        earlier: list[Parent] = []
-        for order, following in zip(orders, [*orders[1:], None], strict=True):
-            element, at = self.orders[name][order], "1" if following == 1 else "t"
-            ordinary = [parent for parent in node.words("parents") if not order or parent not in anchors]
-            earlier += [(parent, f"t-{order}") for parent in element.words("parents") if order]
-            entry = self._entry(element, at, [*((p, at * (self.kinds.get(p) == "plate")) for p in ordinary), *earlier])
-            if at == "t":
-                span = Span(_index(str(order + 1)), _index(f"min({following}, T)" if following else "T"))
-                entry = replace(entry, plate=(("t", span),))
-                entry = replace(entry, share=own_label(entry))
-            yield entry
 
-    def _entry(self, element: Element, at: str, parents: Sequence[Parent]) -> Entry:
-        draft = self._copy((element.attribute("id"), at), element)
-        draft.parents, draft.table_place = [self._copy(parent, element) for parent in parents], element.place
-        with self.builder.values():
-            self.fill(draft, element)
-        own = self._reference((element.attribute("id"), at), element)
-        references = tuple(self._reference(parent, element) for parent in parents)
-        return replace(draft.entry(), name=own.name, subscripts=(_index(at),) if at else (), parents=references)
+        temporal_parents: list[_Instance] = []
+        for order, next_order in zip_longest(orders, orders[1:]):
+            definition = self.definitions[name][order]
+            first_slice_only = next_order == 1
+            time = "1" if first_slice_only else "t"
+            if order == 0:
+                parents = self._instances(first_parents, time)
+            else:
+                temporal_parents += [_Instance(parent, f"t-{order}") for parent in definition.child_words("parents")]
+                parents = self._instances(later_parents, time) + temporal_parents
+            entry = self._entry(_Instance(name, time), parents, definition)
+            yield entry if first_slice_only else _shared_over_slices(entry, order, next_order)
 
-    def _copy(self, node: Parent, element: Element) -> Draft:
-        """A node in one slice."""
-        draft = self.builder.find(node[0], element.place)
-        return replace(draft, shown=draft.shown._replace(name=self._reference(node, element).text), values={})
+    def _entry(self, node: _Instance, parents: Sequence[_Instance], definition: Element) -> Entry:
+        place = definition.place
+        draft = self._draft(node, place)
+        draft.parents = [self._draft(parent, place) for parent in parents]
+        draft.table_place = place
+        with self.builder.reading_values():
+            self.read_values(draft, definition)
+        own_reference = self._reference(node, place)
+        references = tuple(self._reference(parent, place) for parent in parents)
+        return replace(draft.entry(), name=own_reference.name, subscripts=_subscripts(node), parents=references)
 
-    def _reference(self, node: Parent, element: Element) -> Reference:
-        name = self.builder.find(node[0], element.place).shown.name
-        if node[1] and self.kinds[node[0]] != "plate":
-            raise unsupported(f"{name} is a temporal parent, but not in the plate", element.place)
-        subscripts = (_index(node[1]),) if node[1] else ()
-        loose = loose_subscripts(subscripts, frozenset("t"))
-        return Reference(name, subscripts, subscripted(name, subscripts), element.place, loose)
+    def _draft(self, node: _Instance, place: Place) -> Draft:
+        """A fresh copy of the node's draft, named like ``Rain[t-1]``: values refer to a parent by that name."""
+        draft = self.builder.find(node.name, place)
+        renamed = draft.restored._replace(name=self._reference(node, place).text)
+        return replace(draft, restored=renamed, values={})
+
+    def _reference(self, node: _Instance, place: Place) -> Reference:
+        name = self.builder.find(node.name, place).restored.name
+        if node.time and not self._in_plate(node.name):
+            raise unsupported(f"{name} is a temporal parent, but not in the plate", place)
+        subscripts = _subscripts(node)
+        loose = loose_subscripts(subscripts, frozenset(["t"]))
+        return Reference(name, subscripts, subscripted(name, subscripts), place, loose)
+
+
+def _shared_over_slices(entry: Entry, order: int, next_order: int | None) -> Entry:
+    """The entry as a plate with one table, over the slices for which the definition of this order holds."""
+    first = _expression(str(order + 1))
+    last = _expression("T" if next_order is None else f"min({next_order}, T)")
+    entry = replace(entry, plate=(("t", Span(first, last)),))
+    return replace(entry, share=own_label(entry))
+
+
+def _subscripts(node: _Instance) -> tuple[Expr, ...]:
+    return (_expression(node.time),) if node.time else ()
+
+
+def _expression(text: str) -> Expr:
+    return expressions.parse(text, ("t", "T"))
+
+
+def _temporal_type(node: Element) -> str:
+    written = node.attributes.get("dynamic", "")
+    if written not in _TEMPORAL_TYPES:
+        raise unsupported(f"{node.attribute('id')} has the temporal type {quote(written)}", node.place)
+    return _TEMPORAL_TYPES[written]
+
+
+def _positive_integer(element: Element, attribute: str) -> int:
+    text = element.attribute(attribute)
+    if not re.fullmatch("[1-9][0-9]{0,8}", text):
+        raise PgmcountError(f"{attribute} is {quote(text)}", element.place, "Give a whole number, 1 or more.")
+    return int(text)

@@ -1,0 +1,193 @@
+"""Reading Hugin's NET language, which SamIam and bnlearn write too.
+
+::
+
+    net { }
+    node Rain { states = ( "no" "yes" ); }
+    node Wet  { states = ( "no" "yes" ); }
+    potential ( Rain ) { data = ( 0.8 0.2 ); }
+    potential ( Wet | Rain ) { data = (( 0.7 0.3 ) ( 0.1 0.9 )); }
+
+In ``data``, the node's own state changes fastest, then the last parent's; the brackets mean nothing. A row may hold
+weights, which are rescaled to sum to 1. The whole may stand inside one ``class Name { ... }``.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmcount.errors import PgmcountError, Place, Source, listing, note, warn
+from pgmcount.families.scope import Numbered
+from pgmcount.families.values import QUIETLY
+from pgmcount.formats.builder import Builder, unsupported
+from pgmcount.formats.draft import Draft
+from pgmcount.formats.names import RECORD
+from pgmcount.formats.tokens import STRING, Comments, Excerpt, Scanner, read_numbers, read_words, unquote
+from pgmcount.network import Network
+from pgmcount.support.arrays import Floats
+
+_COMMENTS = Comments(r"%[^\n]*", ("%",))
+_NODE_KIND = r"(?:(discrete|continuous)\s+)?(node|decision|utility|function|instance|temporal)\b"
+_NAME = rf'{STRING}|[^\s{{}}()|;"]+'
+_NAME_LIST = rf'(?:{STRING}|[^()|"])*+'
+_NET_HEADER = rf"net\b\s*(?:{_NAME})?\s*(?=\{{)"
+_POTENTIAL_HEADER = rf"\((?P<nodes>{_NAME_LIST})(?:\|(?P<parents>{_NAME_LIST}))?\)"
+_CLASS_ATTRIBUTE = rf'\w+\s*=(?:{STRING}|[^;"{{}}])*+;'
+_ATTRIBUTE_NAME = r'([^\s={}();"]+)\s*='
+_ATTRIBUTE_VALUE = rf'((?:{STRING}|[^;"{{}}]++)*+)(?:;|(?=\}}))'  # the last one of a block needs no semicolon
+
+
+class _Potential(NamedTuple):
+    """A potential that is scanned but not yet understood, since its nodes may be declared after it."""
+
+    nodes: list[str]  # before the bar; only a single one can be read
+    parents: list[str]
+    attributes: dict[str, Excerpt]
+    place: Place
+
+
+def recognises(start: str) -> bool:
+    """Whether a file that starts with this text, after its comments, is in the NET language."""
+    openings = (
+        rf"(?:net|class)\b\s*(?:{_NAME})?\s*\{{",
+        r"net\s+[0-9]",  # the header of old versions
+        rf"{_NODE_KIND}\s*(?:{_NAME})\s*\{{\s*(?!type\b)\w+\s*=",  # a node with a `type` is from a .dsc file
+        r"potential\s*\(",
+    )
+    return any(re.match(opening, start) for opening in openings)
+
+
+def parse(source: Source, structure_only: bool) -> Network:
+    """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
+    builder = Builder(source, structure_only)
+    potentials = _read_blocks(Scanner(source, _COMMENTS, STRING), builder)
+    rescaled = []
+    for potential in potentials:
+        with builder.problems:
+            draft = _connect(builder, potential)
+            if draft is None or draft.is_decision:
+                continue
+            with builder.reading_values():
+                held_weights = _read_values(draft, potential)
+                if held_weights:
+                    rescaled.append(draft.variable.name)
+    if rescaled and not structure_only:
+        note(f"these tables hold weights, which were rescaled to sum to 1: {listing(rescaled)}", Place(source))
+    return builder.network()
+
+
+def _read_blocks(scanner: Scanner, builder: Builder) -> list[_Potential]:
+    """Declare all the nodes, and return the potentials."""
+    class_header = scanner.accept(rf"class\s+({_NAME})\s*\{{")
+    if class_header:
+        builder.name = unquote(class_header[1])
+    potentials = []
+    while not scanner.close_block(in_braces=class_header is not None):
+        place = scanner.place
+        if scanner.accept(_NET_HEADER):
+            _scan_attributes(scanner)  # they hold nothing that we need
+        elif scanner.accept(r"potential\b"):
+            header = scanner.expect(_POTENTIAL_HEADER, "( node | parents )")
+            nodes = read_words(header["nodes"])
+            parents = read_words(header["parents"] or "")
+            potentials.append(_Potential(nodes, parents, _scan_attributes(scanner), place))
+        elif class_header and scanner.accept(_CLASS_ATTRIBUTE):
+            continue
+        elif not scanner.accept(";"):
+            _read_node(scanner, builder, place)
+    if not scanner.at_end:
+        raise unsupported("the file holds more than one class", scanner.place)
+    return potentials
+
+
+def _scan_attributes(scanner: Scanner) -> dict[str, Excerpt]:
+    """Move past a block of ``name = value;`` in braces, and return the values by name."""
+    scanner.expect(r"\{", "{")
+    attributes = {}
+    while not scanner.accept(r"\}"):
+        place = scanner.place
+        if scanner.accept(";"):
+            continue
+        name = scanner.expect(_ATTRIBUTE_NAME, "an attribute, such as states = (...); or }")[1]
+        value = scanner.expect(_ATTRIBUTE_VALUE, "a value and then ;")[1]
+        if name in attributes and name in ("states", "data"):
+            raise PgmcountError(f"a second `{name}` in one block", place, "Remove one of the two.")
+        attributes[name] = Excerpt(value.strip(), place)
+    return attributes
+
+
+def _read_node(scanner: Scanner, builder: Builder, place: Place) -> None:
+    qualifier, kind = scanner.expect(_NODE_KIND, "a node or a potential").groups()
+    name = unquote(scanner.expect(_NAME, "the node's name")[0].strip())
+    if qualifier == "continuous" or kind not in ("node", "decision", "utility"):
+        raise unsupported(f"{name} is a node of the kind {qualifier if kind == 'node' else kind}", place)
+    attributes = {key: value.text for key, value in _scan_attributes(scanner).items()}
+    if kind == "utility":
+        builder.leave_out(name, kind)
+        return
+    record = unquote(attributes.get(RECORD, ""))
+    draft = builder.declare(name, _states(attributes), place, record)
+    draft.is_decision = kind == "decision"
+
+
+def _states(attributes: dict[str, str]) -> Sequence[str]:
+    """A node's labels, or stand-ins for them: numbered, interval and boolean nodes may leave their labels empty."""
+    labels = read_words(attributes.get("states", ""))
+    if any(labels):
+        return [label or str(position) for position, label in enumerate(labels)]
+
+    subtype = attributes.get("subtype")
+    values = read_words(attributes.get("state_values", ""))
+    if subtype == "interval":
+        values = [f"{low} - {high}" for low, high in pairwise(values)]
+    are_distinct = len(set(values)) == len(values)
+    if are_distinct and (not labels or len(values) == len(labels)):
+        return values
+    if subtype == "boolean":
+        return ["false", "true"]
+    return Numbered(len(labels))
+
+
+def _connect(builder: Builder, potential: _Potential) -> Draft | None:
+    """The draft of the potential's node, with its parents. A utility has none."""
+    if len(potential.nodes) != 1:
+        raise unsupported(f"this potential is of {len(potential.nodes)} nodes together", potential.place)
+    name = potential.nodes[0]
+    if name in builder.left_out:
+        return None
+    return builder.connect(name, potential.parents, potential.place)
+
+
+def _read_values(draft: Draft, potential: _Potential) -> bool:
+    """Give the draft its table, and return whether any row had to be rescaled."""
+    name, size = draft.variable.name, draft.variable.size
+    if "data" not in potential.attributes:
+        if "model_data" in potential.attributes:
+            hint = "Let Hugin generate the table, and save again."
+            raise PgmcountError(f"the table of {name} is given only by expressions", potential.place, hint)
+        warn(f"{name} has no `data`, which in this format means uniform rows", potential.place)
+        draft.set_rows([], np.empty(0), [], default=np.full(size, 1 / size))
+        return False
+    text, place = potential.attributes["data"]
+    numbers = read_numbers(text, place, separators="(),")
+    rescaled = _rescaled(numbers, size)
+    draft.set_flat(numbers if rescaled is None else rescaled, place)
+    return rescaled is not None
+
+
+def _rescaled(numbers: Floats, size: int) -> Floats | None:
+    """A flat table with each row of weights divided by its sum, or None if it has no such row."""
+    if numbers.size % size:  # the table is faulty, as `Draft.set_flat` will say
+        return None
+    rows = numbers.reshape(-1, size)
+    with np.errstate(all="ignore"):
+        sums = rows.sum(axis=1, keepdims=True)
+        holds_weights = (np.abs(sums - 1) > QUIETLY) & (sums > 0)
+        if not holds_weights.any():
+            return None
+        return np.ravel(rows / np.where(holds_weights, sums, 1))

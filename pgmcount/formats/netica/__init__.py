@@ -1,0 +1,1 @@
+"""Netica's DNET format, which is read but not written."""

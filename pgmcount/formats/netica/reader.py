@@ -1,0 +1,179 @@
+"""Reading Netica's .dne files.
+
+::
+
+    bnet lawn {
+      node Rain { kind = NATURE; discrete = TRUE; states = (no, yes); parents = (); probs = (0.8, 0.2); };
+      node Wet  { states = (no, yes); parents = (Rain); probs = ((0.7, 0.3), (0.1, 0.9)); };
+      node Dry  { states = (no, yes); parents = (Wet); chance = DETERMIN; functable = (yes, no); };
+    };
+
+In ``probs``, the node's own state changes fastest, then the last parent's; the last column may be left out. A
+``functable`` has an outcome for each row, in the same order. A node's ``levels`` give a number to each state or,
+where ``discrete = FALSE``, are the ends of the intervals that serve as its states.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from pgmcount.errors import PgmcountError, Place, Source, note, quote
+from pgmcount.families import Deterministic
+from pgmcount.families.scope import Numbered
+from pgmcount.formats.builder import Builder, unsupported
+from pgmcount.formats.draft import Draft
+from pgmcount.formats.netica.syntax import Block, read_blocks
+from pgmcount.formats.tokens import read_numbers
+from pgmcount.network import Network
+from pgmcount.support.arrays import Floats
+
+_IMPOSSIBLE = "@imposs"  # fills a row whose states the parents never have together
+_INFINITY = "1e999"  # a spelling that `read_numbers` takes
+_LEFT_OUT_KINDS = {"UTILITY": "utility", "CONSTANT": "constant", "ASSUME": "constant"}
+
+
+def recognises(start: str) -> bool:
+    """Whether a file that starts with this text, after its comments, is Netica's."""
+    return bool(re.match(r"bnet\s+\w*\s*[{(]|define\s+\w+\s+\w+\s*[{(]", start))
+
+
+def parse(source: Source, structure_only: bool) -> Network:
+    """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
+    networks = [block for block in read_blocks(source) if block.kind == "bnet"]
+    if len(networks) != 1:
+        raise PgmcountError(f"the file holds {len(networks)} networks (`bnet`)", Place(source), "Give each a file.")
+    builder = Builder(source, structure_only)
+    builder.name = networks[0].name
+    nodes = [block for block in networks[0].children if block.kind in ("node", "param")]
+    for node in nodes:
+        _declare(builder, node)
+    for node in nodes:
+        if node.name in builder.left_out:
+            continue
+        with builder.problems:
+            draft = builder.connect(node.name, node.items("parents"), node.place)
+            with builder.reading_values():
+                _read_values(draft, node)
+    return builder.network()
+
+
+def _declare(builder: Builder, node: Block) -> None:
+    kind = node.keyword("kind") or "NATURE"
+    if kind in _LEFT_OUT_KINDS:
+        builder.leave_out(node.name, _LEFT_OUT_KINDS[kind])
+        return
+    if kind not in ("NATURE", "DECISION"):
+        raise unsupported(f"{node.name} is a node of the kind {kind}", node.place)
+    has_nonzero_delay = any(delay.strip("0.") for delay in node.items("delays"))
+    if has_nonzero_delay:
+        raise unsupported(f"{node.name} has links with a time delay", node.fields["delays"].place)
+    draft = builder.declare(node.name, _states(node), node.place)
+    draft.is_decision = kind == "DECISION"
+
+
+def _is_continuous(node: Block) -> bool:
+    return node.keyword("discrete") == "FALSE"
+
+
+def _states(node: Block) -> Sequence[str]:
+    """The first of `states`, `statetitles` and `levels` that gives each state a name of its own; else numbers."""
+    names = node.items("states")
+    titles = node.items("statetitles")
+    levels = node.items("levels")
+    if _is_continuous(node):
+        levels = [f"{low} to {high}" for low, high in pairwise(levels)]
+        if not levels and not names:
+            raise unsupported(f"{node.name} is continuous", node.place)
+
+    declared_size = node.keyword("numstates")
+    size = int(declared_size) if re.fullmatch("[0-9]{1,9}", declared_size) else len(names or levels or titles)
+    if (names and len(names) != size) or (levels and len(levels) != size):
+        message = f"the states, levels and numstates of {node.name} are not equally many"
+        raise PgmcountError(message, node.place, "Make them agree.")
+    for candidate in (names, titles, levels):
+        are_distinct = len(set(candidate)) == len(candidate)
+        if len(candidate) == size and are_distinct and "" not in candidate:
+            return candidate
+    return Numbered(size)
+
+
+def _read_values(draft: Draft, node: Block) -> None:
+    if draft.is_decision:
+        return
+    if "probs" in node.fields:
+        text, place = node.fields["probs"]
+        draft.set_flat(_probabilities(draft, text, place), place)
+        return
+    if node.keyword("chance") == "DETERMIN":
+        draft.family = Deterministic()
+    if "functable" in node.fields:
+        place = node.fields["functable"].place
+        outcomes = [_outcome(draft, node, word, place) for word in node.items("functable")]
+        draft.set_outcomes(outcomes, place)
+    elif "equation" in node.fields:
+        hint = "Choose Table > Equation to Table in Netica, and save again."
+        raise PgmcountError(f"{node.name} is given only by an equation", node.fields["equation"].place, hint)
+
+
+def _probabilities(draft: Draft, text: str, place: Place) -> Floats:
+    """The text of `probs` as a flat table, of shape (rows * states,) unless it has the wrong number of numbers."""
+    name, size = draft.variable.name, draft.variable.size
+    row_count = draft.scope.rows
+    if placeholder := re.search(r"@undef|\*|#[0-9]+", text):
+        message = f"the table of {name} has {placeholder[0]} in place of numbers"
+        raise PgmcountError(message, place, "Fill it in Netica.")
+    numbers = read_numbers(text.replace(_IMPOSSIBLE, _INFINITY), place, separators="(),")
+    lacks_last_column = numbers.size == row_count * (size - 1) and size > 1
+    if numbers.size != row_count * size and not lacks_last_column:
+        return numbers  # `Draft.set_flat` will say what is wrong
+
+    rows = numbers.reshape(row_count, -1)
+    is_impossible = np.isinf(rows).all(axis=1)
+    if lacks_last_column:
+        with np.errstate(all="ignore"):
+            remainders = np.maximum(1 - rows.sum(axis=1), 0).round(15)
+        rows = np.column_stack([rows, remainders])
+    if _IMPOSSIBLE in text and is_impossible.any():
+        note(f"the rows of {name} that are marked as impossible are taken as uniform", place)
+        rows[is_impossible] = 1 / size
+    return rows.ravel()
+
+
+def _outcome(draft: Draft, node: Block, word: str, place: Place) -> int:
+    """The position of the state that a word of `functable` means: a name, # and a position, or a value."""
+    if word == _IMPOSSIBLE:  # the row never occurs, so any state will do
+        return 0
+    if re.fullmatch("#[0-9]{1,9}", word) and int(word[1:]) < draft.variable.size:
+        return int(word[1:])
+    is_value = re.fullmatch(r"[-+.0-9]\S*", word) and "levels" in node.fields
+    if not is_value:
+        return draft.variable.position(word, place)
+
+    value = float(read_numbers(word, place, separators="")[0])
+    levels_text = re.sub("(?i)infinity", _INFINITY, node.fields["levels"].text)
+    levels = read_numbers(levels_text, place, separators="(),").tolist()
+    position = None
+    if _is_continuous(node):
+        position = _interval_of(value, levels)
+    elif value in levels:
+        position = levels.index(value)
+    if position is None or position >= draft.variable.size:
+        raise PgmcountError(f"{quote(word)} is not among the levels of {node.name}", place, "Extend its levels.")
+    return position
+
+
+def _interval_of(value: float, levels: list[float]) -> int | None:
+    """The position of the interval that holds the value, or None. The levels may rise or fall."""
+    intervals = [sorted(ends) for ends in pairwise(levels)]
+    for position, (low, high) in enumerate(intervals):
+        if low <= value < high or low == value == high:
+            return position
+    # An upper end belongs to its interval only if no other interval starts there.
+    for position, (_, high) in enumerate(intervals):
+        if value == high:
+            return position
+    return None

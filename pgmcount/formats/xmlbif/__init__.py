@@ -1,0 +1,1 @@
+"""XMLBIF, the Bayesian Interchange Format in XML."""

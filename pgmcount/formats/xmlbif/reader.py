@@ -1,0 +1,108 @@
+"""Reading XMLBIF, in version 0.3 and in the older ones.
+
+::
+
+    <BIF VERSION="0.3"><NETWORK>
+      <NAME>lawn</NAME>
+      <VARIABLE TYPE="nature"><NAME>Wet</NAME><OUTCOME>no</OUTCOME><OUTCOME>yes</OUTCOME></VARIABLE>
+      ...
+      <DEFINITION><FOR>Wet</FOR><GIVEN>Rain</GIVEN><TABLE>0.7 0.3 0.1 0.9</TABLE></DEFINITION>
+    </NETWORK></BIF>
+
+In the table of a DEFINITION, the node's own state changes fastest, then the last parent's. Older versions have
+VALUE for OUTCOME, and PROBABILITY for DEFINITION; in its table the node's own state changes slowest. In place of the
+table there may be an ENTRY for each row, labelled by the parents' states, and a DEFAULT for the other rows.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pgmcount.errors import PgmcountError, Source, quote
+from pgmcount.formats import xml_tree
+from pgmcount.formats.builder import Builder, unsupported
+from pgmcount.formats.draft import Draft
+from pgmcount.formats.names import RECORD
+from pgmcount.formats.tokens import read_numbers
+from pgmcount.formats.xml_tree import Element
+from pgmcount.network import Network
+from pgmcount.support.arrays import Floats
+
+_DEFINITION_TAGS = ("definition", "probability")
+_READABLE_TYPES = {"nature", "chance", "discrete", "decision"}
+
+
+def recognises(start: str) -> bool:
+    """Whether a file that starts with this text is XMLBIF."""
+    return xml_tree.root_tag(start) == "bif"
+
+
+def parse(source: Source, structure_only: bool) -> Network:
+    """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
+    root = xml_tree.parse(source)
+    network = root if root.tag == "network" else root.child("network")
+    builder = Builder(source, structure_only)
+    if names := network.children_named("name"):
+        builder.name = names[0].text
+    for element in network.children:
+        if element.tag == "variable":
+            _declare(builder, element)
+        elif element.tag not in ("name", "property", *_DEFINITION_TAGS):
+            raise unsupported(f"the network holds a <{element.tag}>", element.place)
+    for definition in network.children_named(*_DEFINITION_TAGS):
+        with builder.problems:
+            name = definition.child("for").text
+            if name in builder.left_out:
+                continue
+            parents = [given.text for given in definition.children_named("given")]
+            draft = builder.connect(name, parents, definition.place)
+            with builder.reading_values():
+                _read_values(draft, definition)
+    return builder.network()
+
+
+def _declare(builder: Builder, variable: Element) -> None:
+    name = variable.child("name").text
+    # The type is an attribute in version 0.3, and a child in older ones.
+    types = {child.text.lower() for child in variable.children_named("type")}
+    types.add(variable.attributes.get("type", "nature").lower())
+    if "utility" in types:
+        builder.leave_out(name, "utility")
+        return
+    if unreadable := types - _READABLE_TYPES:
+        raise unsupported(f"{name} is of the type {quote(min(unreadable))}", variable.place)
+    record = ""
+    for child in variable.children_named("property"):
+        key, _, value = child.text.partition("=")
+        if key.strip() == RECORD:
+            record = value
+    states = [state.text for state in variable.children_named("outcome", "value")]
+    draft = builder.declare(name, states, variable.place, record)
+    draft.is_decision = "decision" in types
+
+
+def _read_values(draft: Draft, definition: Element) -> None:
+    table = definition.optional_child("table")
+    entries = definition.children_named("entry")
+    default = definition.optional_child("default")
+    if table and entries:
+        raise PgmcountError(f"{draft.variable.name} has both a table and entries", table.place, "Keep one of the two.")
+    if table and table.text:
+        is_old_version = definition.tag == "probability"
+        draft.set_flat(read_numbers(table.text, table.place), table.place, own_state_slowest=is_old_version)
+    elif entries or default:
+        indices = [_row_index(draft, entry) for entry in entries]
+        rows = np.array([_read_row(draft, entry) for entry in entries])
+        offsets = [entry.place.offset for entry in entries]
+        default_row = _read_row(draft, default) if default else None
+        draft.set_rows(indices, rows, offsets, default_row)
+
+
+def _row_index(draft: Draft, entry: Element) -> int:
+    label = [value.text for value in entry.children_named("value")]
+    return draft.row_index(label, entry.place)
+
+
+def _read_row(draft: Draft, entry: Element) -> Floats:
+    numbers = read_numbers(entry.child("table").text, entry.place)
+    return draft.checked_row(numbers, entry.place)
