@@ -65,7 +65,7 @@ class Builder:
             raise PgmcountError(f"the node {quote(name)} is declared twice", place, "Rename or remove one of the two.")
         if not states:
             raise PgmcountError(f"{name} has no states", place, "Name them.")
-        if not isinstance(states, Numbered):  # those are valid, and may be too many to list
+        if not isinstance(states, Numbered):  # numbered states need no check, and may be too many to list
             states = tuple(states)
             _check_state_names(name, states, place)
         variable = Variable(name, states, len(states))
@@ -100,10 +100,9 @@ class Builder:
         draft = self.find(name, place)
         if draft.has_table:
             self._report_second_table(draft, parents, place)
-        # The table counts as met before its parents are looked up, or a faulty parent would be reported twice.
-        draft.has_table = True
+        draft.has_table = True  # set first, or an undeclared parent would also be reported as a missing table
         draft.table_place = place
-        draft.parents = []
+        draft.parents = []  # a first table's parents go, even if the lookup below fails
         draft.parents = [self.find(parent, place) for parent in parents]
         return draft
 
@@ -120,7 +119,7 @@ class Builder:
 
     @contextmanager
     def reading_values(self) -> Iterator[None]:
-        """An error ends this block, and is kept for later. With ``structure_only`` it is dropped."""
+        """Wrap the reading of values. An error ends the block and is collected, or with ``structure_only`` dropped."""
         try:
             yield
         except PgmcountError as error:
@@ -195,7 +194,7 @@ def _check_state_names(name: str, states: tuple[str, ...], place: Place | None) 
 
 
 def _lacks_values(draft: Draft) -> bool:
-    """A deterministic node with a named function, such as max, needs none."""
+    """Whether the node needs a table or outcomes and has none. A named function, such as max, needs neither."""
     return not draft.values and draft.family in (Table(), Deterministic())
 
 

@@ -36,7 +36,7 @@ def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Networ
     Returns
     -------
     Network
-        It has the graph's name. The names of the nodes become text.
+        A network with the graph's name. The names of the nodes become text.
 
     Raises
     ------
@@ -75,8 +75,8 @@ def from_pgmpy(model: Any) -> Network:
     Returns
     -------
     Network
-        It has a table on every node, with the parents in the order of its CPD. The names of nodes and states become
-        text, and the model's latent nodes are hidden.
+        A network with a table on every node, over the parents in the order of its CPD. The names of nodes and
+        states become text, and the model's latent nodes are hidden.
 
     Raises
     ------

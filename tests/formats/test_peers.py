@@ -8,10 +8,11 @@ from helpers.peers import peer
 from hypothesis import given, settings
 
 import pgmcount
-from pgmcount.formats import hugin, xmlbif
 from pgmcount.formats.bif import writer as bif_writer
 from pgmcount.formats.export import Export
+from pgmcount.formats.hugin import writer as hugin
 from pgmcount.formats.xdsl import writer as xdsl_writer
+from pgmcount.formats.xmlbif import writer as xmlbif
 
 gum = peer("pyagrum")
 readwrite = peer("pgmpy.readwrite")

@@ -29,8 +29,8 @@ def from_pyagrum(bn: Any) -> Network:
     Returns
     -------
     Network
-        A noisy-OR, logit or aggregator node stays compact if one of our families gives its rows. Any other node
-        becomes a table, or a deterministic node if it is compact and leaves nothing to chance.
+        The network with its values. A noisy-OR, logit or aggregator node stays compact if one of our families gives
+        its rows. If none does, it becomes a table, or a list of outcomes where it leaves nothing to chance.
 
     Raises
     ------

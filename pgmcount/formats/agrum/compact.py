@@ -56,7 +56,7 @@ def _adopt_if_equal(draft: Draft, family: Family, parameters: Parameters, probes
     """Give the draft this family and these values if they yield the probed rows. Returns whether they do."""
     scope = draft.scope
     try:
-        # The values go the way of a file's, so that they pass the same checks.
+        # Write the values as a file would have them and read them back, so that they pass a file's checks.
         _, declared = family.declare(parameters, scope)
         values = {key: document.from_python(value) for key, value in declared.items()}
         checked_parameters = family.read(Values(values, {}), scope)
@@ -86,7 +86,8 @@ def _references(scope: Scope, position: int) -> References:
 
 
 def _as_noisy_or(tensor: Any, scope: Scope, reference: int) -> tuple[Family, Parameters]:
-    base = [reference % size for size in scope.shape]
+    """The noisy-OR in which the node and all its parents have their reference state at this position."""
+    base = [0 if reference == _FIRST else size - 1 for size in scope.shape]
     # The chance that the node stays in its reference state: under each single cause, and last under none.
     stays = _rows(tensor, scope, _single_changes(scope.shape, base))[:, reference]
     has_leak = bool(stays[-1] < 1)
@@ -98,7 +99,10 @@ def _as_noisy_or(tensor: Any, scope: Scope, reference: int) -> tuple[Family, Par
 
 
 def _as_sigmoids(tensor: Any, scope: Scope) -> Iterator[tuple[Family, Parameters]]:
-    """First with a weight for each parent, where that differs, and then with one for each state of each parent."""
+    """A sigmoid with one weight for each parent, and then one with a weight for each state of each parent.
+
+    If no parent has more than two states, the two are the same, and only the second is given.
+    """
     references = _references(scope, _FIRST)
     rows = _rows(tensor, scope, _single_changes(scope.shape, [0] * len(scope.parents)))
     log_odds = np.diff(np.log(rows))  # of shape (changes + 1, 1)

@@ -123,11 +123,13 @@ class TemporalPlate:
         return self._entry(_Instance(name), self._instances(parents, "T"), node)
 
     def _entries_in_plate(self, node: Element) -> Iterator[Entry]:
+        """An entry for each of the node's definitions, by rising order."""
         name = node.attribute("id")
         orders = sorted(self.definitions[name])
         first_parents = node.child_words("parents")
         later_parents = [parent for parent in first_parents if self.types.get(parent) != "initial"]
-        if later_parents != first_parents and 1 not in orders:
+        has_initial_parent = later_parents != first_parents
+        if has_initial_parent and 1 not in orders:
             raise unsupported(f"{name} has an initial parent, but no definition for the second slice", node.place)
         if len(orders) > 2:
             warn(f"the temporal parents of {name} are taken by rising order; check one row against GeNIe", node.place)
@@ -146,6 +148,7 @@ class TemporalPlate:
             yield entry if first_slice_only else _shared_over_slices(entry, order, next_order)
 
     def _entry(self, node: _Instance, parents: Sequence[_Instance], definition: Element) -> Entry:
+        """The entry for one definition, with its values but not yet with a plate."""
         place = definition.place
         draft = self._draft(node, place)
         draft.parents = [self._draft(parent, place) for parent in parents]
