@@ -47,7 +47,6 @@ def command(
     from pgmcount import formats
     from pgmcount.analysis.analyse import analyse
     from pgmcount.declaration import reductions
-    from pgmcount.report.analysis import page
 
     limit = parsing.optional_whole_number(max_parameters, "--max-parameters")
     net = formats.read(path, structure_only)
@@ -74,7 +73,12 @@ def command(
         hint = f"Give {', '.join(net.missing)} values with --set." if net.missing else None
         raise PgmcountError("--max-parameters needs the count's value, which is not known", net.place, hint)
 
-    terminal.show(result, report_format, lambda: page(result, everything, applied))
+    if report_format is options.ReportFormat.json:
+        terminal.show_json(result)
+    else:
+        from pgmcount.report.analysis import page
+
+        terminal.show_page(page(result, everything, applied), report_format)
     if limit is not None and parameter_count > limit:
         messages.say("failed", "red", f"the network has more than {limit:,} free parameters")
         raise typer.Exit(1)

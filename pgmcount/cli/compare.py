@@ -35,7 +35,6 @@ def command(
     """Put networks side by side: formulas, growth, crossovers and the largest size within a budget."""
     from pgmcount import formats
     from pgmcount.analysis.compare import compare
-    from pgmcount.report.comparison import page
 
     declared_nets = [formats.read(path, structure_only) for path in paths]
     values = parsing.symbol_settings(settings)
@@ -49,7 +48,12 @@ def command(
 
     most_parameters = parsing.optional_whole_number(budget, "--budget")
     result = compare(nets, over=over, budget=most_parameters, solve=solve, effective=effective, plot=plot)
-    terminal.show(result, report_format, lambda: page(result, everything))
+    if report_format is options.ReportFormat.json:
+        terminal.show_json(result)
+    else:
+        from pgmcount.report.comparison import page
+
+        terminal.show_page(page(result, everything), report_format)
 
 
 def _refuse_unknown_symbols(nets: list[Network], values: dict[str, object]) -> None:

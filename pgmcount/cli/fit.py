@@ -25,7 +25,6 @@ def command(
     """Estimate the parameters from data, score the model, and say whether the data were enough."""
     from pgmcount import formats
     from pgmcount.fitting.fit import fit
-    from pgmcount.report.fitting import page
 
     if output:
         formats.writer_for(output)  # refuses an unknown suffix before the long work
@@ -33,4 +32,9 @@ def command(
     result = fit(net, data)
     if output:
         formats.save(result.network, output)
-    terminal.show(result, report_format, lambda: page(result, everything))
+    if report_format is options.ReportFormat.json:
+        terminal.show_json(result)
+    else:
+        from pgmcount.report.fitting import page
+
+        terminal.show_page(page(result, everything), report_format)

@@ -29,7 +29,6 @@ def command(
     """Find the closest network within a budget of parameters. Without one, find the savings that cost nothing."""
     from pgmcount import formats
     from pgmcount.report import plots
-    from pgmcount.report.shrinking import page
     from pgmcount.shrinking.shrink import shrink
 
     # A file that could not be written is refused before the long work.
@@ -43,4 +42,9 @@ def command(
     result = shrink(net, most_parameters, max_kl=max_kl, allow=allow or None, plot=plot)
     if output:
         formats.save(result.network, output)
-    terminal.show(result, report_format, lambda: page(result, everything))
+    if report_format is options.ReportFormat.json:
+        terminal.show_json(result)
+    else:
+        from pgmcount.report.shrinking import page
+
+        terminal.show_page(page(result, everything), report_format)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pgmcount import report
 from pgmcount.cli.options import ReportFormat
 from pgmcount.errors import PgmcountError
 from pgmcount.support import progress
@@ -26,15 +25,21 @@ _WIDTH_WHEN_PIPED = 100
 _STDERR_DESCRIPTOR = 2
 
 
-def show(result: Result, report_format: ReportFormat, build_page: Callable[[], Page]) -> None:
-    """Print a result. `build_page` lays it out, and is not called for JSON, which needs no layout."""
+def show_json(result: Result) -> None:
+    """Print the JSON of `result`."""
     with standard_output():
-        if report_format is ReportFormat.json:
-            _print_utf8(json.dumps(result.to_dict(), indent=2))
-        elif report_format is ReportFormat.text:
-            _print_styled(build_page())
+        _print_utf8(json.dumps(result.to_dict(), indent=2))
+
+
+def show_page(page: Page, report_format: ReportFormat) -> None:
+    """Print `page` as text, Markdown or LaTeX."""
+    from pgmcount import report
+
+    with standard_output():
+        if report_format is ReportFormat.text:
+            _print_styled(page)
         else:
-            _print_utf8(report.render_page(build_page(), report_format))
+            _print_utf8(report.render_page(page, report_format))
 
 
 def _print_utf8(document: str) -> None:

@@ -29,7 +29,6 @@ def column_widths(cell_widths: Sequence[Sequence[int]], align: str, has_header: 
     list of int
         Each column's width, 0 for an empty one. They exceed `table_width` only if no column can be narrowed.
     """
-    columns = range(len(align))
     natural = _natural_widths(cell_widths, len(align))
     occupied_columns = sum(width > 0 for width in natural)
     available = table_width - GAP * (occupied_columns - 1)
@@ -42,7 +41,7 @@ def column_widths(cell_widths: Sequence[Sequence[int]], align: str, has_header: 
     body = cell_widths[1:] if has_header else cell_widths
     minimums = _minimum_widths(body, align)
     while sum(widths) > available:
-        narrowable = [column for column in columns if widths[column] > minimums[column]]
+        narrowable = [column for column, width in enumerate(widths) if width > minimums[column]]
         if not narrowable:
             break
         widest = max(narrowable, key=lambda column: widths[column])
@@ -61,7 +60,7 @@ def _natural_widths(cell_widths: Sequence[Sequence[int]], column_count: int) -> 
 
 
 def _minimum_widths(body: Sequence[Sequence[int]], align: str) -> list[int]:
-    """Text and headings may wrap, but numbers and bars may not."""
+    """How far each column can be narrowed. Text and headings may wrap, but numbers and bars may not."""
     full_rows = [row for row in body if len(row) == len(align)]
     widest_cells = _natural_widths(full_rows, len(align))
     minimums = []

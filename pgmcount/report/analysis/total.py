@@ -21,7 +21,8 @@ from pgmcount.report.page import (
     strong,
 )
 
-_ONE_LINE = 48  # characters of formula, growth, condition and value that leave room for the labels
+_ONE_LINE_WIDTH = 48  # a count shorter than this, with its growth and condition, fits on a line with its labels
+_SPELT_OUT_BELOW_ROWS = 10**15  # more rows would take too many digits
 
 
 def derivation(result: Analysis) -> Derivation | None:
@@ -57,13 +58,13 @@ def _summand(block: Block) -> Summand:
     """A block's count. That of one full table is spelt out as (states − 1) × rows."""
     if block._shape:
         states, rows = block._shape
-        if rows < 10**15 and (states - 1) * rows == block.count.value:
+        if rows < _SPELT_OUT_BELOW_ROWS and (states - 1) * rows == block.count.value:
             return Summand((f"({states} − 1) × ", Quantity(rows)), block.nodes)
     return Summand(formula(block.count), block.nodes)
 
 
 def paragraph(result: Analysis) -> Paragraph:
-    """The number of free parameters, how it grows, and what must be said beside it."""
+    """The number of free parameters, how it grows, how many are in use, and a caveat if the formula fails."""
     total = result.parameters
     lines = _headline(total)
 
@@ -95,6 +96,6 @@ def _headline(total: Count) -> list[Inline]:
 
     growth = Math([total.growth])
     length = len(f"{total.formula}{total.growth}{total.valid}{total.value}")
-    if length < _ONE_LINE:
+    if length < _ONE_LINE_WIDTH:
         return [(*count_line, "     grows as ", growth)]
     return [count_line, ("Grows as          ", growth)]

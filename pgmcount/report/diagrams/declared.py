@@ -42,7 +42,7 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
 
 
 def _glyph(net: Network, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
-    total = _total(block_counts)
+    total = _summed_value(block_counts)
     lines = [entry.title, *family_lines(entry)]
     if count_text := _count_text(entry, block_counts, total):
         lines.append(count_text)
@@ -50,7 +50,7 @@ def _glyph(net: Network, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
     return Glyph("hidden" if is_hidden else "observed", lines, _plate_labels(entry), total, entry.fixed)
 
 
-def _total(counts: Sequence[Count]) -> int | None:
+def _summed_value(counts: Sequence[Count]) -> int | None:
     """The sum of the counts' values, or None unless all are known."""
     known_values = [count.value for count in counts if count.value is not None]
     if not counts or len(known_values) < len(counts):
@@ -106,6 +106,7 @@ def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[str]]:
 def _add_parameter_sets(scene: Scene, entries: Sequence[Entry]) -> None:
     users_by_set: defaultdict[Hashable, list[Entry]] = defaultdict(list)
     for entry in entries:
+        # An input is only conditioned on, so it has no parameters to draw.
         is_input = entry.fixed and not entry.values and not entry.share
         if entry.family.prior_kind and not is_input:
             users_by_set[entry.share.key if entry.share else entry].append(entry)
