@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import re
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import docstring_parser
 
@@ -56,10 +57,23 @@ def parsed_docstring(thing):
     return docstring_parser.parse("\n\n".join(prose), docstring_parser.Style.NUMPYDOC)
 
 
+class Item(NamedTuple):
+    """An entry under Parameters or Attributes. Several names may share one."""
+
+    names: list[str]
+    meaning: str
+    type: str | None = None
+
+
 def described(thing):
-    """The docstring's arguments or attributes, as pairs of names and meaning. Several names may share a meaning."""
-    items = parsed_docstring(thing).params
-    return [([name.strip(" \\*") for name in item.arg_name.split(",")], item.description or "") for item in items]
+    """A function's arguments or a class's attributes, as its docstring gives them. Users call no constructor."""
+    section = "attribute" if inspect.isclass(thing) else "param"
+    items = []
+    for entry in parsed_docstring(thing).params:
+        if entry.args[0] == section:
+            names = [name.strip(" \\*") for name in entry.arg_name.split(",")]
+            items.append(Item(names, entry.description or "", entry.type_name))
+    return items
 
 
 def arguments(function):
@@ -99,10 +113,10 @@ def attributes(cls):
 def described_attributes(cls):
     """As `described`. A property may be described by its own docstring instead of the class's."""
     items = described(cls)
-    named = {name for names, _ in items for name in names}
+    named = {name for item in items for name in item.names}
     for name, getter in getters(cls).items():
         if name not in named:
-            items.append(([name], parsed_docstring(getter).description or ""))
+            items.append(Item([name], parsed_docstring(getter).description or ""))
     return items
 
 
@@ -118,7 +132,7 @@ def faults(name, thing):
     is_class = inspect.isclass(thing)
     expected = attributes(thing) if is_class else arguments(thing)
     items = described_attributes(thing) if is_class else described(thing)
-    explained = [member for names, meaning in items if meaning for member in names]
+    explained = [member for item in items if item.meaning for member in item.names]
     if missing := [member for member in expected if member not in explained]:
         yield f"{name} does not describe {', '.join(missing)}"
 
@@ -166,9 +180,14 @@ def type_text(annotation):
     return "" if text in ("Any", "object") else text
 
 
-def linked_type(annotation):
-    text = type_text(annotation).replace(" | ", " or ").replace("[", "\\[").replace("]", "\\]")
-    return re.sub(r"\w+", lambda word: link(word[0]).replace("`", "") if word[0] in public_names() else word[0], text)
+def linked_type(text):
+    """A type as Markdown, in which our classes are links."""
+
+    def linked(word):
+        return link(word[0]) if word[0] in public_names() and word[0][0].isupper() else word[0]
+
+    text = text.replace("``", "`").replace(" | ", " or ")
+    return re.sub(r"`[^`]*`|\w+", linked, text)
 
 
 def signature(name, function):
@@ -178,14 +197,15 @@ def signature(name, function):
     return f"{name}{inspect.Signature(bare)}" + (f" -> {result}" if result else "")
 
 
-def bullets(items, types):
+def bullets(items, annotations):
+    """A type comes from the docstring, which can give shapes too, or else from the annotation."""
     lines = []
-    for names, meaning in items:
-        label = ", ".join(f"`{name}`" for name in names)
-        kinds = {linked_type(types.get(name, "")) for name in names}
-        if len(kinds) == 1 and (kind := kinds.pop()):
-            label += f" (*{kind}*)"
-        lines.append(f"- {label}: {one_line(meaning)}".rstrip())
+    for item in items:
+        label = ", ".join(f"`{name}`" for name in item.names)
+        types = {item.type or type_text(annotations.get(name, "")) for name in item.names}
+        if len(types) == 1 and types != {""}:
+            label += f" ({linked_type(types.pop())})"
+        lines.append(f"- {label}: {one_line(item.meaning)}".rstrip())
     return lines
 
 
@@ -194,7 +214,7 @@ def outcomes(docstring):
     lines = []
     for result in docstring.many_returns:
         verb = "Yields" if result.is_generator else "Returns"
-        lines.append(f"- **{verb}:** {one_line(result.description or result.type_name)}")
+        lines.append(f"- **{verb}** {linked_type(result.type_name)}: {one_line(result.description or '')}".rstrip(": "))
     for error in docstring.raises:
         verb = "Warns" if error.args[0] == "warns" else "Raises"
         lines.append(f"- **{verb}** `{error.type_name}`: {one_line(error.description or '')}")
