@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,79 +16,144 @@ from pgmcount.model.unroll import Node
 from pgmcount.network import Network
 from pgmcount.sampling.marginals import Marginals, cases_of
 from pgmcount.sampling.rows import Rows
-from pgmcount.shrinking.candidates import FREE
+from pgmcount.shrinking.candidates import NEGLIGIBLE_KL, Candidate
 from pgmcount.shrinking.sharing import Choice
-from pgmcount.shrinking.truth import is_wide, truth_of
+from pgmcount.shrinking.truth import ParentPositions, is_wide, truth_of
 from pgmcount.support.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Change:
+    """One change that `shrink` made, to a node or to several nodes that share their parameters afterwards.
+
+    Attributes
+    ----------
+    nodes : tuple of str
+        The names of the nodes that changed.
+    description : str
+        The change in words, such as ``drop a``.
+    family : str
+        The name of the nodes' family after the change.
+    dropped : tuple of str
+        The names of the parents that they lost.
+    saved : int
+        How many fewer free parameters the network has for it.
+    kl : float
+        What it adds to the KL from the original network, in nats.
+    largest_change : float
+        The largest absolute change of a conditional probability, among the rows that can occur.
+    """
+
     nodes: tuple[str, ...]
     description: str
     family: str
-    dropped: tuple[str, ...]  # the parents that go
+    dropped: tuple[str, ...]
     saved: int
     kl: float
-    largest_change: float  # in any probability, in a row that can occur
+    largest_change: float
 
 
-class Measure:
-    """Compares the two networks themselves. Where marginals were sampled, it takes a fresh sample."""
+class ChangeMeter:
+    """Measures changes by comparing the two networks' own tables, not by trusting the figures of the search.
 
-    def __init__(self, net: Network, small: Network, marginals: Marginals) -> None:
-        self.net, self.small, self.marginals = net, small, marginals
-        self.sampled_kls: Floats | None = None  # of each row of the sample
+    Where marginals had to be sampled, it measures on a fresh sample: on the one that they were fitted to, the
+    candidates would look too good.
+    """
+
+    def __init__(self, original: Network, shrunk: Network, marginals: Marginals) -> None:
+        self.original = original
+        self.shrunk = shrunk
+        self.marginals = marginals
+        self._sampled_kls: Floats | None = None  # for each row of the fresh sample, summed over the nodes so far
 
     @cached_property
-    def fresh(self) -> Rows:
+    def _fresh_sample(self) -> Rows:
         return self.marginals.sample(1)
 
     @property
     def standard_error(self) -> float | None:
-        return None if self.sampled_kls is None else float(self.sampled_kls.std() / math.sqrt(len(self.sampled_kls)))
+        """The standard error of the sum of the KLs measured so far. It is None while all of them are exact."""
+        if self._sampled_kls is None:
+            return None
+        return float(self._sampled_kls.std() / math.sqrt(len(self._sampled_kls)))
 
-    def change(self, choice: Choice, costs: dict[ParameterSet, int]) -> Change:
+    def measure(self, choice: Choice, costs: Mapping[ParameterSet, int]) -> Change:
+        """The change that ``choice`` made. ``costs`` has each set's free parameters in the original network."""
         candidate = choice.candidate
         assert candidate is not None
-        nodes = [node for one in choice.sets for node in one.nodes]
-        kls, gaps = zip(*(self._node(node, candidate.kept) for node in nodes), strict=True)
-        dropped = {p.name: None for node in nodes for n, p in enumerate(node.parents) if n not in candidate.kept}
+        nodes = [node for parameter_set in choice.sets for node in parameter_set.nodes]
+
+        node_kls = []
+        largest_changes = []
+        for node in nodes:
+            node_kl, largest_change = self._measure_node(node, candidate.kept)
+            node_kls.append(node_kl)
+            largest_changes.append(largest_change)
+        kl = sum(node_kls)
+
+        dropped = _dropped_parents(nodes, candidate.kept)
+        cost_before = sum(costs[parameter_set] for parameter_set in choice.sets)
         return Change(
-            tuple(node.name for node in nodes),
-            _in_words(choice, list(dropped)),
-            candidate.family.name,
-            tuple(dropped),
-            sum(costs[one] for one in choice.sets) - candidate.cost,
-            sum(kls) if sum(kls) >= FREE else 0.0,
-            max(gaps),
+            nodes=tuple(node.name for node in nodes),
+            description=_describe(choice.sets, candidate, dropped),
+            family=candidate.family.name,
+            dropped=dropped,
+            saved=cost_before - candidate.cost,
+            kl=kl if kl >= NEGLIGIBLE_KL else 0.0,
+            largest_change=max(largest_changes),
         )
 
-    def _node(self, node: Node, kept: Sequence[int]) -> tuple[float, float]:
-        truth = truth_of(node, self.net.unrolled.set_of[node], self.marginals)
-        kls, gap = self._at(node, kept, truth.cases)
+    def _measure_node(self, node: Node, kept: ParentPositions) -> tuple[float, float]:
+        """What this node adds to the KL, and the largest change of one of its probabilities."""
+        truth = truth_of(node, self.original.unrolled.set_of[node], self.marginals)
+        before, after = self._conditionals(node, kept, truth.cases)
+        largest_change = float(np.abs(before - after).max())
+
         if node in self.marginals.exact and not is_wide(node):
-            return float(truth.weights.sum(1) @ kls), gap
-        kls = self._at(node, kept, cases_of(node, self.fresh))[0]
-        self.sampled_kls = kls if self.sampled_kls is None else self.sampled_kls + kls
-        return float(kls.mean()), gap
+            case_probabilities = truth.weights.sum(axis=1)
+            return float(case_probabilities @ _kl_by_case(before, after)), largest_change
 
-    def _at(self, node: Node, kept: Sequence[int], cases: Cases) -> tuple[Floats, float]:
-        """The KL in each case, and the largest change."""
-        family, parameters, scope = self.net.unrolled.conditional(node)
-        true = family.probabilities(parameters, scope, cases)
-        family, parameters, scope = self.small.unrolled.conditional(self.small.node(node.name))
-        new = family.probabilities(parameters, scope, Cases([cases.parents[n] for n in kept], cases.n))
-        ratios = np.log(np.where(true > 0, true, 1)) - np.log(np.where(true > 0, new, 1))
-        return (true * ratios).sum(1), float(np.abs(true - new).max())
+        before, after = self._conditionals(node, kept, cases_of(node, self._fresh_sample))
+        kls = _kl_by_case(before, after)
+        self._sampled_kls = kls if self._sampled_kls is None else self._sampled_kls + kls
+        return float(kls.mean()), largest_change
+
+    def _conditionals(self, node: Node, kept: ParentPositions, cases: Cases) -> tuple[Floats, Floats]:
+        """P(state | case) in the original and in the shrunk network, each of shape (cases, states)."""
+        family, parameters, scope = self.original.unrolled.conditional(node)
+        before = family.probabilities(parameters, scope, cases)
+
+        family, parameters, scope = self.shrunk.unrolled.conditional(self.shrunk.node(node.name))
+        kept_cases = Cases([cases.parents[position] for position in kept], cases.n)
+        after = family.probabilities(parameters, scope, kept_cases)
+        return before, after
 
 
-def _in_words(choice: Choice, dropped: list[str]) -> str:
-    candidate = choice.candidate
-    assert candidate is not None
-    words = ["share one set"] if len(choice.sets) > 1 else []
-    words += [f"drop {listing(dropped, 3)}"] if dropped else []
+def _kl_by_case(before: Floats, after: Floats) -> Floats:
+    """KL(before || after) for each row. A state that was impossible adds nothing."""
+    is_possible = before > 0
+    log_ratios = np.log(np.where(is_possible, before, 1)) - np.log(np.where(is_possible, after, 1))
+    return np.asarray((before * log_ratios).sum(axis=1))
+
+
+def _dropped_parents(nodes: Sequence[Node], kept: ParentPositions) -> tuple[str, ...]:
+    names = []
+    for node in nodes:
+        for position, parent in enumerate(node.parents):
+            if position not in kept:
+                names.append(parent.name)
+    return tuple(dict.fromkeys(names))
+
+
+def _describe(sets: Sequence[ParameterSet], candidate: Candidate, dropped: Sequence[str]) -> str:
+    phrases = []
+    if len(sets) > 1:
+        phrases.append("share one set")
+    if dropped:
+        phrases.append(f"drop {listing(dropped, 3)}")
+
     form = candidate.family.describe(candidate.parameters)
-    if any(one.family.describe(one.parameters) != form for one in choice.sets) or not words:
-        words.append(f"use {form}")
-    return "; ".join(words)
+    form_differs = any(original.family.describe(original.parameters) != form for original in sets)
+    if form_differs or not phrases:
+        phrases.append(f"use {form}")
+    return "; ".join(phrases)

@@ -1,4 +1,4 @@
-"""The knapsack: the least KL at each number of parameters, for some parameter sets together."""
+"""The Pareto frontier of cost against KL. Adding frontiers solves the knapsack problem for all budgets at once."""
 
 from __future__ import annotations
 
@@ -11,13 +11,26 @@ import numpy as np
 from pgmcount.support.arrays import Column, Floats
 
 T = TypeVar("T")
+_OWN_CHOICE = -1  # in `Frontier.second`: this point is no sum
 
 
 @dataclass(frozen=True)
 class Frontier(Generic[T]):
-    """Points of rising cost and falling KL.
+    """Points of rising cost and falling KL, each with the choices that reach it.
 
-    A point is one of ``choices``, at ``first``, where ``second`` is -1; else a point of each of the two ``parts``.
+    A point is either a single choice, or the sum of one point from each of two other frontiers.
+
+    Attributes
+    ----------
+    costs, kls
+        The points' numbers of parameters, and their KLs. Both have shape (points,).
+    first, second
+        Where each point comes from. A sum has the point ``first`` of ``parts[0]`` and the point ``second`` of
+        ``parts[1]``. A single choice is ``choices[first]``, and its ``second`` is -1.
+    choices
+        The single choices, with those that have since been beaten.
+    parts
+        The two frontiers that were added to make this one, if any.
     """
 
     costs: Column
@@ -28,48 +41,85 @@ class Frontier(Generic[T]):
     parts: tuple[Frontier[T], ...] = ()
 
     @classmethod
-    def of(cls, cost: int, choice: T) -> Frontier[T]:
-        return cls(np.array([cost]), np.zeros(1), np.zeros(1, int), np.full(1, -1), (choice,))
+    def starting_at(cls, cost: int, choice: T) -> Frontier[T]:
+        """A frontier with one point, whose KL is 0."""
+        return cls(
+            costs=np.array([cost]),
+            kls=np.zeros(1),
+            first=np.zeros(1, int),
+            second=np.full(1, _OWN_CHOICE),
+            choices=(choice,),
+        )
 
-    def point_within(self, cost: int) -> int:
-        """The best point that costs no more, or -1."""
-        return int(self.costs.searchsorted(min(cost, self.costs[-1]), "right")) - 1
+    def point_within(self, budget: int) -> int | None:
+        """The point with the least KL that costs at most ``budget``, if there is one."""
+        budget = min(budget, self.costs[-1])  # a user's budget may not fit 64 bits
+        n_affordable = int(self.costs.searchsorted(budget, "right"))
+        return n_affordable - 1 if n_affordable else None
 
-    def kl_within(self, cost: int) -> float:
-        return float(self.kls[point]) if (point := self.point_within(cost)) >= 0 else np.inf
+    def kl_within(self, budget: int) -> float:
+        """The least KL that ``budget`` can buy. It is infinite where every point costs more."""
+        point = self.point_within(budget)
+        return np.inf if point is None else float(self.kls[point])
 
     def with_choice(self, cost: int, kl: float, choice: T) -> Frontier[T]:
-        """The choice has to beat `kl_within` its cost."""
-        before, after = self.costs < cost, self.kls < kl
-        columns = zip((self.costs, self.kls, self.first, self.second), (cost, kl, len(self.choices), -1), strict=True)
-        costs, kls, first, second = (np.concatenate([old[before], [new], old[after]]) for old, new in columns)
-        return Frontier(costs, kls, first, second, (*self.choices, choice), self.parts)
+        """Add a point, and drop those that it beats. Its ``kl`` must be below ``kl_within(cost)``."""
+        cheaper = self.costs < cost
+        closer = self.kls < kl
+        return Frontier(
+            costs=np.concatenate([self.costs[cheaper], [cost], self.costs[closer]]),
+            kls=np.concatenate([self.kls[cheaper], [kl], self.kls[closer]]),
+            first=np.concatenate([self.first[cheaper], [len(self.choices)], self.first[closer]]),
+            second=np.concatenate([self.second[cheaper], [_OWN_CHOICE], self.second[closer]]),
+            choices=(*self.choices, choice),
+            parts=self.parts,
+        )
 
     def __add__(self, other: Frontier[T]) -> Frontier[T]:
-        few, many = sorted((self, other), key=lambda one: len(one.costs))
-        steps, shifts = many.costs - many.costs[0], few.costs - few.costs[0]
-        spread = np.repeat(many.kls, np.diff(steps, append=steps[-1] + 1))
-        kls = np.full(len(spread) + shifts[-1], np.inf)
-        first = np.zeros(len(kls), np.int32)
-        for n, (shift, kl) in enumerate(zip(shifts.tolist(), few.kls.tolist(), strict=True)):
-            window, tried = slice(shift, shift + len(spread)), spread + kl
-            better = tried < kls[window]
-            np.copyto(kls[window], tried, where=better)
-            np.copyto(first[window], n, where=better)
-        kept = np.flatnonzero(kls < np.minimum.accumulate(np.append(np.inf, kls[:-1])))
-        second = steps.searchsorted(kept - shifts[first[kept]], "right") - 1
-        return Frontier(kept + few.costs[0] + many.costs[0], kls[kept], first[kept], second, (), (few, many))
+        """The frontier of all sums of a point from each: their min-plus convolution."""
+        # Python loops over the shorter frontier, and NumPy over the longer. Offsets are costs above the cheapest.
+        short, long = sorted((self, other), key=lambda frontier: len(frontier.costs))
+        short_offsets = short.costs - short.costs[0]
+        long_offsets = long.costs - long.costs[0]
 
-    def chosen(self, point: int) -> Iterator[T]:
-        waiting = [(self, point)]
-        while waiting:
-            frontier, at = waiting.pop()
-            if frontier.second[at] < 0:
-                yield frontier.choices[frontier.first[at]]
+        # The longer frontier as a staircase, with its least KL at every whole offset.
+        step_widths = np.diff(long_offsets, append=long_offsets[-1] + 1)
+        staircase = np.repeat(long.kls, step_widths)
+
+        # At every offset of the sum: the least KL, and the point of the shorter frontier that gives it.
+        least_kls = np.full(len(staircase) + short_offsets[-1], np.inf)
+        best_points = np.zeros(len(least_kls), np.int32)
+        for point, (offset, kl) in enumerate(zip(short_offsets.tolist(), short.kls.tolist(), strict=True)):
+            window = slice(offset, offset + len(staircase))
+            summed_kls = staircase + kl
+            is_better = summed_kls < least_kls[window]
+            np.copyto(least_kls[window], summed_kls, where=is_better)
+            np.copyto(best_points[window], point, where=is_better)
+
+        # An offset is on the frontier if it beats all the cheaper ones.
+        least_of_cheaper = np.minimum.accumulate(np.append(np.inf, least_kls[:-1]))
+        offsets = np.flatnonzero(least_kls < least_of_cheaper)
+        short_points = best_points[offsets]
+        long_points = long_offsets.searchsorted(offsets - short_offsets[short_points], "right") - 1
+        costs = offsets + short.costs[0] + long.costs[0]
+        return Frontier(costs, least_kls[offsets], short_points, long_points, parts=(short, long))
+
+    def choices_at(self, point: int) -> Iterator[T]:
+        """The single choices that add up to this point."""
+        stack = [(self, point)]  # sums can nest deeper than Python's recursion limit
+        while stack:
+            frontier, point = stack.pop()
+            first, second = frontier.first[point], frontier.second[point]
+            if second == _OWN_CHOICE:
+                yield frontier.choices[first]
             else:
-                waiting += zip(frontier.parts, (frontier.first[at], frontier.second[at]), strict=True)
+                stack.append((frontier.parts[0], first))
+                stack.append((frontier.parts[1], second))
 
 
-def total(frontiers: Sequence[Frontier[T]]) -> Frontier[T]:
+def sum_frontiers(frontiers: Sequence[Frontier[T]]) -> Frontier[T]:
+    """Add one or more frontiers. They are added by halves, so that most additions are of short ones."""
+    if len(frontiers) == 1:
+        return frontiers[0]
     middle = len(frontiers) // 2
-    return total(frontiers[:middle]) + total(frontiers[middle:]) if middle else frontiers[0]
+    return sum_frontiers(frontiers[:middle]) + sum_frontiers(frontiers[middle:])

@@ -1,105 +1,145 @@
-"""The search over all parameter sets. Sets of one shape are joined greedily, the most alike first.
+"""The search over all the parameter sets of a network, alone and shared.
 
-Each join may share one set or keep its two halves apart, so the knapsack stays exact over this tree of groups.
+Sets of one shape are joined into a binary tree of clusters, the most alike first. A cluster may share one set of
+parameters or leave its two halves to themselves. Its frontier holds both, so the knapsack is exact over this tree.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
-import numpy as np
-
-from pgmcount.families.scope import row_index
 from pgmcount.model.sets import ParameterSet
 from pgmcount.sampling.marginals import Marginals
-from pgmcount.shrinking import frontier
-from pgmcount.shrinking.candidates import Candidate, Search
-from pgmcount.shrinking.frontier import Frontier
-from pgmcount.shrinking.truth import Truth, gains, truth_of
+from pgmcount.shrinking.candidates import Candidate
+from pgmcount.shrinking.clustering import join_order
+from pgmcount.shrinking.frontier import Frontier, sum_frontiers
+from pgmcount.shrinking.search import CandidateSearch
+from pgmcount.shrinking.truth import Truth, truth_of
 from pgmcount.support import progress
 
-_COMPARED_AT_ONCE = 128
-_COMPARED_CELLS = 1 << 16
+_COMPARED_AT_ONCE = 128  # clusters; each is compared with every other, so the cost is quadratic
+_MOST_SHARED_CELLS = 1 << 16  # a larger table is never shared with another
 
 
 class Choice(NamedTuple):
+    """One candidate to replace these parameter sets. Where there are several sets, they come to share it."""
+
     sets: tuple[ParameterSet, ...]
-    candidate: Candidate | None  # None leaves the one set as it is
+    candidate: Candidate | None  # None leaves a set as it is
 
 
 @dataclass
-class _Group:
+class _Cluster:
+    """Parameter sets, their pooled truth, and the best choices for them so far."""
+
     sets: tuple[ParameterSet, ...]
     truth: Truth
     frontier: Frontier[Choice]
 
-    def search(self, allowed: Collection[str]) -> _Group:
-        def offer(candidate: Candidate) -> None:
+    def __add__(self, other: _Cluster) -> _Cluster:
+        return _Cluster(self.sets + other.sets, self.truth + other.truth, self.frontier + other.frontier)
+
+    def add_candidates(self, allowed: Collection[str]) -> None:
+        """Improve the frontier with candidates that serve all the cluster's sets at once."""
+
+        def kl_to_beat(cost: int) -> float:
+            return self.frontier.kl_within(cost)
+
+        def accept(candidate: Candidate) -> None:
             self.frontier = self.frontier.with_choice(candidate.cost, candidate.kl, Choice(self.sets, candidate))
 
-        Search(self.truth, self.sets[0].family, allowed, lambda cost: self.frontier.kl_within(cost), offer).run()
-        return self
+        CandidateSearch(self.truth, self.sets[0].family, allowed, kl_to_beat, accept).run()
 
 
-def search(costs: dict[ParameterSet, int], marginals: Marginals, allowed: Collection[str]) -> Frontier[Choice]:
-    with progress.task("Searching", len(costs) * (1 + ("sharing" in allowed))) as advance:
+def find_frontier(
+    costs: Mapping[ParameterSet, int], marginals: Marginals, allowed: Collection[str]
+) -> Frontier[Choice]:
+    """The least KL that was found at each total cost of some parameter sets.
 
-        def searched(group: _Group) -> _Group:
+    Parameters
+    ----------
+    costs
+        The sets that may change, each with its number of free parameters.
+    marginals
+        How likely each row of each table is in the original network.
+    allowed
+        The kinds of change that may be made.
+    """
+    if not costs:
+        return Frontier.starting_at(0, Choice((), None))
+
+    may_share = "sharing" in allowed
+    n_searches = 2 * len(costs) if may_share else len(costs)  # there is at most one join for each set
+    with progress.task("Searching", n_searches) as advance:
+
+        def search(cluster: _Cluster) -> None:
             advance(1)
-            return group.search(allowed)
+            cluster.add_candidates(allowed)
 
-        groups = []
-        for one, cost in costs.items():
-            truth = reduce(add, (truth_of(node, one, marginals) for node in one.nodes))
-            groups.append(searched(_Group((one,), truth, Frontier.of(cost, Choice((one,), None)))))
-        if "sharing" in allowed:
-            groups = _shared(groups, searched)
-        if "sharing" in allowed and "arcs" in allowed:  # without their parents, more sets have one shape
-            groups = _shared([replace(group, truth=group.truth.keeping(())) for group in groups], searched)
-        return frontier.total([group.frontier for group in groups])
+        clusters = []
+        for parameter_set, cost in costs.items():
+            cluster = _single_set(parameter_set, cost, marginals)
+            search(cluster)
+            clusters.append(cluster)
 
-
-def _shared(groups: Iterable[_Group], searched: Callable[[_Group], _Group]) -> list[_Group]:
-    """Only sets whose states have the same names are tied: between others it would mean nothing."""
-    shapes: defaultdict[Hashable, list[_Group]] = defaultdict(list)
-    for group in groups:
-        nodes = [(node, *node.parents[: len(group.truth.shape)]) for one in group.sets for node in one.nodes]
-        names = frozenset(tuple(node.variable.states for node in family) for family in nodes)
-        small = group.truth.whole and group.truth.scope.rows * group.truth.size <= _COMPARED_CELLS
-        shapes[names if small and len(names) == 1 else id(group)].append(group)
-    found = []
-    for alike in shapes.values():
-        while len(alike) > 1:
-            alike = [
-                _joined(alike[n : n + _COMPARED_AT_ONCE], searched) for n in range(0, len(alike), _COMPARED_AT_ONCE)
-            ]
-        found += alike
-    return found
+        if may_share:
+            clusters = _join_compatible(clusters, search)
+        if may_share and "arcs" in allowed:  # without their parents, more sets have one shape
+            parentless = [replace(cluster, truth=cluster.truth.marginalised_to(())) for cluster in clusters]
+            clusters = _join_compatible(parentless, search)
+        return sum_frontiers([cluster.frontier for cluster in clusters])
 
 
-def _joined(groups: list[_Group], searched: Callable[[_Group], _Group]) -> _Group:
-    tables = np.zeros((len(groups), groups[0].truth.scope.rows, groups[0].truth.size))
-    for table, group in zip(tables, groups, strict=True):
-        table[row_index(group.truth.shape, group.truth.cases)] = group.truth.weights
-    values, gone = gains(tables).sum(1), np.zeros(len(groups), bool)
-    losses = np.full((len(groups),) * 2, np.inf)
+def _single_set(parameter_set: ParameterSet, cost: int, marginals: Marginals) -> _Cluster:
+    """A cluster of one set, whose only choice is to stay as it is."""
+    node_truths = (truth_of(node, parameter_set, marginals) for node in parameter_set.nodes)
+    unchanged = Choice((parameter_set,), None)
+    return _Cluster((parameter_set,), reduce(add, node_truths), Frontier.starting_at(cost, unchanged))
 
-    def compare(a: int) -> None:
-        losses[a] = losses[:, a] = np.where(gone, np.inf, values + values[a] - gains(tables + tables[a]).sum(1))
-        losses[a, a] = np.inf
 
-    for a in range(len(groups)):
-        compare(a)
-    for _ in groups[1:]:
-        a, b = sorted(divmod(int(losses.argmin()), len(groups)))
-        one, other = groups[a], groups[b]
-        groups[a] = searched(_Group(one.sets + other.sets, one.truth + other.truth, one.frontier + other.frontier))
-        tables[a] += tables[b]
-        values[a], gone[b], losses[b], losses[:, b] = gains(tables[a]).sum(), True, np.inf, np.inf
-        compare(a)
-    return groups[0]
+def _join_compatible(clusters: Iterable[_Cluster], search: Callable[[_Cluster], None]) -> list[_Cluster]:
+    """Join all the clusters that could share parameters, and call ``search`` on the outcome of each join."""
+    by_key: defaultdict[Hashable, list[_Cluster]] = defaultdict(list)
+    for cluster in clusters:
+        by_key[_sharing_key(cluster)].append(cluster)
+
+    joined = []
+    for compatible in by_key.values():
+        while len(compatible) > 1:
+            starts = range(0, len(compatible), _COMPARED_AT_ONCE)
+            batches = [compatible[start : start + _COMPARED_AT_ONCE] for start in starts]
+            compatible = [_join_all(batch, search) for batch in batches]
+        joined.append(compatible[0])
+    return joined
+
+
+def _sharing_key(cluster: _Cluster) -> Hashable:
+    """A key that is equal for clusters that may share parameters.
+
+    Their nodes and parents must have the same names for their states: a tie between others would mean nothing.
+    """
+    truth = cluster.truth
+    n_parents = len(truth.shape)  # 0 once the parents have been summed out
+    state_names = set()
+    for parameter_set in cluster.sets:
+        for node in parameter_set.nodes:
+            node_and_parents = (node, *node.parents[:n_parents])
+            state_names.add(tuple(member.variable.states for member in node_and_parents))
+
+    is_comparable = truth.is_complete and truth.scope.rows * truth.n_states <= _MOST_SHARED_CELLS
+    if is_comparable and len(state_names) == 1:
+        return state_names.pop()
+    return id(cluster)  # equal to no other key
+
+
+def _join_all(clusters: list[_Cluster], search: Callable[[_Cluster], None]) -> _Cluster:
+    remaining = dict(enumerate(clusters))
+    for keeper, absorbed in join_order([cluster.truth for cluster in clusters]):
+        remaining[keeper] = remaining[keeper] + remaining.pop(absorbed)
+        search(remaining[keeper])
+    return remaining[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -18,10 +18,10 @@ from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network
 from pgmcount.results import Result
 from pgmcount.sampling.marginals import Marginals
-from pgmcount.shrinking import rewrite, sharing
-from pgmcount.shrinking.changes import Change, Measure
+from pgmcount.shrinking import rewrite
+from pgmcount.shrinking.changes import Change, ChangeMeter
 from pgmcount.shrinking.frontier import Frontier
-from pgmcount.shrinking.sharing import Choice
+from pgmcount.shrinking.sharing import Choice, find_frontier
 from pgmcount.support.files import PathLike
 from pgmcount.version import JSON_VERSION
 
@@ -31,27 +31,59 @@ _CURVE_POINTS = 2000
 
 @dataclass(frozen=True, repr=False)
 class Shrunk(Result):
-    """The result of `shrink`. ``kl`` is KL(original || network), in nats."""
+    """The result of `shrink`: a smaller network, and what was given up for it.
+
+    Attributes
+    ----------
+    network : Network
+        The smaller network, with its values.
+    parameters : int
+        Its number of free parameters.
+    original_parameters : int
+        The number of free parameters of the original network.
+    kl : float
+        KL(original || network), in nats. With hidden nodes it is an upper bound for the observed ones.
+    standard_error : float or None
+        The standard error of ``kl`` where that was estimated from a sample. None where it is exact.
+    budget : int or None
+        The budget that was asked for.
+    max_kl : float or None
+        The largest KL that was asked for.
+    changes : tuple of Change
+        What was changed, the largest saving first.
+    curve : tuple of (int, float)
+        Numbers of parameters in rising order, each with the least KL that was found for it. A long curve is thinned to
+        about 2,000 points.
+    """
 
     network: Network
     parameters: int
     original_parameters: int
     kl: float
-    standard_error: float | None  # where marginals had to be sampled
+    standard_error: float | None
     budget: int | None
     max_kl: float | None
     changes: tuple[Change, ...]
-    curve: tuple[tuple[int, float], ...]  # parameters and the least KL; thinned to about 2,000 points
+    curve: tuple[tuple[int, float], ...]
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("parameters", "original_parameters", "kl", "standard_error", "budget", "max_kl")
+        """The result as the command's JSON, which has the network's ``name`` in the place of the network."""
         return {
             "version": JSON_VERSION,
             "name": self.network.name,
-            **{key: getattr(self, key) for key in keys},
-            "changes": [{**asdict(c), "nodes": list(c.nodes), "dropped": list(c.dropped)} for c in self.changes],
+            "parameters": self.parameters,
+            "original_parameters": self.original_parameters,
+            "kl": self.kl,
+            "standard_error": self.standard_error,
+            "budget": self.budget,
+            "max_kl": self.max_kl,
+            "changes": [_change_to_dict(change) for change in self.changes],
             "curve": [list(point) for point in self.curve],
         }
+
+
+def _change_to_dict(change: Change) -> dict[str, Any]:
+    return asdict(change) | {"nodes": list(change.nodes), "dropped": list(change.dropped)}
 
 
 def shrink(
@@ -62,84 +94,153 @@ def shrink(
     allow: str | Iterable[str] | None = None,
     plot: PathLike | None = None,
 ) -> Shrunk:
-    """Find the closest network with at most ``budget`` parameters, or the smallest within ``max_kl`` nats.
+    """Find the closest network within a budget of parameters, or the smallest within a KL.
 
-    With neither, it makes the savings that cost nothing. ``allow`` limits the kinds of change, from arcs, sigmoid,
-    stick-breaking, noisy-or, rules, deterministic and sharing. ``plot`` draws the curve into a .png, .svg or .pdf file.
+    With neither ``budget`` nor ``max_kl``, it makes the savings that cost nothing. The result is the best of the
+    changes that were tried, not of all networks. Gaussian nodes and their children stay as they are.
 
+    Parameters
+    ----------
+    net : Network
+        The network to shrink. Its nodes need values; ``fixed`` nodes without any are taken as uniform, or standard
+        normal.
+    budget : int, optional
+        The most free parameters that the result may have.
+    max_kl : float, optional
+        The largest KL(original || result) to accept, in nats. It cannot be given together with ``budget``.
+    allow : str or iterable of str, optional
+        The kinds of change that may be made, as a list or with commas between them: ``arcs``, ``sigmoid``,
+        ``stick-breaking``, ``noisy-or``, ``rules``, ``deterministic`` and ``sharing``. By default, all of them.
+    plot : str or path, optional
+        A .png, .svg or .pdf file to draw the curve of parameters against KL into.
+
+    Returns
+    -------
+    Shrunk
+        The smaller network, its KL from the original, and the changes that were made.
+
+    Raises
+    ------
+    PgmcountError
+        If a node lacks values, or no network within the budget is found. The latter error gives the smallest budget.
+
+    Examples
+    --------
     >>> import pgmcount
     >>> b = {"states": 2, "parents": "a", "table": [[0.3, 0.7], [0.3, 0.7]]}
-    >>> result = shrink(pgmcount.from_dict({"nodes": {"a": {"states": 2, "table": [0.5, 0.5]}, "b": b}}))
+    >>> result = pgmcount.shrink(pgmcount.from_dict({"nodes": {"a": {"states": 2, "table": [0.5, 0.5]}, "b": b}}))
     >>> result.parameters, result.kl, result.changes[0].description
     (2, 0.0, 'drop a')
     """
-    budget = None if budget is None else whole("the budget", budget, 0)
+    if budget is not None:
+        budget = whole("the budget", budget, 0)
     if max_kl is not None and budget is not None:
         raise PgmcountError("there are both a budget and a largest KL", hint="Give one of the two.")
     if max_kl is not None and not 0 <= max_kl < math.inf:
         raise PgmcountError(f"the largest KL cannot be {max_kl}", hint="Give a finite number, 0 or more.")
-    allowed, costs = _kinds(allow), _costs(net)
-    open_ = _changeable(costs)
-    marginals, rest = Marginals(net), sum(costs.values()) - sum(open_.values())
-    frontier = sharing.search(open_, marginals, allowed) if open_ else Frontier.of(0, Choice((), None))
-    fits_already = budget is not None and budget >= sum(costs.values())
-    point = _point(frontier, None if budget is None else budget - rest, max_kl or 0, rest)
-    choices = [] if fits_already else [choice for choice in frontier.chosen(point) if choice.candidate]
-    small = rewrite.rewritten(net, choices)
-    measure = Measure(net, small, marginals)
-    changes = sorted((measure.change(choice, costs) for choice in choices), key=lambda c: (-c.saved, c.nodes))
-    shown = np.unique([point, *np.linspace(0, len(frontier.costs) - 1, _CURVE_POINTS).round().astype(int)])
+    allowed = _allowed_kinds(allow)
+    _require_values(net)
+
+    costs = walk.counts_by_set(net.unrolled)
+    _note_special_nodes(costs)
+    changeable = _changeable(costs)
+    original_cost = sum(costs.values())
+    unchangeable_cost = original_cost - sum(changeable.values())
+
+    marginals = Marginals(net)
+    frontier = find_frontier(changeable, marginals, allowed)
+    if budget is None:
+        point = _cheapest_point_within_kl(frontier, max_kl or 0)
+    else:
+        point = _closest_point_within_budget(frontier, budget, unchangeable_cost)
+
+    fits_already = budget is not None and budget >= original_cost
+    choices = [] if fits_already else [choice for choice in frontier.choices_at(point) if choice.candidate]
+    shrunk = rewrite.rewritten(net, choices)
+
+    meter = ChangeMeter(net, shrunk, marginals)
+    changes = [meter.measure(choice, costs) for choice in choices]
+    changes.sort(key=lambda change: (-change.saved, change.nodes))
     result = Shrunk(
-        small,
-        sum(costs.values()) - sum(change.saved for change in changes),
-        sum(costs.values()),
-        math.fsum(change.kl for change in changes),
-        measure.standard_error,
-        budget,
-        max_kl,
-        tuple(changes),
-        tuple(zip((rest + frontier.costs[shown]).tolist(), frontier.kls[shown].tolist(), strict=True)),
+        network=shrunk,
+        parameters=original_cost - sum(change.saved for change in changes),
+        original_parameters=original_cost,
+        kl=math.fsum(change.kl for change in changes),
+        standard_error=meter.standard_error,
+        budget=budget,
+        max_kl=max_kl,
+        changes=tuple(changes),
+        curve=_thinned_curve(frontier, point, unchangeable_cost),
     )
     if plot is not None:
         result._plot(plot)
     return result
 
 
-def _kinds(allow: str | Iterable[str] | None) -> set[str]:
-    found = set()
-    for text in KINDS if allow is None else [allow] if isinstance(allow, str) else allow:
-        for word in map(document.fold, filter(str.strip, text.split(","))):
-            kind = BY_NAME[word].names[0] if word in BY_NAME else word
-            if kind not in KINDS:
-                raise PgmcountError(f"{quote(word)} is no kind of change", hint=f"The kinds are: {listing(KINDS)}.")
-            found.add(kind)
-    return found
+def _allowed_kinds(allow: str | Iterable[str] | None) -> set[str]:
+    """The members of `KINDS` that ``allow`` names. A family may go by any of its names."""
+    if allow is None:
+        return set(KINDS)
+    text = allow if isinstance(allow, str) else ",".join(allow)
+    words = [document.fold(word) for word in text.split(",") if word.strip()]
+
+    kinds = set()
+    for word in words:
+        kind = BY_NAME[word].names[0] if word in BY_NAME else word
+        if kind not in KINDS:
+            raise PgmcountError(f"{quote(word)} is no kind of change", hint=f"The kinds are: {listing(KINDS)}.")
+        kinds.add(kind)
+    return kinds
 
 
-def _costs(net: Network) -> dict[ParameterSet, int]:
+def _require_values(net: Network) -> None:
+    """Raise one error for all the nodes that lack their values."""
     problems = Problems()
-    for one in net.unrolled.sets:
-        with problems:
-            if not one.is_input:
-                net.unrolled.conditional(one.owner)
+    for parameter_set in net.unrolled.sets:
+        if not parameter_set.is_input:
+            with problems:
+                net.unrolled.conditional(parameter_set.owner)  # raises where there are no values
     problems.raise_all()
-    return walk.counts_by_set(net.unrolled)
 
 
-def _changeable(costs: dict[ParameterSet, int]) -> dict[ParameterSet, int]:
-    continuous = {one for one in costs if not one.owner.is_discrete}
-    if kept := [one.owner.entry.title for one in costs if one in continuous and costs[one]]:
-        note(f"gaussian nodes and their children stay as they are: {listing(dict.fromkeys(kept))}")
-    if inputs := [one.owner.entry.title for one in costs if one.is_input]:
+def _note_special_nodes(costs: Mapping[ParameterSet, int]) -> None:
+    """Tell the user which nodes cannot be shrunk, and for which a distribution is assumed."""
+    continuous = []
+    inputs = []
+    for parameter_set, cost in costs.items():
+        title = parameter_set.owner.entry.title
+        if cost and not parameter_set.owner.is_discrete:
+            continuous.append(title)
+        if parameter_set.is_input:
+            inputs.append(title)
+    if continuous:
+        note(f"gaussian nodes and their children stay as they are: {listing(dict.fromkeys(continuous))}")
+    if inputs:
         note(f"fixed nodes without values are taken as uniform, or standard normal: {listing(dict.fromkeys(inputs))}")
-    return {one: cost for one, cost in costs.items() if cost and one not in continuous}
 
 
-def _point(frontier: Frontier[Choice], budget: int | None, max_kl: float, rest: int) -> int:
-    if budget is None:
-        return int((frontier.kls <= max_kl).argmax())
-    if (point := frontier.point_within(budget)) < 0:
-        least = rest + int(frontier.costs[0])
-        message = f"no network within {budget + rest:,} parameters was found; the smallest has {least:,}"
-        raise PgmcountError(message, hint=f"--budget {least} gives it, at a KL of {frontier.kls[0]:.3g}.")
+def _changeable(costs: Mapping[ParameterSet, int]) -> dict[ParameterSet, int]:
+    """The costs of the discrete sets that have parameters to save."""
+    return {parameter_set: cost for parameter_set, cost in costs.items() if cost and parameter_set.owner.is_discrete}
+
+
+def _cheapest_point_within_kl(frontier: Frontier[Choice], max_kl: float) -> int:
+    is_close_enough = frontier.kls <= max_kl  # true at the last point at least, whose KL is 0
+    return int(is_close_enough.argmax())
+
+
+def _closest_point_within_budget(frontier: Frontier[Choice], budget: int, unchangeable_cost: int) -> int:
+    point = frontier.point_within(budget - unchangeable_cost)
+    if point is None:
+        least_cost = unchangeable_cost + int(frontier.costs[0])
+        message = f"no network within {budget:,} parameters was found; the smallest has {least_cost:,}"
+        raise PgmcountError(message, hint=f"--budget {least_cost} gives it, at a KL of {frontier.kls[0]:.3g}.")
     return point
+
+
+def _thinned_curve(frontier: Frontier[Choice], chosen: int, unchangeable_cost: int) -> tuple[tuple[int, float], ...]:
+    """The whole network's parameters and KL at evenly spread points of the frontier, and at the chosen one."""
+    evenly_spread = np.linspace(0, len(frontier.costs) - 1, _CURVE_POINTS).round().astype(int)
+    points = np.unique([chosen, *evenly_spread])
+    costs = unchangeable_cost + frontier.costs[points]
+    return tuple(zip(costs.tolist(), frontier.kls[points].tolist(), strict=True))

@@ -1,4 +1,7 @@
-"""What `shrink` fits to: each row of a parameter set's true tables, weighted by how likely it is."""
+"""What `shrink` fits to: the rows of a parameter set's true tables, each weighted by how likely it is.
+
+A *case* is one configuration of a node's parents, and so one row of its table.
+"""
 
 from __future__ import annotations
 
@@ -15,81 +18,121 @@ from pgmcount.model.unroll import Node
 from pgmcount.sampling.marginals import Marginals, cases_of
 from pgmcount.support.arrays import Floats
 
-Kept = tuple[int, ...]  # positions of parents
+ParentPositions = tuple[int, ...]  # a subset of a node's parents, by their positions in its list
+TINY = 1e-300  # stands in for 0 under a logarithm or a fraction bar
+
 _TABLE_CELLS = 1 << 21  # a larger table is known only at sampled cases
 _SAMPLED_CASES = 10_000
-_UNSEEN = 1e-3  # the weight, in sampled rows, that keeps all the rows possible which a sample did not show
+_UNSEEN_WEIGHT = 1e-3  # in sampled rows; spread over a table, it keeps the cases possible that a sample did not show
+_RENUMBERED_FROM = 1 << 24  # keys this large are renumbered, so that two more parents cannot overflow them
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """``weights`` holds P(case, state), summed over the nodes. Cases that cannot occur are left out."""
+    """The joint distribution of a node and its parents in the original network, summed over the nodes of a set.
+
+    Attributes
+    ----------
+    shape
+        The number of states of each parent.
+    cases
+        The configurations of the parents. Those that cannot occur are left out.
+    weights
+        P(case, state), of shape (cases, states).
+    log_likelihood
+        The expected log-probability under the true tables. A candidate's KL is how far it falls short of this.
+    is_complete
+        Whether ``cases`` has every case that can occur. If not, they are a sample.
+    """
 
     shape: tuple[int, ...]
     cases: Cases
     weights: Floats
-    best: float  # the expected log-probability under the true tables; a candidate's KL is its shortfall
-    whole: bool = True  # False where other cases may occur too
+    log_likelihood: float
+    is_complete: bool = True
+
+    @property
+    def n_states(self) -> int:
+        return int(self.weights.shape[1])
 
     @cached_property
     def scope(self) -> Scope:
-        """Nodes and states go by their positions, so that the nodes of a set need not agree in their names."""
-        parents = tuple(Variable(str(n), Numbered(size), size) for n, size in enumerate(self.shape))
-        groups = tuple(Group(str(n), range(n, n + 1)) for n in range(len(parents)))
-        return Scope(Variable("own", Numbered(self.size), self.size), parents, groups, "own")
-
-    @property
-    def size(self) -> int:
-        return int(self.weights.shape[1])
-
-    def keeping(self, kept: Kept) -> Truth:
-        shape = tuple(self.shape[n] for n in kept)
-        cases = Cases([self.cases.parents[n] for n in kept], self.cases.n)
-        return Truth(shape, *_merged(shape, cases, self.weights), self.best, self.whole)
-
-    def __add__(self, other: Truth) -> Truth:
-        columns = [np.concatenate(pair) for pair in zip(self.cases.parents, other.cases.parents, strict=True)]
-        both = _merged(
-            self.shape, Cases(columns, self.cases.n + other.cases.n), np.vstack([self.weights, other.weights])
-        )
-        return Truth(self.shape, *both, self.best + other.best, self.whole and other.whole)
+        """A scope that names parents and states by their positions, since the nodes of a set differ in their names."""
+        node = Variable("own", Numbered(self.n_states), self.n_states)
+        parents = tuple(Variable(str(position), Numbered(size), size) for position, size in enumerate(self.shape))
+        groups = tuple(Group(str(position), range(position, position + 1)) for position in range(len(parents)))
+        return Scope(node, parents, groups, "own")
 
     @cached_property
     def least_kl(self) -> float:
-        """That of a full table on these parents, which nothing on them can beat."""
-        return self.best - float(gains(self.weights).sum())
+        """The KL of a full table on these parents. No other family on them can do better."""
+        return self.log_likelihood - float(max_log_likelihood(self.weights).sum())
+
+    def marginalised_to(self, kept: ParentPositions) -> Truth:
+        """Sum out all the parents but ``kept``. KLs are still measured from the true tables on all of them."""
+        shape = tuple(self.shape[position] for position in kept)
+        cases = Cases([self.cases.parents[position] for position in kept], self.cases.n)
+        cases, weights = _merge_equal_cases(shape, cases, self.weights)
+        return Truth(shape, cases, weights, self.log_likelihood, self.is_complete)
+
+    def __add__(self, other: Truth) -> Truth:
+        """Pool two truths of one shape, as for nodes that share their parameters."""
+        columns = [np.concatenate(pair) for pair in zip(self.cases.parents, other.cases.parents, strict=True)]
+        cases = Cases(columns, self.cases.n + other.cases.n)
+        cases, weights = _merge_equal_cases(self.shape, cases, np.vstack([self.weights, other.weights]))
+        log_likelihood = self.log_likelihood + other.log_likelihood
+        return Truth(self.shape, cases, weights, log_likelihood, self.is_complete and other.is_complete)
 
 
-def _merged(shape: Sequence[int], cases: Cases, weights: Floats) -> tuple[Cases, Floats]:
+def _merge_equal_cases(shape: Sequence[int], cases: Cases, weights: Floats) -> tuple[Cases, Floats]:
+    """The distinct cases in the order of a table's rows, and the summed weights of each."""
+    # A case's row number may not fit 64 bits. So its key is built two parents at a time, and kept small in between.
     keys = np.zeros(cases.n, np.int64)
-    for start in range(0, len(shape), 2):  # renumbered as it goes, so that no key overflows
-        part = Cases(cases.parents[start : start + 2], cases.n)
-        keys = keys * math.prod(shape[start : start + 2]) + row_index(shape[start : start + 2], part).astype(np.int64)
-        keys = np.unique(keys, return_inverse=True)[1] if keys.max() >> 24 else keys
+    for start in range(0, len(shape), 2):
+        pair_shape = shape[start : start + 2]
+        pair_cases = Cases(cases.parents[start : start + 2], cases.n)
+        keys = keys * math.prod(pair_shape) + row_index(pair_shape, pair_cases).astype(np.int64)
+        if keys.max() >= _RENUMBERED_FROM:
+            _, keys = np.unique(keys, return_inverse=True)
+
     order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    return cases.part(order[starts]), np.add.reduceat(weights[order], starts)
+    run_starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return cases.part(order[run_starts]), np.add.reduceat(weights[order], run_starts)
 
 
-def gains(weights: Floats) -> Floats:
-    """The expected log-probability of each row of weights under its own shares."""
-    totals = np.maximum(weights.sum(-1, keepdims=True), 1e-300)
-    return np.asarray((weights * np.log(np.maximum(weights / totals, 1e-300))).sum(-1))
+def max_log_likelihood(weights: Floats) -> Floats:
+    """The log-likelihood of each row of weights at its best fit: the sum over k of w[k] log(w[k] / sum(w)).
+
+    ``weights`` has shape (..., states), and the result has shape (...).
+    """
+    totals = np.maximum(weights.sum(axis=-1, keepdims=True), TINY)
+    log_probabilities = np.log(np.maximum(weights / totals, TINY))
+    return np.asarray((weights * log_probabilities).sum(axis=-1))
 
 
 def is_wide(node: Node) -> bool:
+    """Whether the node's table is too large to go through case by case."""
     return node.table_cells > _TABLE_CELLS
 
 
-def truth_of(node: Node, parameters: ParameterSet, marginals: Marginals) -> Truth:
-    scope = node.scope
+def truth_of(node: Node, parameter_set: ParameterSet, marginals: Marginals) -> Truth:
+    """The joint distribution of one node, whose values are those of ``parameter_set``, and its parents."""
+    cases, case_probabilities = _weighted_cases(node, marginals)
+    conditionals = node.entry.family.probabilities(parameter_set.parameters, node.scope, cases)
+    weights = conditionals * case_probabilities[:, None]
+    log_likelihood = float(max_log_likelihood(weights).sum())
+    return Truth(node.scope.shape, cases, weights, log_likelihood, is_complete=not is_wide(node))
+
+
+def _weighted_cases(node: Node, marginals: Marginals) -> tuple[Cases, Floats]:
+    """The cases that can occur, or a sample of them for a wide node, and the probability of each."""
     if is_wide(node):
         cases = cases_of(node, marginals.sampled).part(slice(_SAMPLED_CASES))
-        chances = np.full(cases.n, 1 / cases.n)
-    else:
-        chances = marginals.of_rows(node)
-        if node not in marginals.exact:
-            chances = np.maximum(chances, _UNSEEN / marginals.sampled.n / len(chances))
-        cases, chances = cases_at(scope.shape, np.flatnonzero(chances)), chances[chances > 0]
-    weights = node.entry.family.probabilities(parameters.parameters, scope, cases) * chances[:, None]
-    return Truth(scope.shape, cases, weights, float(gains(weights).sum()), not is_wide(node))
+        return cases, np.full(cases.n, 1 / cases.n)
+
+    probabilities = marginals.of_rows(node)
+    if node not in marginals.exact:
+        floor = _UNSEEN_WEIGHT / marginals.sampled.n / len(probabilities)
+        probabilities = np.maximum(probabilities, floor)
+    possible_rows = np.flatnonzero(probabilities)
+    return cases_at(node.scope.shape, possible_rows), probabilities[possible_rows]
