@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pgmcount.counting import walk
 from pgmcount.declaration.entries import Entry
+from pgmcount.dimension.blocks import doubtful_blocks
 from pgmcount.dimension.jacobian import Jacobian
 from pgmcount.errors import PgmcountError, Problems
-from pgmcount.inference import factors
 from pgmcount.model.sets import ParameterSet
-from pgmcount.model.unroll import Node
 from pgmcount.network import Network
 from pgmcount.results import Result
 from pgmcount.support import progress
@@ -21,15 +20,42 @@ from pgmcount.version import JSON_VERSION
 
 @dataclass(frozen=True)
 class Deficit:
-    """So many directions in the parameters of these nodes change nothing that is observed."""
+    """A group of nodes whose parameters can move together without changing anything that is observed.
+
+    Attributes
+    ----------
+    directions : int
+        The number of independent directions in which they can move so.
+    nodes : tuple of str
+        The names of the nodes whose parameters take part.
+    hidden : tuple of str
+        The names of the hidden nodes among these nodes and their parents.
+    """
 
     directions: int
     nodes: tuple[str, ...]
-    hidden: tuple[str, ...]  # those that link them
+    hidden: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class EffectiveDimension(Result):
+    """The result of `effective_dimension`.
+
+    Attributes
+    ----------
+    name : str
+        The network's name.
+    dimension : int
+        The effective dimension: ``parameters`` less the directions of all the ``deficits``.
+    parameters : int
+        The number of free parameters.
+    unidentified : tuple of str
+        The names of the nodes whose parameters the data leave open, in the network's order. This is a local notion:
+        that the labels of hidden states can be swapped does not count.
+    deficits : tuple of Deficit
+        Where the dimension is lost, the largest loss first. It is empty where ``dimension`` equals ``parameters``.
+    """
+
     name: str
     dimension: int
     parameters: int
@@ -37,99 +63,104 @@ class EffectiveDimension(Result):
     deficits: tuple[Deficit, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        deficits = [
-            {"directions": d.directions, "nodes": list(d.nodes), "hidden": list(d.hidden)} for d in self.deficits
-        ]
-        figures = {"dimension": self.dimension, "parameters": self.parameters, "unidentified": list(self.unidentified)}
-        return {"version": JSON_VERSION, "name": self.name, **figures, "deficits": deficits}
+        """The result as the command's JSON."""
+        return {
+            "version": JSON_VERSION,
+            "name": self.name,
+            "dimension": self.dimension,
+            "parameters": self.parameters,
+            "unidentified": list(self.unidentified),
+            "deficits": [_deficit_to_dict(deficit) for deficit in self.deficits],
+        }
+
+
+def _deficit_to_dict(deficit: Deficit) -> dict[str, Any]:
+    return {"directions": deficit.directions, "nodes": list(deficit.nodes), "hidden": list(deficit.hidden)}
 
 
 def effective_dimension(net: Network) -> EffectiveDimension:
-    """The generic rank of the map from the parameters to the distribution of the observed nodes.
+    """Find how many of a network's parameters data on its observed nodes can tell apart.
 
-    It is exact, and the same on every run. The values of nodes that are not ``fixed`` play no part. ``unidentified``
-    names the nodes whose parameters the data leave open, locally: swapping the labels of hidden states is not seen.
+    This is the generic rank of the Jacobian of the map from the parameters to the distribution of the observed nodes.
+    It is worked out in exact arithmetic, and is the same on every run.
 
+    Parameters
+    ----------
+    net : Network
+        A discrete network whose sizes have values. The values of nodes that are not ``fixed`` play no part.
+
+    Returns
+    -------
+    EffectiveDimension
+        The dimension, the number of free parameters, and the nodes that make up the difference.
+
+    Raises
+    ------
+    PgmcountError
+        If a node's family or its infinite states allow no exact rank, or the work would pass a limit.
+
+    Examples
+    --------
     >>> import pgmcount
     >>> item = {"for": "i = 1..4", "states": 2, "parents": "z"}
-    >>> found = effective_dimension(pgmcount.from_dict({"nodes": {"z": {"states": 3, "hidden": True}, "x[i]": item}}))
-    >>> found.parameters, found.dimension
+    >>> net = pgmcount.from_dict({"nodes": {"z": {"states": 3, "hidden": True}, "x[i]": item}})
+    >>> result = pgmcount.effective_dimension(net)
+    >>> result.parameters, result.dimension
     (14, 13)
     """
-    _check(net)
+    _require_exact_rank(net)
     counts = walk.counts_by_set(net.unrolled)
-    jacobians = _jacobians(net, counts)
+    # Making a Jacobian refuses one that is too large. All are made first, so that a refusal comes before any work.
+    jacobians = [Jacobian(net, block.sets, block.nodes, counts) for block in doubtful_blocks(net, counts)]
+
     deficits = []
     with progress.task("Effective dimension", sum(jacobian.work for jacobian in jacobians)) as advance:
         for jacobian in jacobians:
-            rank, sets = jacobian.rank(advance)
-            if sets:
-                nodes = [node for one in sets for node in one.nodes]
-                hidden = {one.name: None for node in nodes for one in (*node.parents, node) if net.is_hidden(one)}
-                deficits.append(Deficit(jacobian.size - rank, tuple(node.name for node in nodes), tuple(hidden)))
-    named, total = {name for deficit in deficits for name in deficit.nodes}, sum(counts.values())
+            rank, undetermined_sets = jacobian.rank(advance)
+            if undetermined_sets:
+                deficits.append(_deficit(net, undetermined_sets, directions=jacobian.n_parameters - rank))
+    deficits.sort(key=lambda deficit: -deficit.directions)
+
+    parameters = sum(counts.values())
+    unidentified = {name for deficit in deficits for name in deficit.nodes}
     return EffectiveDimension(
-        net.name,
-        total - sum(deficit.directions for deficit in deficits),
-        total,
-        tuple(name for name in net.unrolled.nodes if name in named),
-        tuple(sorted(deficits, key=lambda deficit: -deficit.directions)),
+        name=net.name,
+        dimension=parameters - sum(deficit.directions for deficit in deficits),
+        parameters=parameters,
+        unidentified=tuple(name for name in net.unrolled.nodes if name in unidentified),
+        deficits=tuple(deficits),
     )
 
 
-def _check(net: Network) -> None:
+def _deficit(net: Network, sets: Sequence[ParameterSet], directions: int) -> Deficit:
+    nodes = [node for parameter_set in sets for node in parameter_set.nodes]
+    hidden_names = []
+    for node in nodes:
+        for member in (*node.parents, node):
+            if net.is_hidden(member):
+                hidden_names.append(member.name)
+    return Deficit(directions, tuple(node.name for node in nodes), tuple(dict.fromkeys(hidden_names)))
+
+
+def _require_exact_rank(net: Network) -> None:
+    """Refuse the nodes whose tables are not finite, or are no rational functions of their parameters."""
     problems = Problems()
-
-    def refuse(entry: Entry, reason: str) -> None:
-        message = f"the effective dimension cannot be found exactly, since {entry.title} {reason}"
-        hint = "A rank in floating point, or with another link in its place, could be wrong. Leave out --effective."
-        problems.add(PgmcountError(message, entry.place, hint))
-
     for entry in net.entries:
         if entry.states.infinite:
-            refuse(entry, "has infinitely many states")
+            problems.add(_no_exact_rank(entry, "has infinitely many states"))
+    problems.raise_all()  # before the network is unrolled
+
+    for parameter_set in net.unrolled.sets:
+        family = parameter_set.family
+        if parameter_set.is_input and not family.continuous:
+            continue  # it is taken as uniform, whatever its family
+        reason = family.inexact(parameter_set.parameters, parameter_set.fixed)
+        if reason:
+            problems.add(_no_exact_rank(parameter_set.owner.entry, reason))
     problems.raise_all()
-    for one in net.unrolled.sets:
-        if (one.family.continuous or not one.is_input) and (reason := one.family.inexact(one.parameters, one.fixed)):
-            refuse(one.owner.entry, reason)
-    problems.raise_all()
 
 
-def _jacobians(net: Network, counts: Mapping[ParameterSet, int]) -> list[Jacobian]:
-    """One for each block whose rank is in doubt. Making them refuses what would not fit, before any is worked out."""
-    set_of, below_zeros = net.unrolled.set_of, _below_zeros(net)
-    found = []
-    for nodes in _blocks(net):
-        sets = list(dict.fromkeys(set_of[node] for node in nodes if counts[set_of[node]]))
-        if sets and not below_zeros.isdisjoint(nodes):
-            # Some states of the parents may never come together, which only the ancestors can tell.
-            found.append(Jacobian(net, sets, sorted(factors.ancestors(nodes), key=lambda node: node.name), counts))
-        elif sets and any(map(net.is_hidden, nodes)):
-            found.append(Jacobian(net, sets, nodes, counts))
-    return found
-
-
-def _blocks(net: Network) -> list[list[Node]]:
-    """A hidden node is joined to its children, and a node to those that it shares with. The blocks' ranks add up."""
-    from networkx.utils import UnionFind
-
-    joined = UnionFind()
-    blocks: dict[Node, list[Node]] = {}
-    for node in net.unrolled.nodes.values():
-        joined.union(node, net.unrolled.set_of[node].owner, *filter(net.is_hidden, node.parents))
-    for node in net.unrolled.nodes.values():
-        blocks.setdefault(joined[node], []).append(node)
-    return list(blocks.values())
-
-
-def _below_zeros(net: Network) -> set[Node]:
-    """The descendants of the nodes whose tables have zeros whatever the parameters."""
-    sets = net.unrolled.sets
-    zeros = {
-        n for one in sets if not one.is_input and one.family.has_zeros(one.parameters, one.fixed) for n in one.nodes
-    }
-    found: set[Node] = set()
-    for node in net.unrolled.order:
-        if any(parent in zeros or parent in found for parent in node.parents):
-            found.add(node)
-    return found
+def _no_exact_rank(entry: Entry, reason: str) -> PgmcountError:
+    message = f"the effective dimension cannot be found exactly, since {entry.title} {reason}"
+    hint = "A rank in floating point, or with another link in its place, could be wrong. Leave out --effective."
+    return PgmcountError(message, entry.place, hint)

@@ -1,14 +1,15 @@
-"""The rank of the map from some parameter sets to the observed distribution, at a random point modulo the prime.
+"""The rank of the map from some parameter sets to the observed distribution, at a random point modulo a prime.
 
-A random vector for each observed node makes a linear functional of that distribution. One pass of variable elimination
-forwards and one backwards give its gradient, which is a random combination of the Jacobian's rows.
+The Jacobian has a row for each joint state of the observed nodes, which is far too many to write down. But a random
+vector for each observed node makes a linear functional of their distribution, whose gradient is a random combination of
+those rows. One pass of variable elimination forwards and one backwards give it. Gradients are collected until they stop
+adding to the rank.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 
 import numpy as np
 
@@ -24,97 +25,169 @@ from pgmcount.network import Network
 from pgmcount.support import modular, progress
 from pgmcount.support.modular import Residues, RowSpace
 
-_ROWS_AT_ONCE = 48
-_SPARE_ROWS = 2  # so many gradients in a row must add nothing before the rank is taken as final
+_GRADIENTS_AT_ONCE = 48
+_SPARE_GRADIENTS = 2  # so many gradients must add nothing before the rank is taken as final
 _CELLS_AT_ONCE = 1 << 22
-_CELLS_PER_NODE = 200  # what NumPy's calls cost, as cells of elimination
+
+# Work is measured in cells of variable elimination.
+_CELLS_PER_NODE = 200  # the overhead of NumPy's calls
+_MATRIX_ENTRIES_PER_CELL = 200  # row reduction gets through so many entries in the time of one cell
 
 
 class Jacobian:
-    """By the parameters of ``sets``. The other ``nodes`` are constants, and parents outside them are uniform roots."""
+    """The derivatives of the observed distribution of some nodes with respect to the parameters of some sets.
+
+    Making one plans the work, and raises `PgmcountError` if that passes a limit. `rank` does the work.
+
+    Parameters
+    ----------
+    net
+        The network, which says what is hidden.
+    sets
+        The sets whose parameters are the Jacobian's columns. All other parameters are held constant.
+    nodes
+        The nodes whose tables are multiplied. A parent that is not among them is taken as a uniform root.
+    counts
+        The number of free parameters of every set.
+    """
 
     def __init__(
         self, net: Network, sets: Sequence[ParameterSet], nodes: Sequence[Node], counts: Mapping[ParameterSet, int]
     ) -> None:
-        self.net, self.sets, self.nodes, self.counts = net, sets, nodes, counts
-        *starts, self.size = accumulate((counts[one] for one in sets), initial=0)
-        self.starts = dict(zip(sets, starts, strict=True))
-        everyone = {one: None for node in nodes for one in (*node.parents, node)}
-        self.observed = [node for node in everyone if node.variable.size > 1 and not net.is_hidden(node)]
-        self.most_rank = min(self.size, math.prod(node.variable.size for node in self.observed) - 1)
+        self.net = net
+        self.sets = sets
+        self.nodes = nodes
+        self.counts = counts
+
+        self.columns_of: dict[ParameterSet, slice] = {}
+        self.n_parameters = 0
+        for parameter_set in sets:
+            self.columns_of[parameter_set] = slice(self.n_parameters, self.n_parameters + counts[parameter_set])
+            self.n_parameters += counts[parameter_set]
+
+        self.observed = _observed_nodes(net, nodes)
+        n_joint_states = math.prod(node.variable.size for node in self.observed)
+        self.max_rank = min(self.n_parameters, n_joint_states - 1)
+
         self.table_cells = sum(node.entry.family.rational_cells(node.scope) for node in nodes)
         if self.table_cells > limits.CELLS:
             raise self._too_large(f"{self.table_cells:,} cells of tables and their derivatives", limits.CELLS)
-        scopes = [*map(factors.variables_of, nodes), *((node.name,) for node in self.observed)]
-        if (found := plan(scopes, factors.sizes_of(nodes), limits.CELLS)) is None:
+
+        table_scopes = [factors.variables_of(node) for node in nodes]
+        vector_scopes = [(node.name,) for node in self.observed]
+        elimination_plan = plan([*table_scopes, *vector_scopes], factors.sizes_of(nodes), limits.CELLS)
+        if elimination_plan is None:
             raise self._too_large("more than that for variable elimination", limits.CELLS)
-        self.plan = found
-        self.step = found.cells + self.table_cells + _CELLS_PER_NODE * len(nodes) + self.size * self.most_rank // 200
-        if self.size * self.most_rank > limits.JACOBIAN_CELLS:
-            raise self._too_large(f"a matrix of {self.most_rank:,} by {self.size:,}", limits.JACOBIAN_CELLS)
+        self.plan = elimination_plan
+
+        matrix_entries = self.n_parameters * self.max_rank
+        if matrix_entries > limits.JACOBIAN_CELLS:
+            raise self._too_large(f"a matrix of {self.max_rank:,} by {self.n_parameters:,}", limits.JACOBIAN_CELLS)
+
+        overhead = _CELLS_PER_NODE * len(nodes)
+        row_reduction = matrix_entries // _MATRIX_ENTRIES_PER_CELL
+        self.work_per_gradient = self.plan.cells + self.table_cells + overhead + row_reduction
+        self.work = self.work_per_gradient * self.max_rank
         if self.work > limits.RANK_WORK:
-            raise self._too_large(f"{self.most_rank:,} gradients of {self.step:,} cells each", limits.RANK_WORK)
+            needed = f"{self.max_rank:,} gradients of {self.work_per_gradient:,} cells each"
+            raise self._too_large(needed, limits.RANK_WORK)
 
-    @property
-    def work(self) -> int:
-        return self.step * self.most_rank
-
-    def _too_large(self, what: str, limit: int) -> PgmcountError:
-        names = listing((node.name for one in self.sets for node in one.nodes), 4)
-        message = f"the effective dimension is out of reach: the limit is {limit:,} cells, and {names} need {what}"
+    def _too_large(self, needed: str, limit: int) -> PgmcountError:
+        names = listing((node.name for parameter_set in self.sets for node in parameter_set.nodes), 4)
+        message = f"the effective dimension is out of reach: the limit is {limit:,} cells, and {names} need {needed}"
         return PgmcountError(message, self.sets[0].owner.entry.place, "Hide fewer nodes, or use smaller sizes.")
 
     def rank(self, advance: progress.Advance) -> tuple[int, list[ParameterSet]]:
-        """The rank, and the sets that the data do not determine. An unlucky point can only give too low a rank."""
-        space = self._space(0, advance)
-        if space.rank < self.most_rank:
-            space = max(space, self._space(1, advance), key=lambda found: found.rank)
+        """The rank, and the sets that the data do not determine. ``advance`` is told of ``work`` in all."""
+        # An unlucky point can only give too low a rank, so one that falls short is checked at a second point.
+        # Each point accounts for half of the work.
+        space = self._row_space(seed=0, advance=advance)
+        if space.rank < self.max_rank:
+            second_space = self._row_space(seed=1, advance=advance)
+            if second_space.rank > space.rank:
+                space = second_space
         else:
             advance(self.work / 2)
-        open_ = np.zeros(self.size, bool)
-        open_[space.undetermined()] = True
-        return space.rank, [one for one, start in self.starts.items() if open_[start : start + self.counts[one]].any()]
 
-    def _space(self, seed: int, advance: progress.Advance) -> RowSpace:
-        rng, space = np.random.default_rng(seed), RowSpace(self.size)
-        forms, tried = self._forms(rng), 0
-        batch = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // (self.plan.cells + self.table_cells)))
-        while space.rank < self.most_rank and tried < space.rank + _SPARE_ROWS:
-            count, before = min(batch, self.most_rank - space.rank + _SPARE_ROWS), space.rank
-            space.add(self._gradients(forms, count, rng))
-            tried += count
-            advance((space.rank - before) * self.step / 2)
-        advance((self.most_rank - space.rank) * self.step / 2)
+        is_undetermined = np.zeros(self.n_parameters, bool)
+        is_undetermined[space.undetermined()] = True
+        undetermined_sets = [
+            parameter_set for parameter_set, columns in self.columns_of.items() if is_undetermined[columns].any()
+        ]
+        return space.rank, undetermined_sets
+
+    def _row_space(self, seed: int, advance: progress.Advance) -> RowSpace:
+        """The span of the Jacobian's rows at the random point that ``seed`` gives."""
+        rng = np.random.default_rng(seed)
+        tables = self._tables_at_random_point(rng)
+        gradients_that_fit = _CELLS_AT_ONCE // (self.plan.cells + self.table_cells)
+        batch_size = max(1, min(_GRADIENTS_AT_ONCE, gradients_that_fit))
+
+        space = RowSpace(self.n_parameters)
+        n_tried = 0
+        while space.rank < self.max_rank and n_tried < space.rank + _SPARE_GRADIENTS:
+            rank_before = space.rank
+            n_gradients = min(batch_size, self.max_rank - space.rank + _SPARE_GRADIENTS)
+            space.add(self._random_gradients(tables, n_gradients, rng))
+            n_tried += n_gradients
+            advance((space.rank - rank_before) * self.work_per_gradient / 2)
+        advance((self.max_rank - space.rank) * self.work_per_gradient / 2)
         return space
 
-    def _forms(self, rng: np.random.Generator) -> list[Rational]:
-        set_of = self.net.unrolled.set_of
-        sets = dict.fromkeys(set_of[node] for node in self.nodes)
-        points = {one: rng.integers(2, modular.PRIME - 1, self.counts[one]) for one in sets}
-        return [_form(node, set_of[node], points[set_of[node]]) for node in self.nodes]
+    def _tables_at_random_point(self, rng: np.random.Generator) -> list[Rational]:
+        """Each node's table and its derivatives. The nodes of one set get the same parameters."""
+        points: dict[ParameterSet, Residues] = {}
+        tables = []
+        for node in self.nodes:
+            parameter_set = self.net.unrolled.set_of[node]
+            if parameter_set not in points:
+                points[parameter_set] = rng.integers(2, modular.PRIME - 1, self.counts[parameter_set])
+            tables.append(_table_at(node, parameter_set, points[parameter_set]))
+        return tables
 
-    def _gradients(self, forms: Sequence[Rational], count: int, rng: np.random.Generator) -> Residues:
-        given = [factors.factor_of(n, form.table[..., None], {}) for n, form in zip(self.nodes, forms, strict=True)]
-        given += [Factor((n.name,), rng.integers(modular.PRIME, size=(n.variable.size, count))) for n in self.observed]
-        found = np.zeros((self.size, count), np.int64)
-        for node, form, by_cell in zip(
-            self.nodes, forms, Elimination(self.plan, given, MODULAR).derivatives(), strict=False
-        ):
-            if (start := self.starts.get(self.net.unrolled.set_of[node])) is not None and len(form.cells):
-                terms = modular.times(by_cell.reshape(form.table.size, -1)[form.cells], form.slopes[:, None])
-                firsts = np.flatnonzero(np.diff(form.columns, prepend=-1))
-                found[start + form.columns[firsts]] += modular.reduced(np.add.reduceat(terms, firsts))
-        return modular.reduced(found.T)
+    def _random_gradients(self, tables: Sequence[Rational], n_gradients: int, rng: np.random.Generator) -> Residues:
+        """Random combinations of the Jacobian's rows, of shape (gradients, parameters)."""
+        # The last axis of each factor runs over the gradients. The tables are the same for all of them.
+        all_factors = []
+        for node, rational in zip(self.nodes, tables, strict=True):
+            all_factors.append(factors.factor_of(node, rational.table[..., None], {}))
+        for node in self.observed:
+            vectors = rng.integers(modular.PRIME, size=(node.variable.size, n_gradients))
+            all_factors.append(Factor((node.name,), vectors))
+        table_derivatives = Elimination(self.plan, all_factors, MODULAR).derivatives()[: len(tables)]
+
+        # The chain rule: for each parameter, sum over the cells d(functional)/d(cell) * d(cell)/d(parameter).
+        gradients = np.zeros((self.n_parameters, n_gradients), np.int64)
+        for node, rational, derivative in zip(self.nodes, tables, table_derivatives, strict=True):
+            set_columns = self.columns_of.get(self.net.unrolled.set_of[node])
+            if set_columns is None or len(rational.cells) == 0:
+                continue
+            by_cell = derivative.reshape(rational.table.size, -1)
+            terms = modular.times(by_cell[rational.cells], rational.slopes[:, None])
+            run_starts = np.flatnonzero(np.diff(rational.columns, prepend=-1))  # each parameter's terms are adjacent
+            columns = set_columns.start + rational.columns[run_starts]
+            gradients[columns] += modular.reduced(np.add.reduceat(terms, run_starts))
+        return modular.reduced(gradients.T)
 
 
-def _form(node: Node, parameters: ParameterSet, point: Residues) -> Rational:
-    """With its derivatives in the order of the parameters."""
-    family, scope = node.entry.family, node.scope
+def _observed_nodes(net: Network, nodes: Sequence[Node]) -> list[Node]:
+    """Those of the nodes and their parents that are observed, and have more than one state."""
+    members: list[Node] = []
+    for node in nodes:
+        members.extend((*node.parents, node))
+    return [node for node in dict.fromkeys(members) if node.variable.size > 1 and not net.is_hidden(node)]
+
+
+def _table_at(node: Node, parameter_set: ParameterSet, point: Residues) -> Rational:
+    """The node's table where its free parameters are ``point``, with the derivatives sorted by parameter."""
+    family = node.entry.family
+    scope = node.scope
     with placed(node.entry.place):
-        if parameters.is_input:
-            return Rational.constant(modular.distributions(np.ones((scope.rows, scope.node.size))))
-        if parameters.fixed:
-            return Rational.constant(family.exact_table(parameters.parameters, scope))
-        table, cells, columns, slopes = family.rational(point, parameters.parameters, scope)
+        if parameter_set.is_input:
+            uniform = modular.distributions(np.ones((scope.rows, scope.node.size)))
+            return Rational.constant(uniform)
+        if parameter_set.fixed:
+            return Rational.constant(family.exact_table(parameter_set.parameters, scope))
+        table, cells, columns, slopes = family.rational(point, parameter_set.parameters, scope)
     order = np.argsort(columns, kind="stable")
     return Rational(table, cells[order], columns[order], slopes[order])

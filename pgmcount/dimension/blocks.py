@@ -1,0 +1,69 @@
+"""Cutting a network into blocks whose Jacobians' ranks add up, and picking out those whose rank is in doubt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from pgmcount.inference import factors
+from pgmcount.model.sets import ParameterSet
+from pgmcount.model.unroll import Node
+from pgmcount.network import Network
+
+
+class DoubtfulBlock(NamedTuple):
+    """Parameter sets that the data may not determine, and the nodes whose tables it takes to tell."""
+
+    sets: list[ParameterSet]
+    nodes: list[Node]
+
+
+def doubtful_blocks(net: Network, counts: Mapping[ParameterSet, int]) -> Iterator[DoubtfulBlock]:
+    """The blocks that have a hidden node or lie below a structural zero. All the others have full rank.
+
+    ``counts`` has the number of free parameters of each set.
+    """
+    set_of = net.unrolled.set_of
+    below_zeros = _descendants_of_zeros(net)
+    for nodes in _independent_blocks(net):
+        block_sets = dict.fromkeys(set_of[node] for node in nodes)
+        free_sets = [parameter_set for parameter_set in block_sets if counts[parameter_set]]
+        if not free_sets:
+            continue
+        if not below_zeros.isdisjoint(nodes):
+            # Some states of the parents may never come together, which only the ancestors can tell.
+            with_ancestors = sorted(factors.ancestors(nodes), key=lambda node: node.name)
+            yield DoubtfulBlock(free_sets, with_ancestors)
+        elif any(net.is_hidden(node) for node in nodes):
+            yield DoubtfulBlock(free_sets, nodes)
+
+
+def _independent_blocks(net: Network) -> list[list[Node]]:
+    """The connected components, where a node is linked to its hidden parents and to the nodes that it shares with."""
+    from networkx.utils import UnionFind
+
+    nodes = net.unrolled.nodes.values()
+    components = UnionFind()
+    for node in nodes:
+        hidden_parents = filter(net.is_hidden, node.parents)
+        components.union(node, net.unrolled.set_of[node].owner, *hidden_parents)
+
+    # Grouped here, since the components' own sets would not keep the order of the nodes.
+    blocks: dict[Node, list[Node]] = {}
+    for node in nodes:
+        blocks.setdefault(components[node], []).append(node)
+    return list(blocks.values())
+
+
+def _descendants_of_zeros(net: Network) -> set[Node]:
+    """The descendants of the nodes whose tables have zeros whatever the parameters."""
+    with_zeros: set[Node] = set()
+    for parameter_set in net.unrolled.sets:
+        if not parameter_set.is_input and parameter_set.family.has_zeros(parameter_set.parameters, parameter_set.fixed):
+            with_zeros.update(parameter_set.nodes)
+
+    descendants: set[Node] = set()
+    for node in net.unrolled.order:
+        if any(parent in with_zeros or parent in descendants for parent in node.parents):
+            descendants.add(node)
+    return descendants
