@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pgmcount.analysis import declared_priors
-from pgmcount.analysis.declared_priors import DeclaredPrior
-from pgmcount.analysis.forecast import Forecast, forecast
+from pgmcount.analysis.alternatives import Alternatives, Baselines, WhatIf, count_table_cells
+from pgmcount.analysis.declared_priors import DeclaredPrior, describe_priors, parameters_in_use
+from pgmcount.analysis.forecast import Forecast, make_forecast
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.counting.tally import Block
-from pgmcount.declaration import reductions
-from pgmcount.errors import PgmcountError, note
-from pgmcount.families import Table
-from pgmcount.families.base import Amount, Sizes
-from pgmcount.families.values import Values
 from pgmcount.language.expressions import Setting, whole
 from pgmcount.network import Network
 from pgmcount.results import Result
@@ -27,32 +21,39 @@ if TYPE_CHECKING:
     from pgmcount.dimension.effective import EffectiveDimension
 
 
-@dataclass(frozen=True)
-class Baselines:
-    """What the same nodes would cost in simpler terms. These ignore ``fixed``, ``zeros`` and ``hidden``."""
-
-    joint: Count | None  # one table over all the nodes; None with gaussian ones
-    tables: Count  # this graph with a full table on every node: what other tools report
-    shared: Count  # the same, shared as declared
-
-
-@dataclass(frozen=True)
-class WhatIf:
-    """The count after each reduction, applied alone."""
-
-    independent: Count
-    localised: Count
-    shared: Count
-    sigmoid: Count
-
-
-class _Cells(Table):
-    def count(self, sizes: Sizes, values: Values) -> Amount:
-        return sizes.states * sizes.rows
-
-
 @dataclass(frozen=True, repr=False)
 class Analysis(Result):
+    """The result of `analyse`.
+
+    Attributes
+    ----------
+    network : Network
+        The network that was analysed.
+    name : str
+        Its name.
+    symbols : dict
+        The value of each of its symbols, or None for one that has no value.
+    nodes : Count
+        The number of nodes, with the plates unrolled.
+    arcs : Count
+        The number of arcs, with the plates unrolled.
+    parameters : Count
+        The number of free parameters.
+    baselines : Baselines
+        What the same nodes would cost as full tables.
+    what_if : WhatIf
+        The count after each reduction.
+    blocks : tuple of Block
+        How the count comes about: groups of nodes that are counted alike. Each has the names ``nodes``, ``parents``,
+        ``family`` and ``share``, and three counts: ``sets`` parameter sets of ``each`` parameters, ``count`` in all.
+    priors : tuple of DeclaredPrior
+        The priors in the network, and what they come to.
+    forecast : Forecast or None
+        What data will show. None unless ``rows`` or ``kl`` was given.
+    effective : EffectiveDimension or None
+        The effective dimension. None unless it was asked for.
+    """
+
     network: Network
     nodes: Count
     arcs: Count
@@ -75,91 +76,110 @@ class Analysis(Result):
     @cached_property
     def _table_cells(self) -> Count:
         """The cells of a full table on every node. As 8-byte numbers, they are the memory that other tools need."""
-        net = self.network
-        return tally(net.with_entries(reductions.as_tables(net.entries, shared=False, table=_Cells()))).parameters()
+        return count_table_cells(self.network)
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as the command's JSON."""
         return {
             "version": JSON_VERSION,
             "name": self.name,
-            "symbols": {name: json_setting(value) for name, value in self.symbols.items()},
+            "symbols": symbols_to_dict(self.network),
             "nodes": self.nodes.to_dict(),
             "arcs": self.arcs.to_dict(),
             "parameters": self.parameters.to_dict(),
-            "baselines": _counts(self.baselines),
-            "what_if": _counts(self.what_if),
+            "baselines": _counts_to_dict(self.baselines),
+            "what_if": _counts_to_dict(self.what_if),
             "blocks": [block.to_dict() for block in self.blocks],
             "priors": [asdict(prior) for prior in self.priors],
-            "effective": self.effective and self.effective.to_dict(),
-            "forecast": self.forecast and {**asdict(self.forecast), "rarest_rows": list(self.forecast.rarest_rows)},
+            "effective": None if self.effective is None else self.effective.to_dict(),
+            "forecast": None if self.forecast is None else _forecast_to_dict(self.forecast),
         }
 
 
-def _counts(group: Baselines | WhatIf) -> dict[str, Any]:
-    counts = {field.name: getattr(group, field.name) for field in fields(group)}
-    return {name: count and count.to_dict() for name, count in counts.items()}
+def _counts_to_dict(counts: Baselines | WhatIf) -> dict[str, Any]:
+    by_name = {}
+    for field in fields(counts):
+        count = getattr(counts, field.name)
+        by_name[field.name] = None if count is None else count.to_dict()
+    return by_name
 
 
-def json_setting(value: Any) -> Any:
+def _forecast_to_dict(forecast: Forecast) -> dict[str, Any]:
+    return asdict(forecast) | {"rarest_rows": list(forecast.rarest_rows)}
+
+
+def symbols_to_dict(net: Network) -> dict[str, Any]:
+    """The values of a network's symbols as JSON holds them: lists for tuples, and floats for fractions."""
+    return {name: _json_value(value) for name, value in net.symbols.items()}
+
+
+def _json_value(value: Any) -> Any:
     if isinstance(value, tuple):
-        return [json_setting(one) for one in value]
-    return value if value is None or isinstance(value, int) else float(value)
+        return [_json_value(element) for element in value]
+    if value is None or isinstance(value, int):
+        return value
+    return float(value)
 
 
 def analyse(net: Network, *, effective: bool = False, rows: int | None = None, kl: float | None = None) -> Analysis:
     """Count a network's free parameters, as formulas in its symbols and, where those have values, as integers.
 
-    Returns a report that prints as the command does. Its attributes are those of its JSON, ``to_dict()``.
-    With ``rows``, it also says what that many rows of data will show; with ``kl``, how many rows that KL needs.
-    With ``effective``, it includes the `effective_dimension`.
+    Parameters
+    ----------
+    net : Network
+        The network. Its symbols and nodes need no values.
+    effective : bool, default False
+        Whether to find the `effective_dimension` too. The forecast then uses it in the place of the count.
+    rows : int, optional
+        Forecast what so many rows of data will show.
+    kl : float, optional
+        Forecast how many rows it takes to bring the expected KL of a fit down to this, in nats. With ``rows`` alone,
+        it is 0.01.
 
+    Returns
+    -------
+    Analysis
+        The counts. It prints as the command does, and ``to_dict()`` gives the command's JSON.
+
+    Examples
+    --------
     >>> import pgmcount
     >>> plate = {"for": "i = 1..M", "states": "K", "parents": "x[1..i-1]"}
-    >>> report = analyse(pgmcount.from_dict({"symbols": {"K": 3, "M": 10}, "nodes": {"x[i]": plate}}))
+    >>> report = pgmcount.analyse(pgmcount.from_dict({"symbols": {"K": 3, "M": 10}, "nodes": {"x[i]": plate}}))
     >>> report.parameters.formula, report.parameters.value, report.what_if.localised.value
     (K**M - 1, 59048, 56)
     """
-    own = tally(net)
-    parameters = own.parameters()
+    counts = tally(net)
+    parameters = counts.parameters()
+    alternatives = Alternatives(net, parameters)
+    baselines = alternatives.baselines(counts)
+    what_if = alternatives.what_if()
 
-    @cache
-    def count(changed: Network) -> Count:
-        return parameters if changed is net else tally(changed).parameters()
+    if rows is not None:
+        rows = whole("the number of rows", rows, 1)
+    priors = describe_priors(net, rows)
 
-    def after(change: Callable[[], Network]) -> Count:
-        try:
-            return count(change())
-        except PgmcountError as error:
-            note(f"one of the comparisons is left out, since it would give a faulty network: {error.message}")
-            return Count(None)
-
-    has_labels = any(entry.share for entry in net.entries)
-    tables = after(lambda: net.with_entries(reductions.as_tables(net.entries, shared=False)))
-    baselines = Baselines(
-        joint=None if any(entry.family.continuous for entry in net.entries) else own.joint(),
-        tables=tables,
-        shared=after(lambda: net.with_entries(reductions.as_tables(net.entries, shared=True)))
-        if has_labels
-        else tables,
-    )
-    what_if = WhatIf(
-        independent=after(lambda: net.localise(0)),
-        localised=after(lambda: net.localise(1)),
-        shared=after(net.share),
-        sigmoid=after(lambda: net.parameterise("sigmoid")),
-    )
-    rows = None if rows is None else whole("the number of rows", rows, 1)
-    priors = declared_priors.declared(net, rows)
-    rank = outlook = None
+    effective_result = None
     if effective:
         from pgmcount.dimension.effective import effective_dimension
 
-        rank = effective_dimension(net)
+        effective_result = effective_dimension(net)
+
+    forecast = None
     if rows is not None or kl is not None:
-        outlook = forecast(
-            net, rows, kl, rank.dimension if rank else parameters.value, declared_priors.parameters_in_use(net, priors)
-        )
-    blocks = tuple(own.blocks())
+        dimension = parameters.value if effective_result is None else effective_result.dimension
+        forecast = make_forecast(net, rows, kl, dimension, parameters_in_use(net, priors))
+
+    blocks = tuple(counts.blocks())
     return Analysis(
-        net, own.nodes(), own.arcs(), parameters, baselines, what_if, blocks, tuple(priors.values()), outlook, rank
+        network=net,
+        nodes=counts.nodes(),
+        arcs=counts.arcs(),
+        parameters=parameters,
+        baselines=baselines,
+        what_if=what_if,
+        blocks=blocks,
+        priors=tuple(priors.values()),
+        forecast=forecast,
+        effective=effective_result,
     )

@@ -2,62 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 
 from pgmcount import limits
-from pgmcount.counting.count import Count
-from pgmcount.counting.method import tally
-from pgmcount.errors import PgmcountError
+from pgmcount.analysis.count_function import CountFunction
 from pgmcount.model.validate import numbers_in
 from pgmcount.network import Network
 
-_SCANNED = 64
-
-
-class Along:
-    """A network's count as a function of one symbol."""
-
-    def __init__(self, net: Network, symbol: str) -> None:
-        self.symbol = symbol
-        self.varies = symbol in net.whole_symbols
-        self.net = net.rebound({symbol: None}) if self.varies else net
-        self._tally = tally(self.net, quiet=True)
-        self._found: dict[int, Count] = {}
-        self.faults: dict[int, PgmcountError] = {}
-
-    def bound(self, value: int) -> Network:
-        return self.net.bind(**{self.symbol: value}) if self.varies else self.net
-
-    def __call__(self, value: int) -> Count:
-        """An empty count where the network is faulty at this value."""
-        value = value if self.varies else 1
-        if value not in self._found:
-            try:
-                net = self.bound(value)
-                found = self._tally.parameters_at(net) or tally(net).parameters()
-                if found._amount is None and net.missing:
-                    raise _Unset(f"{' and '.join(net.missing)} must have a value", net.place, _hint(net.missing))
-            except _Unset:
-                raise
-            except PgmcountError as error:
-                self.faults[value], found = error, Count(None)
-            self._found[value] = found
-        return self._found[value]
-
-
-class _Unset(PgmcountError):
-    pass
-
-
-def _hint(names: Iterable[str]) -> str:
-    return f"Only one symbol varies. Set the others: --set {','.join(f'{name}=3' for name in names)}"
+_SCANNED = 64  # every value up to this is tried
+_NEARBY = 2  # so is every value this close to a number that occurs in the network
 
 
 @dataclass(frozen=True)
 class Largest:
-    """``fits`` is ``nothing``, ``everything``, ``large`` (all values from one on), or ``some``, up to ``largest``."""
+    """How large a symbol can be while one network stays within a budget.
+
+    Attributes
+    ----------
+    fits : str
+        Which values fit the budget: ``"nothing"``, ``"everything"``, ``"large"`` for all values from some point on,
+        or ``"some"`` where there is a largest one.
+    largest : int or None
+        The largest value that fits. None unless ``fits`` is ``"some"``.
+    parameters : int or None
+        The number of free parameters at that value.
+    remark : str or None
+        What else there is to know: where the large values start, that a smaller value does not fit, or that the
+        network is faulty at the next value.
+    """
 
     fits: str
     largest: int | None = None
@@ -65,56 +38,90 @@ class Largest:
     remark: str | None = None
 
 
-def largest(along: Along, budget: int) -> Largest:
-    """Try small values one by one and then doubling ones, and bisect after the last that fits.
+def largest_within(count_at: CountFunction, budget: int) -> Largest:
+    """Find the largest value with at most ``budget`` parameters: probe some values, then bisect after the last fit."""
 
-    A count can fall while the symbol is below the network's other numbers, as a window's does when it outgrows its
-    plate. Above them it never falls, so the search goes on at least that far.
-    """
+    def is_countable(value: int) -> bool:
+        return count_at(value)._amount is not None
 
     def fits(value: int) -> bool:
-        amount = along(value)._amount
-        return amount is not None and amount <= budget
+        return is_countable(value) and bool(count_at(value)._amount <= budget)
 
-    expressions = (expr for e in along.net.entries for expr in (*e.index_expressions(), *e.size_expressions()))
-    numbers = {number for expr in expressions for number in numbers_in(expr, along.net.env)}
-    horizon = 4 * max([_SCANNED // 4, *numbers])
-    beyond = min((budget + 1) * horizon**3, 10 ** (limits.DIGITS - 1))  # a count that has not grown by now never does
-    tried = {
-        *range(1, _SCANNED + 1),
-        *(number + step for number in numbers for step in range(-2, 3) if number + step > 0),
-    }
-    for value in (_SCANNED << doublings for doublings in count(1)):
-        tried.add(value)
-        if value > beyond or (value > horizon and not fits(value)):
-            break
-    fitting = [value for value in sorted(tried) if fits(value)]
+    probes = _values_to_probe(count_at.net, budget, fits)
+    fitting = [value for value in probes if fits(value)]
     if not fitting:
-        unknown = all(along(value)._amount is None for value in tried)
-        return Largest("nothing", remark=_why(along, 1) if unknown else None)
-    low = fitting[-1]
-    misses = [value for value in sorted(tried) if value < low and along(value)._amount is not None and not fits(value)]
-    remark = None
+        if any(is_countable(value) for value in probes):
+            return Largest("nothing")
+        return Largest("nothing", remark=_why_uncountable(count_at, 1))
+
+    # A count can fall before it rises, so values below the last fit may still be over the budget.
+    last_fit = fitting[-1]
+    misses = [value for value in probes if value < last_fit and is_countable(value) and not fits(value)]
+    last_miss = None
     if misses:
-        last = _last(lambda value: not fits(value), misses[-1], min(value for value in fitting if value > misses[-1]))
-        remark = f"the last {along.symbol} below that which does not fit is {last:,}"
-        if low == max(tried):
-            return Largest("large", remark=f"from {along.symbol} = {last + 1:,} on")
-    if low == max(tried):
-        return Largest("everything")
-    low = _last(fits, low, min(value for value in tried if value > low))
-    high = low + 1
-    return Largest("some", low, along(low).value, _why(along, high) if along(high)._amount is None else remark)
+        next_fit = min(value for value in fitting if value > misses[-1])
+        last_miss = _bisect(lambda value: not fits(value), misses[-1], next_fit)
+
+    if last_fit == probes[-1]:
+        if last_miss is None:
+            return Largest("everything")
+        return Largest("large", remark=f"from {count_at.symbol} = {last_miss + 1:,} on")
+
+    next_probe = min(value for value in probes if value > last_fit)
+    largest = _bisect(fits, last_fit, next_probe)
+    remark = None
+    if not is_countable(largest + 1):
+        remark = _why_uncountable(count_at, largest + 1)
+    elif last_miss is not None:
+        remark = f"the last {count_at.symbol} below that which does not fit is {last_miss:,}"
+    return Largest("some", largest, count_at(largest).value, remark)
 
 
-def _last(holds: Callable[[int], bool], low: int, high: int) -> int:
-    """It holds at ``low``, and not at ``high``."""
+def _values_to_probe(net: Network, budget: int, fits: Callable[[int], bool]) -> list[int]:
+    """The values to try, sorted: all small ones, those near a number in the network, and then powers of two.
+
+    A count can fall while the symbol is below the network's other numbers, as a window's does when it outgrows its
+    plate. Above them it never falls, so the doubling goes on at least that far.
+    """
+    numbers = _numbers_in_network(net)
+    probes = set(range(1, _SCANNED + 1))
+    for number in numbers:
+        nearby = (number + step for step in range(-_NEARBY, _NEARBY + 1))
+        probes.update(value for value in nearby if value > 0)
+
+    never_falls_after = max(_SCANNED, 4 * max(numbers, default=0))
+    # A count that has not passed the budget by this value never does.
+    give_up_after = min((budget + 1) * never_falls_after**3, 10 ** (limits.DIGITS - 1))
+    value = _SCANNED
+    while True:
+        value *= 2
+        probes.add(value)
+        if value > give_up_after or (value > never_falls_after and not fits(value)):
+            return sorted(probes)
+
+
+def _numbers_in_network(net: Network) -> set[int]:
+    """The numbers in the network's ranges, subscripts and sizes, with the values of its other symbols."""
+    numbers: set[int] = set()
+    for entry in net.entries:
+        for expression in (*entry.index_expressions(), *entry.size_expressions()):
+            numbers.update(numbers_in(expression, net.env))
+    return numbers
+
+
+def _bisect(holds: Callable[[int], bool], low: int, high: int) -> int:
+    """The last value at which a condition holds, given that it holds at ``low`` and not at ``high``."""
+    # The standard library's bisect takes no bounds beyond 64 bits.
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
+        if holds(middle):
+            low = middle
+        else:
+            high = middle
     return low
 
 
-def _why(along: Along, value: int) -> str:
-    cause = along.faults[value].message if value in along.faults else "it cannot be counted"
-    return f"at {along.symbol} = {value:,}, {cause.removeprefix('at these sizes, ')}"
+def _why_uncountable(count_at: CountFunction, value: int) -> str:
+    fault = count_at.faults.get(value)
+    cause = "it cannot be counted" if fault is None else fault.message.removeprefix("at these sizes, ")
+    return f"at {count_at.symbol} = {value:,}, {cause}"

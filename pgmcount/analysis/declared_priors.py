@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
+from pgmcount.analysis.clusters import expected_clusters
 from pgmcount.counting.method import tally
 from pgmcount.declaration import infinite
 from pgmcount.declaration.entries import Entry, States
@@ -19,131 +18,164 @@ from pgmcount.network import Network
 from pgmcount.priors import Prior, Stick
 from pgmcount.priors.rows import Dirichlet
 
-_NOTICED = 1e-3  # a truncation that declares no tolerance gets a warning when it loses this much
-_SIMULATED_CELLS = 2_000_000
+_NOTICEABLE_MASS = 1e-3  # a truncation that declares no tolerance gets a warning when it loses this much
 _MOST_STATES = 10**18
 
 
 @dataclass(frozen=True)
 class DeclaredPrior:
-    """A figure is None where it does not apply, or where a symbol that it needs has no value."""
+    """The prior of one entry of a network, and what it comes to.
+
+    A figure is None where it does not apply, or where a symbol that it needs has no value.
+
+    Attributes
+    ----------
+    nodes : str
+        The entry's name as it is written, such as ``z[i]``.
+    prior : str
+        The name of the prior.
+    hyperparameters : dict
+        By each hyperparameter's name, a dictionary with its text, ``written``, and its ``value``.
+    states : int or None
+        The number of states of a stick-breaking prior. For an infinite one, it is where sampling cuts the stick.
+    infinite : bool
+        Whether the entry has ``states: inf``.
+    leftover : float or None
+        The probability mass that is expected beyond the stick's last break.
+    tolerance : float or None
+        The leftover mass that the prior accepts.
+    states_needed : int or None
+        The fewest states that leave less than ``tolerance``. None where that takes 10**18 or more.
+    clusters : float or None
+        The number of distinct states that the ``rows`` given to `analyse` are expected to show.
+    """
 
     nodes: str
     prior: str
-    hyperparameters: dict[str, Any]  # each as it is written, and its value
-    states: int | None = None  # of a stick; for an infinite one, where sampling cuts it
+    hyperparameters: dict[str, Any]
+    states: int | None = None
     infinite: bool = False
-    leftover: float | None = None  # the mass that is expected beyond the last break
+    leftover: float | None = None
     tolerance: float | None = None
-    states_needed: int | None = None  # for the tolerance
-    clusters: float | None = None  # the states that so many rows are expected to show
+    states_needed: int | None = None
+    clusters: float | None = None
 
 
-def declared(net: Network, rows: int | None) -> dict[Entry, DeclaredPrior]:
-    return dict(_declared(net, rows))
-
-
-def _declared(net: Network, rows: int | None) -> Iterator[tuple[Entry, DeclaredPrior]]:
+def describe_priors(net: Network, rows: int | None) -> dict[Entry, DeclaredPrior]:
+    """The prior of each entry that has one, with the clusters that ``rows`` rows of data will show, if given."""
+    descriptions = {}
     for entry in net.entries:
-        if prior := infinite.stick_of(entry, net.entries) if entry.states.infinite else entry.prior:
-            found = DeclaredPrior(entry.title, prior.name, _hyper(prior, net.env), infinite=entry.states.infinite)
-            try:
-                size = None if entry.states.infinite else entry.states.size.integer(net.env)
-                if isinstance(prior, Stick):
-                    found = _with_truncation(found, entry, prior, net.env, size)
-                if rows is not None and (isinstance(prior, Stick) or _is_mixture(entry)):
-                    found = replace(found, clusters=clusters(prior, net.env, size, rows * _draws_per_row(net, entry)))
-            except MissingValue:
-                pass
-            yield entry, found
+        prior = infinite.stick_of(entry, net.entries) if entry.states.infinite else entry.prior
+        if prior:
+            descriptions[entry] = _describe(net, entry, prior, rows)
+    return descriptions
 
 
-def _hyper(prior: Prior, env: Env) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, given in prior.hyper:
-        exprs = given if isinstance(given, tuple) else (given,)
-        values = [expr.real(env) for expr in exprs] if all(expr.names <= env.keys() for expr in exprs) else None
+def _describe(net: Network, entry: Entry, prior: Prior, rows: int | None) -> DeclaredPrior:
+    hyperparameters = _hyperparameters(prior, net.env)
+    description = DeclaredPrior(entry.title, prior.name, hyperparameters, infinite=entry.states.infinite)
+    with suppress(MissingValue):  # the figures from there on stay None
+        size = None if entry.states.infinite else entry.states.size.integer(net.env)
+        if isinstance(prior, Stick):
+            description = _with_truncation(description, entry, prior, net.env, size)
+        if rows is not None and (isinstance(prior, Stick) or _is_finite_mixture(entry)):
+            draws = rows * _draws_per_row(net, entry)
+            description = replace(description, clusters=expected_clusters(prior, net.env, size, draws))
+    return description
+
+
+def _hyperparameters(prior: Prior, env: Env) -> dict[str, Any]:
+    """Each hyperparameter's text, and its value if all its symbols have one."""
+    by_name: dict[str, Any] = {}
+    for name, given in prior.hyper:
         if isinstance(given, tuple):
-            found[key] = {"written": f"[{', '.join(map(str, exprs))}]", "value": values}
+            is_known = all(element.names <= env.keys() for element in given)
+            values = [element.real(env) for element in given] if is_known else None
+            by_name[name] = {"written": f"[{', '.join(map(str, given))}]", "value": values}
         else:
-            found[key] = {"written": str(given), "value": values and values[0]}
-    return found
+            value = given.real(env) if given.names <= env.keys() else None
+            by_name[name] = {"written": str(given), "value": value}
+    return by_name
 
 
-def _with_truncation(found: DeclaredPrior, entry: Entry, prior: Stick, env: Env, size: int | None) -> DeclaredPrior:
+def _with_truncation(
+    description: DeclaredPrior, entry: Entry, prior: Stick, env: Env, size: int | None
+) -> DeclaredPrior:
+    """Add the mass that the end of the stick loses, and warn if it is much. ``size`` is None for infinite states."""
     states = size or prior.cut(env)
-    found = replace(found, states=states, leftover=prior.leftover(env, states - 1))
+    leftover = prior.leftover(env, states - 1)
+    description = replace(description, states=states, leftover=leftover)
     if not prior.is_endless:
-        return found
+        return description
+
     tolerance = prior.number("tolerance", env)
-    limit = tolerance if size is None or "tolerance" in dict(prior.hyper) else _NOTICED
-    if found.leftover is not None and found.leftover >= limit and not entry.states.names:
-        enough = prior.states_for(env, limit, _MOST_STATES)
-        fix = (
-            f"{enough:,} states would leave less than {limit:g}" if enough < _MOST_STATES else "use a smaller discount"
-        )
-        lost = f"{states - 1:,} breaks leave {share(found.leftover)} of the mass to the last state"
-        warn(f"the truncation of {entry.title} is too short: {lost}; {fix}", entry.at("states"))
-    needed = prior.states_for(env, tolerance, _MOST_STATES)
-    return replace(found, tolerance=tolerance, states_needed=needed if needed < _MOST_STATES else None)
+    declares_tolerance = "tolerance" in dict(prior.hyper)
+    accepted_mass = tolerance if size is None or declares_tolerance else _NOTICEABLE_MASS
+    if leftover >= accepted_mass and not entry.states.names:  # named states are all there are, and no truncation
+        loss = f"{states - 1:,} breaks leave {share(leftover)} of the mass to the last state"
+        fix = _truncation_fix(prior, env, accepted_mass)
+        warn(f"the truncation of {entry.title} is too short: {loss}; {fix}", entry.at("states"))
+    return replace(description, tolerance=tolerance, states_needed=_states_needed(prior, env, tolerance))
+
+
+def _states_needed(prior: Stick, env: Env, mass: float) -> int | None:
+    """The fewest states that leave less than ``mass``, or None where they are absurdly many."""
+    states = prior.states_for(env, mass, _MOST_STATES)
+    return states if states < _MOST_STATES else None
+
+
+def _truncation_fix(prior: Stick, env: Env, accepted_mass: float) -> str:
+    states = _states_needed(prior, env, accepted_mass)
+    if states is None:
+        return "use a smaller discount"
+    return f"{states:,} states would leave less than {accepted_mass:g}"
 
 
 def share(mass: float) -> str:
-    return f"{mass:.0%}" if mass >= 0.095 else f"{100 * mass:.2g}%" if mass >= 1e-4 else f"{mass:.2g}"
+    """Write a probability ``mass`` to about two digits: ``25%``, ``0.13%``, or ``2.5e-06`` for a tiny one."""
+    if mass >= 0.095:
+        return f"{mass:.0%}"
+    if mass >= 1e-4:
+        return f"{100 * mass:.2g}%"
+    return f"{mass:.2g}"
 
 
-def _is_mixture(entry: Entry) -> bool:
+def _is_finite_mixture(entry: Entry) -> bool:
+    """Whether the entry's states can be read as clusters: unnamed states of a root, with only a Dirichlet prior."""
     return isinstance(entry.prior, Dirichlet) and not entry.parents and not entry.states.names and not entry.values
 
 
 def _draws_per_row(net: Network, entry: Entry) -> int:
-    """A shared plate of roots draws from its stick once for each node."""
+    """How often one row of data draws from one of the entry's distributions: once for each root that shares it."""
     if not entry.share or entry.parents:
         return 1
-    labelled = frozenset().union(*(subscript.names for subscript in entry.share.subscripts))
-    return max(1, math.prod(length(span.integers(net.env)) for index, span in entry.plate if index not in labelled))
+    # An index in the share's label gives each of its values a distribution of its own.
+    label_indices: set[str] = set()
+    for subscript in entry.share.subscripts:
+        label_indices.update(subscript.names)
+    draws = 1
+    for index, span in entry.plate:
+        if index not in label_indices:
+            draws *= length(span.integers(net.env))
+    return max(1, draws)
 
 
-def clusters(prior: Prior, env: Env, states: int | None, n: int) -> float:
-    """The distinct states that n draws from one random row are expected to show."""
-    import mpmath
-
-    if n == 0:
-        return 0
-    with mpmath.workdps(60 + len(str(n))):
-        if isinstance(prior, Dirichlet) and states:
-            listed = any(isinstance(given, tuple) for _, given in prior.hyper)
-            alphas = [mpmath.mpf(a) for a in prior.concentrations(env, states if listed else 1, 1)]
-            alphas = alphas if prior.name == "dirichlet" else [alphas[0] / states]
-            repeats = 1 if listed else states
-            total = repeats * sum(alphas)
-            return float(repeats * sum(1 - mpmath.rf(total - a, n) / mpmath.rf(total, n) for a in alphas))
-        assert isinstance(prior, Stick)
-        if states and not (prior.is_endless and n * prior.leftover(env, states - 1) < 1e-3):
-            return _simulated(prior, env, min(states, _SIMULATED_CELLS), n)
-        alpha, d = map(mpmath.mpf, prior.pitman_yor(env))
-        if d == 0:
-            return float(alpha * (mpmath.digamma(alpha + n) - mpmath.digamma(alpha)))
-        return float((mpmath.rf(alpha + d, n) / mpmath.rf(alpha + 1, n - 1) - alpha) / d)
-
-
-def _simulated(prior: Stick, env: Env, states: int, n: int) -> float:
-    """A stick that is cut short has no formula. The seed is fixed, so the answer is always the same."""
-    size = (min(20_000, _SIMULATED_CELLS // states),)
-    weights = prior.draw(env, np.ones(states, bool), 1, size, np.random.default_rng(0))
-    return float(-np.expm1(float(n) * np.log1p(-np.minimum(weights, 1 - 1e-16))).sum(1).mean())
-
-
-def parameters_in_use(net: Network, priors: dict[Entry, DeclaredPrior]) -> int | None:
-    """The count when each mixture has just the clusters that it is expected to show."""
-    sizes: dict[str, int] = {}
+def parameters_in_use(net: Network, priors: Mapping[Entry, DeclaredPrior]) -> int | None:
+    """The count when each mixture has just the clusters that it is expected to show. None without mixtures."""
+    clusters_by_name: dict[str, int] = {}
     for entry, prior in priors.items():
         if prior.clusters is not None and not entry.values:
-            sizes[entry.name] = max(sizes.get(entry.name, 1), round(prior.clusters))
-    if not sizes:
+            clusters_by_name[entry.name] = max(clusters_by_name.get(entry.name, 1), round(prior.clusters))
+    if not clusters_by_name:
         return None
-    entries = [replace(e, states=States(constant(sizes[e.name]))) if e.name in sizes else e for e in net.entries]
+
+    entries = []
+    for entry in net.entries:
+        if entry.name in clusters_by_name:
+            entries.append(replace(entry, states=States(constant(clusters_by_name[entry.name]))))
+        else:
+            entries.append(entry)
     try:
         return tally(net.with_entries(entries), quiet=True).parameters().value
     except PgmcountError:
-        return None  # a node that shares with one of them has kept its size
+        return None  # a node that shares parameters with a mixture has kept its size, so the two do not match

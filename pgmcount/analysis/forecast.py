@@ -12,65 +12,139 @@ from pgmcount import limits
 from pgmcount.errors import PgmcountError, note
 from pgmcount.families import Table
 from pgmcount.language.expressions import MissingValue
+from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import TooLarge
 from pgmcount.network import Network
+from pgmcount.support.arrays import Floats
 
-USUAL_KL = 0.01
-_NAMED = 3
+_DEFAULT_KL = 0.01
+_RAREST_ROWS = 3  # how many are named
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """KL is in nats, from the true network to one that is fitted with smoothing. What is not known is None."""
+    """How well some rows of data will determine a network.
+
+    KLs are in nats, from the true network to one that is fitted with smoothing. With N rows, each free parameter adds
+    about 1/(2N). An attribute is None where it is not known. The last three need ``rows`` and a network with values.
+
+    Attributes
+    ----------
+    rows : int or None
+        The number of rows of data that was asked about.
+    parameters_in_use : int or None
+        The number of free parameters when each mixture has just the clusters that those rows are expected to show.
+    expected_kl : float or None
+        The expected KL of a fit to those rows.
+    kl : float
+        The KL that is aimed at.
+    rows_needed : int or None
+        The number of rows at which the expected KL comes down to ``kl``.
+    table_rows : int or None
+        How many rows of the network's free tables, which are configurations of parents, can occur at all.
+    unseen_rows : float or None
+        How many of those are expected never to occur in the data.
+    rarest_rows : tuple of dict
+        The least likely row of each of up to three tables, the rarest first. Each has its name, ``row``, and its
+        ``probability``. Empty where it is not known.
+    """
 
     rows: int | None
-    parameters_in_use: int | None  # with each mixture's expected clusters for its states
-    expected_kl: float | None  # at that many rows
+    parameters_in_use: int | None
+    expected_kl: float | None
     kl: float
-    rows_needed: int | None  # for an expected KL of `kl`
-    table_rows: int | None = None  # that can occur at all
-    unseen_rows: float | None = None  # how many of them are expected not to
-    rarest_rows: tuple[dict[str, object], ...] = ()  # each with `row` and `probability`
+    rows_needed: int | None
+    table_rows: int | None = None
+    unseen_rows: float | None = None
+    rarest_rows: tuple[dict[str, object], ...] = ()
 
 
-def forecast(net: Network, rows: int | None, kl: float | None, parameters: int | None, in_use: int | None) -> Forecast:
-    """Each parameter adds about 1/(2N) to the KL."""
-    kl = USUAL_KL if kl is None else kl
+def make_forecast(
+    net: Network, rows: int | None, kl: float | None, parameters: int | None, parameters_in_use: int | None
+) -> Forecast:
+    """Forecast a fit of ``net``.
+
+    Parameters
+    ----------
+    net
+        The network.
+    rows
+        The number of rows of data, if one is asked about.
+    kl
+        The KL to aim at, or None for the default.
+    parameters
+        The number of parameters to be learnt. None where it is infinite or not known.
+    parameters_in_use
+        The number that ``rows`` rows will bring into use. For the expected KL it stands in for missing ``parameters``.
+    """
+    if kl is None:
+        kl = _DEFAULT_KL
     if not 0 < kl < math.inf:
         raise PgmcountError(f"the KL cannot be {kl}", hint="Give a positive number, such as 0.01.")
     if parameters is None and net.missing:
         note(f"the forecast needs a value for {', '.join(net.missing)}")
-    count = parameters if parameters is not None else in_use
-    expected = float(Fraction(count, 2 * rows)) if count is not None and count < 1e300 and rows else None
-    needed = None if parameters is None else math.ceil(parameters / (2 * Fraction(str(kl))))
-    found = Forecast(rows, in_use, expected, kl, needed)
-    return _with_coverage(found, net, rows) if rows and _has_values(net) else found
+
+    # Counts and rows can be too large for floats, so they are divided as fractions.
+    learnt = parameters_in_use if parameters is None else parameters
+    expected_kl = None
+    if rows and learnt is not None and learnt < 1e300:
+        expected_kl = float(Fraction(learnt, 2 * rows))
+    rows_needed = None
+    if parameters is not None:
+        decimal_kl = Fraction(str(kl))  # 0.01 as exactly 1/100, so that rounding up adds no row
+        rows_needed = math.ceil(parameters / (2 * decimal_kl))
+
+    forecast = Forecast(rows, parameters_in_use, expected_kl, kl, rows_needed)
+    if rows and _has_values(net):
+        return _with_coverage(forecast, net, rows)
+    return forecast
 
 
 def _has_values(net: Network) -> bool:
+    """Whether the network can be unrolled, and has the numbers of every node that needs any."""
     if net.missing or not any(entry.values for entry in net.entries):
         return False
     try:
-        return all(one.is_input or one.parameters.numbers is not None for one in net.unrolled.sets)
+        sets = net.unrolled.sets
+        return all(parameter_set.is_input or parameter_set.parameters.numbers is not None for parameter_set in sets)
     except (TooLarge, MissingValue):
         return False
 
 
-def _with_coverage(found: Forecast, net: Network, rows: int) -> Forecast:
+def _is_free_table(parameter_set: ParameterSet) -> bool:
+    return isinstance(parameter_set.family, Table) and not parameter_set.fixed
+
+
+def _with_coverage(forecast: Forecast, net: Network, data_rows: int) -> Forecast:
+    """Add how many rows of the free tables the data will miss, unless the tables are too large to go through."""
     from pgmcount.sampling.marginals import Marginals
 
-    sets = [one for one in net.unrolled.sets if isinstance(one.family, Table) and not one.fixed]
-    if not sets or sum(one.owner.scope.rows * len(one.nodes) for one in sets) > limits.CELLS:
-        return found
-    marginals, possible, unseen, rarest = Marginals(net), 0, 0.0, []
-    for one in sets:
-        chances = marginals.of_any(one.nodes)
-        # A row that a sample did not show may still be possible.
-        can = (chances > 0) | any(node not in marginals.exact for node in one.nodes)
-        possible += int(can.sum())
-        with np.errstate(divide="ignore"):
-            unseen += float(np.exp(float(min(rows, 10**300)) * np.log1p(-np.minimum(chances[can], 1))).sum())
-        row = int(np.where(can, chances, np.inf).argmin())
-        rarest += [(float(chances[row]), one.owner.scope.row_name(row))] if one.owner.parents else []
-    named = tuple({"row": name, "probability": chance} for chance, name in sorted(rarest)[:_NAMED])
-    return replace(found, table_rows=possible, unseen_rows=unseen, rarest_rows=named)
+    tables = list(filter(_is_free_table, net.unrolled.sets))
+    if not tables or sum(table.owner.scope.rows * len(table.nodes) for table in tables) > limits.CELLS:
+        return forecast
+
+    marginals = Marginals(net)
+    table_rows = 0
+    unseen_rows = 0.0
+    rarest_of_each: list[tuple[float, str]] = []
+    for table in tables:
+        probabilities = marginals.of_any(table.nodes)
+        is_estimated = any(node not in marginals.exact for node in table.nodes)
+        is_possible = (probabilities > 0) | is_estimated  # a row that a sample did not show may still be possible
+        table_rows += int(is_possible.sum())
+        unseen_rows += _expected_unseen(probabilities[is_possible], data_rows)
+        if table.owner.parents:
+            rarest = int(np.where(is_possible, probabilities, np.inf).argmin())
+            rarest_of_each.append((float(probabilities[rarest]), table.owner.scope.row_name(rarest)))
+
+    rarest_of_all = sorted(rarest_of_each)[:_RAREST_ROWS]
+    rarest_rows = tuple({"row": name, "probability": probability} for probability, name in rarest_of_all)
+    return replace(forecast, table_rows=table_rows, unseen_rows=unseen_rows, rarest_rows=rarest_rows)
+
+
+def _expected_unseen(probabilities: Floats, trials: int) -> float:
+    """How many of some events are expected never to happen in so many trials: the sum of (1 - p) ** trials."""
+    with np.errstate(divide="ignore"):  # a certain event has log(1 - p) = -inf, which is right
+        log_misses = np.log1p(-np.minimum(probabilities, 1))
+    exponent = float(min(trials, 10**300))  # more would not fit a float
+    return float(np.exp(exponent * log_misses).sum())

@@ -7,38 +7,52 @@ from typing import Any
 
 from pgmcount import limits
 
-_LARGEST = 10**limits.DIGITS
+_TOO_MANY_DIGITS = 10**limits.DIGITS
 
 
 class Count:
-    """A number of parameters, nodes or arcs. Any attribute is None where it is not known.
+    """A number of parameters, nodes or arcs, as a formula and as an integer.
+
+    Any attribute is None where it is not known. With ``states: inf``, a count that grows with those states has the
+    formula ``oo`` and no value.
 
     Attributes
     ----------
-    formula
-        A sympy expression in the network's symbols, whether or not they have values.
-    valid
-        The condition under which the formula holds.
-    bound
+    formula : sympy.Expr or None
+        The count in terms of the network's symbols, whether or not they have values.
+    valid : sympy.logic.boolalg.Boolean
+        The condition on the symbols under which the formula holds.
+    bound : sympy.Expr or None
         The formula with the known values put in, while some symbols have none.
-    value, exact
-        The exact integer, right also where ``valid`` fails, and the same as text. None beyond 1,000 digits.
-    log10
-        The logarithm of the value, at any size.
-    growth
+    value : int or None
+        The exact integer. It is right also where ``valid`` fails. None beyond 1,000 digits.
+    exact : str or None
+        ``value`` as text, for readers of JSON that would round a large integer.
+    log10 : float or None
+        The logarithm of the count to base 10, also beyond 1,000 digits. None where the count is 0.
+    growth : sympy.Expr or None
         The formula's leading terms, without constants.
-    latex
+    latex : str or None
         The formula as LaTeX.
     """
 
+    # This class is the count that is a plain number. Subclasses add formulas with symbols, and infinity.
+    # sympy is imported only where an expression is asked for: a plain network is reported without it.
+
     def __init__(self, number: int | None, is_formula: bool = True) -> None:
-        """A plain number. It is no formula where it comes from unrolling a network that has symbols."""
+        """A count of ``number``, or an unknown one for None.
+
+        ``is_formula`` is False where the number holds only at the present values of the network's symbols, as when
+        it comes from unrolling.
+        """
         self._number = number
         self._is_formula = is_formula and self.value is not None
 
     @property
     def value(self) -> int | None:
-        return self._number if self._number is not None and self._number < _LARGEST else None
+        if self._number is None or self._number >= _TOO_MANY_DIGITS:
+            return None
+        return self._number
 
     @property
     def exact(self) -> str | None:
@@ -50,11 +64,17 @@ class Count:
 
     @property
     def formula(self) -> Any:
-        return _sympy().Integer(self.value) if self._is_formula else None
+        if not self._is_formula:
+            return None
+        import sympy
+
+        return sympy.Integer(self.value)
 
     @property
     def valid(self) -> Any:
-        return _sympy().true
+        import sympy
+
+        return sympy.true
 
     @property
     def bound(self) -> Any:
@@ -62,52 +82,65 @@ class Count:
 
     @property
     def growth(self) -> Any:
-        return _sympy().S.One if self._is_formula else None
+        if not self._is_formula:
+            return None
+        import sympy
+
+        return sympy.S.One
 
     @property
     def latex(self) -> str | None:
         return self.exact if self._is_formula else None
 
-    @property
-    def _terms(self) -> list[Any]:
-        """The formula's terms in the order of the file, where it has symbols. Reports print these."""
-        return []
-
-    @property
-    def _amount(self) -> Any:
-        """A number of any size, by which counts compare; None where it is not known."""
-        return self._number
-
-    @property
-    def _infinite(self) -> bool:
-        return False
-
-    @property
-    def _conditional(self) -> bool:
-        return False
-
-    @property
-    def _holds(self) -> bool:
-        """Whether the formula gives the value."""
-        return True
-
-    def _texts(self) -> dict[str, str | None]:
-        growth = "1" if self._is_formula else None
-        return {"formula": self.latex, "valid": "True", "bound": None, "growth": growth}
-
     def to_dict(self) -> dict[str, Any]:
+        """The attributes as they stand in a command's JSON, with expressions as text."""
         texts = self._texts()
-        numbers = {"value": self.value, "exact": self.exact, "log10": self.log10}
-        return {**{key: texts[key] for key in ("formula", "valid", "bound")}, **numbers, **texts, "latex": self.latex}
+        return {
+            "formula": texts["formula"],
+            "valid": texts["valid"],
+            "bound": texts["bound"],
+            "value": self.value,
+            "exact": self.exact,
+            "log10": self.log10,
+            "growth": texts["growth"],
+            "latex": self.latex,
+        }
 
     def __repr__(self) -> str:
         return f"Count(formula={self._texts()['formula']}, value={self.value})"
 
     def _repr_latex_(self) -> str | None:
-        return self.latex and f"${self.latex}$"
+        return f"${self.latex}$" if self.latex else None
 
+    # The rest is for pgmcount's own reports and searches, and is not public.
 
-def _sympy() -> Any:
-    import sympy
+    @property
+    def _terms(self) -> list[Any]:
+        """The formula's terms as sympy expressions, in the order of the file. Empty where it has no symbols."""
+        return []
 
-    return sympy
+    @property
+    def _amount(self) -> Any:
+        """The count as a number that can be compared, however large it is. None where it is not known."""
+        return self._number
+
+    @property
+    def _infinite(self) -> bool:
+        """Whether the count grows without end with a node's infinite states."""
+        return False
+
+    @property
+    def _conditional(self) -> bool:
+        """Whether ``valid`` rules out any values of the symbols."""
+        return False
+
+    @property
+    def _holds(self) -> bool:
+        """Whether the formula gives ``value`` at the present values of the symbols."""
+        return True
+
+    def _texts(self) -> dict[str, str | None]:
+        """The attributes ``formula``, ``valid``, ``bound`` and ``growth`` as text, by their names."""
+        if not self._is_formula:
+            return {"formula": None, "valid": "True", "bound": None, "growth": None}
+        return {"formula": self.exact, "valid": "True", "bound": None, "growth": "1"}

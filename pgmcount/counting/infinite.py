@@ -1,4 +1,4 @@
-"""Counting with `states: inf`. The size is one more symbol, and a count that depends on it is infinite."""
+"""Counting with `states: inf`. The size is treated as one more symbol, and a count that depends on it is infinite."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import Any
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.tally import Block, Tally
-from pgmcount.declaration.entries import INFINITE
+from pgmcount.declaration.entries import INFINITE, Entry
 from pgmcount.network import Network
 
 
 class Infinity(Count):
+    """An infinite count. It has no ``value``, and compares as larger than any other."""
+
     _infinite = True
     _amount = math.inf
     latex = r"\infty"
@@ -27,37 +29,63 @@ class Infinity(Count):
 
         return sympy.oo
 
-    growth = formula
+    @property
+    def growth(self) -> Any:
+        return self.formula
 
     def _texts(self) -> dict[str, str | None]:
         return {"formula": "oo", "valid": "True", "bound": None, "growth": "oo"}
 
 
 class Unbounded(Tally):
-    def __init__(self, net: Network, count: Callable[[Network], Tally]) -> None:
-        self.inner = count(replace(net, symbols={**net.symbols, INFINITE.name: None}))
-        self.surely = any(
-            entry.states.infinite and not entry.fixed and not entry.plate and entry.family.prior_kind
-            for entry in net.entries
-        )
+    """The counts of a network in which some nodes have infinitely many states.
+
+    Parameters
+    ----------
+    net
+        The network.
+    count_finite
+        Counts a network with finite states. It gets ``net`` with the infinite size as a symbol without a value.
+    """
+
+    def __init__(self, net: Network, count_finite: Callable[[Network], Tally]) -> None:
+        with_size_symbol = replace(net, symbols={**net.symbols, INFINITE.name: None})
+        self._symbolic = count_finite(with_size_symbol)
+        self._is_surely_infinite = any(_has_infinitely_many_parameters(entry) for entry in net.entries)
 
     def parameters(self) -> Count:
-        return Infinity() if self.surely else _judged(self.inner.parameters())
+        if self._is_surely_infinite:
+            return Infinity()
+        return _at_infinite_size(self._symbolic.parameters())
 
     def nodes(self) -> Count:
-        return self.inner.nodes()
+        return self._symbolic.nodes()
 
     def arcs(self) -> Count:
-        return self.inner.arcs()
+        return self._symbolic.arcs()
 
     def joint(self) -> Count:
-        return _judged(self.inner.joint())
+        return _at_infinite_size(self._symbolic.joint())
 
     def blocks(self) -> Iterator[Block]:
-        return (replace(block, each=_judged(block.each), count=_judged(block.count)) for block in self.inner.blocks())
+        for block in self._symbolic.blocks():
+            yield replace(block, each=_at_infinite_size(block.each), count=_at_infinite_size(block.count))
 
 
-def _judged(count: Count) -> Count:
-    if count.formula is None or all(symbol.name != INFINITE.name for symbol in count.formula.free_symbols):
+def _has_infinitely_many_parameters(entry: Entry) -> bool:
+    """Whether this is plain from the entry alone, without a formula. For a plate it is not: that may be empty."""
+    has_free_parameters = not entry.fixed and bool(entry.family.prior_kind)
+    return entry.states.infinite and has_free_parameters and not entry.plate
+
+
+def _at_infinite_size(count: Count) -> Count:
+    """What a count comes to when the symbol for the infinite size is infinite."""
+    if count.formula is None:
         return count
-    return Infinity() if count._amount is None else Count(count.value, is_formula=False)
+    symbol_names = {symbol.name for symbol in count.formula.free_symbols}
+    if INFINITE.name not in symbol_names:
+        return count
+    if count._amount is None:
+        return Infinity()
+    # At the other symbols' values the size drops out, as with an empty plate. So the value holds, but not the formula.
+    return Count(count.value, is_formula=False)

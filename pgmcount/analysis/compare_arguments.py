@@ -1,0 +1,64 @@
+"""Reading the arguments of `compare`: the names of the networks, the range of a symbol, and a budget."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from pgmcount import limits
+from pgmcount.errors import PgmcountError, quote
+from pgmcount.language import expressions
+from pgmcount.network import Network
+
+_RANGE = re.compile(r"\s*(?P<symbol>\w+)\s*=(?P<first>.+?)\.\.(?P<last>.+)")
+
+
+def name_networks(nets: Iterable[Network] | Mapping[str, Network]) -> dict[str, Network]:
+    """The networks by distinct names. Those of one name are told apart by their files, or else by a number."""
+    if isinstance(nets, Mapping):
+        return dict(nets)
+    networks = list(nets)
+    names = [net.name or f"network {number}" for number, net in enumerate(networks, 1)]
+
+    uses = Counter(names)
+    for position, net in enumerate(networks):
+        if uses[names[position]] > 1 and net.place:
+            names[position] = str(net.place)
+
+    uses = Counter(names)
+    for position, name in enumerate(names):
+        if uses[name] > 1:
+            names[position] = f"{name} ({position + 1})"
+    return dict(zip(names, networks, strict=True))
+
+
+def read_range(over: str | Mapping[str, Iterable[int]]) -> tuple[str, list[int]]:
+    """The symbol and the values that ``"M=1..50"`` or ``{"M": range(1, 51)}`` stands for."""
+    hint = f"Write M=1..50: one symbol, and from 1 to {limits.COMPARED:,} whole numbers of 1 or more."
+    try:
+        values_by_symbol = _parse_range(over) if isinstance(over, str) else over
+        [(symbol, given_values)] = values_by_symbol.items()  # a ValueError unless there is exactly one symbol
+        values = [int(value) for value in given_values]
+    except (AttributeError, ValueError, TypeError, PgmcountError):
+        raise PgmcountError(f"{quote(str(over))} is not a range of a symbol", hint=hint) from None
+    if not 0 < len(values) <= limits.COMPARED or min(values) < 1:
+        raise PgmcountError(f"the range of {symbol} is empty, too long, or starts below 1", hint=hint)
+    return symbol, values
+
+
+def _parse_range(text: str) -> Mapping[str, Iterable[int]]:
+    match = _RANGE.fullmatch(text)
+    if match is None:
+        raise ValueError(text)
+    first = expressions.parse(match["first"], ()).integer({})
+    last = expressions.parse(match["last"], ()).integer({})
+    last = min(last, first + limits.COMPARED)  # still too long, but quick to list and refuse
+    return {match["symbol"]: range(first, last + 1)}
+
+
+def read_budget(budget: float) -> int:
+    """The budget as a whole number of parameters, rounded down."""
+    if isinstance(budget, str) or not 0 <= budget < 10**limits.DIGITS:
+        raise PgmcountError(f"the budget cannot be {budget!r}", hint="Give a number, 0 or more.")
+    return int(budget)
