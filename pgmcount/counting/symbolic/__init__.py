@@ -1,6 +1,14 @@
 """Closed forms. Only this package imports sympy, so a network of plain nodes and numbers is counted without it.
 
-docs/methods.md describes the method. From the bottom up: `algebra` and `numeric` handle expressions, `guards` and
-`regions` integer inequalities, and `sums` antidifferences; `cells`, `sharing` and `faults` apply them to entries;
-`validity` and `forms` choose what to show; `count` and `derive` put it together.
+Take the chain x[i], for i in 1..M, with K states and the parent x[i-1]. Its plate splits into two *cells*: i = 1,
+where the parent is dropped, and i >= 2. A node has K - 1 parameters in the first and K*(K - 1) in the second. Summing
+each cell gives a *term*, and the terms add up to (K - 1) + (M - 1)*K*(K - 1). docs/methods.md describes the method.
+
+The modules, from the bottom up:
+
+- Expressions: `algebra`, `masks`, `numeric` and `notation`.
+- Sets of integer points: `guards`, `feasibility`, `loops`, `regions` and `sums`, all under a `deadline`.
+- The network's entries as such sets: `arrays`, `cells`, `sharing`, `faults` and `parts`.
+- What is shown: `validity`, `forms`, `arrangement` and `growth`.
+- The results: `terms`, `count`, `blocks` and `crosscheck`. `derive` puts it all together, and is the place to start.
 """

@@ -1,12 +1,16 @@
-"""Our expressions in sympy, and the few functions that it must leave alone."""
+"""The file's expressions as sympy formulas, and safe operations on them.
+
+sympy evaluates eagerly: it would write out 10**1000000000, and spend seconds on comparing the arguments of a max. So
+floor division, max and huge powers are functions of our own, which it leaves alone. For example, `min(i, M) // 2`
+becomes Quotient(-Larger(-i, -M), 2). `notation.for_display` turns them back before a user sees them.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from itertools import chain, count
 from typing import Any
 
 import sympy
@@ -15,6 +19,7 @@ from pgmcount import limits
 from pgmcount.language.expressions import Expr
 
 Formula = Any  # a sympy expression
+Substitution = Mapping[Formula, Formula]
 
 
 class NoClosedForm(Exception):
@@ -22,39 +27,52 @@ class NoClosedForm(Exception):
 
 
 class Index(sympy.Symbol):  # type: ignore[misc]
-    """A variable that is summed over. Every other symbol is a positive integer."""
+    """A variable that is summed over, and may be any integer. Every other symbol is a positive integer.
+
+    The indices that this package makes up have a "#" in their names, so they cannot clash with a file's.
+    """
+
+
+# In each `eval` below, None tells sympy to leave the call unevaluated.
 
 
 class Quotient(sympy.Function):  # type: ignore[misc]
-    """a // c, with a and c kept apart."""
+    """dividend // divisor. Unlike sympy's floor, it keeps its two arguments apart."""
 
     @classmethod
-    def eval(cls, a: Formula, c: Formula) -> Formula:
-        if a.is_Rational and c.is_Rational and c:
-            return a // c
-        return a if c == 1 else None
+    def eval(cls, dividend: Formula, divisor: Formula) -> Formula:
+        if dividend.is_Rational and divisor.is_Rational and divisor != 0:
+            return dividend // divisor
+        if divisor == 1:
+            return dividend
+        return None
 
 
 class Larger(sympy.Function):  # type: ignore[misc]
-    """max(a, b), without sympy's slow attempts to compare the two."""
+    """max(left, right), without sympy's slow attempts to compare the two."""
 
     @classmethod
-    def eval(cls, a: Formula, b: Formula) -> Formula:
-        return (a if a - b >= 0 else b) if (a - b).is_Rational else None
+    def eval(cls, left: Formula, right: Formula) -> Formula:
+        difference = left - right
+        if not difference.is_Rational:
+            return None
+        return left if difference >= 0 else right
 
 
 class Several(sympy.Function):  # type: ignore[misc]
-    """1, but 0 for a node of one state. Formulas take it as 1; values do not."""
+    """The indicator of size > 1. Values use it as it is; a formula shows 1, and assumes size >= 2."""
 
     @classmethod
     def eval(cls, size: Formula) -> Formula:
-        return sympy.Integer(int(bool(size > 1))) if size.is_Rational else None
+        if not size.is_Rational:
+            return None
+        return sympy.S.One if size > 1 else sympy.S.Zero
 
 
 class Huge(sympy.Function):  # type: ignore[misc]
-    """A power that must never be expanded, such as 10**1000000000."""
+    """A power that must never be expanded, such as 10**1000000000. It prints like any other power."""
 
-    precedence = 60
+    precedence = 60  # that of sympy's Pow, so that printers bracket it alike
 
     def _unevaluated(self) -> Formula:
         return sympy.Pow(*self.args, evaluate=False)
@@ -70,20 +88,22 @@ class Huge(sympy.Function):  # type: ignore[misc]
 
 
 def power(base: Formula, exponent: Formula) -> Formula:
+    """Return ``base**exponent``, as a `Huge` where it has too many digits to write out. Either may be an int."""
     base, exponent = sympy.S(base), sympy.S(exponent)
     if base == 1:
         return base
-    if base.is_Pow and base.base.is_Symbol:  # symbols are positive, which sympy is not told
+    if base.is_Pow and base.base.is_Symbol:
+        # (K**a)**b is K**(a*b) because symbols are positive, which sympy is not told.
         return power(base.base, base.exp * exponent)
     if exponent.is_Integer and base != 0:
-        digits = math.log10(max(abs(base.p), base.q)) if base.is_Rational else 1
-        if abs(exponent) > limits.DIGITS / max(digits, 0.1):
+        digits_of_base = math.log10(max(abs(base.p), base.q)) if base.is_Rational else 1
+        if abs(exponent) > limits.DIGITS / max(digits_of_base, 0.1):
             return Huge(base, exponent)
     return base**exponent
 
 
-def substitute(expr: Formula, values: Mapping[Formula, Formula]) -> Formula:
-    """Like xreplace, but safe from huge powers."""
+def substitute(expr: Formula, values: Substitution) -> Formula:
+    """Return ``expr`` with each key of ``values`` replaced by its value. Unlike xreplace, it expands no huge power."""
     if expr in values:
         return sympy.S(values[expr])
     if not expr.args:
@@ -91,7 +111,26 @@ def substitute(expr: Formula, values: Mapping[Formula, Formula]) -> Formula:
     args = [substitute(arg, values) for arg in expr.args]
     if all(new is old for new, old in zip(args, expr.args, strict=True)):
         return expr
-    return power(*args) if expr.is_Pow or isinstance(expr, Huge) else expr.func(*args)
+    if expr.is_Pow or isinstance(expr, Huge):
+        return power(*args)
+    return expr.func(*args)
+
+
+def _floor_division(dividend: Formula, divisor: Formula) -> Formula:
+    return Quotient(sympy.expand(dividend), divisor)
+
+
+def _remainder(dividend: Formula, divisor: Formula) -> Formula:
+    return dividend - divisor * _floor_division(dividend, divisor)
+
+
+def _maximum(first: Formula, *rest: Formula) -> Formula:
+    return Larger(first, _maximum(*rest)) if rest else first
+
+
+def _minimum(*args: Formula) -> Formula:
+    negated = [-arg for arg in args]
+    return -_maximum(*negated)
 
 
 _OPERATIONS: dict[str, Callable[..., Formula]] = {
@@ -99,20 +138,21 @@ _OPERATIONS: dict[str, Callable[..., Formula]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "//": lambda a, c: Quotient(sympy.expand(a), c),
-    "%": lambda a, c: a - c * Quotient(sympy.expand(a), c),
+    "//": _floor_division,
+    "%": _remainder,
     "^": power,
     "negative": operator.neg,
-    "max": lambda first, *rest: Larger(first, _OPERATIONS["max"](*rest)) if rest else first,
-    "min": lambda *args: -_OPERATIONS["max"](*(-arg for arg in args)),
+    "max": _maximum,
+    "min": _minimum,
 }
 
 
 @lru_cache(maxsize=4096)
-def formula(expr: Expr, indices: frozenset[str] = frozenset()) -> Formula:
+def to_formula(expr: Expr, indices: frozenset[str] = frozenset()) -> Formula:
+    """Return the file's expression ``expr`` in sympy. Each name in ``indices`` becomes an `Index`."""
     if not expr.names:
         return sympy.Rational(expr.value({}))
-    args = [formula(arg, indices) for arg in expr.args]
+    args = [to_formula(arg, indices) for arg in expr.args]
     if expr.op == "item":
         return sympy.IndexedBase(sympy.Symbol(expr.name))[args[0]]
     if expr.op == "name":
@@ -121,102 +161,54 @@ def formula(expr: Expr, indices: frozenset[str] = frozenset()) -> Formula:
 
 
 def has_index(expr: Formula) -> bool:
+    """Return whether ``expr`` depends on an `Index` that no sum inside it binds."""
     return any(isinstance(symbol, Index) for symbol in expr.free_symbols)
 
 
+def is_positive(expr: Formula) -> bool:
+    """Return whether the form of ``expr`` alone shows it to be a positive integer, as that of K*M + 1 does."""
+    if expr.is_Add or expr.is_Mul:
+        return all(map(is_positive, expr.args))
+    if expr.is_Pow:
+        return is_positive(expr.base) and (is_positive(expr.exp) or is_positive(expr.exp + 1))
+    if expr.is_Integer:
+        return bool(expr > 0)
+    return bool(expr.is_Symbol) and not isinstance(expr, Index)
+
+
 def merge_powers(expr: Formula) -> Formula:
-    """K*K**r as K**(r + 1), and 2*2**M as 2**(M + 1)."""
+    """Return ``expr`` with one power for each base in a product: K*K**r as K**(r + 1), and 2*2**M as 2**(M + 1)."""
     if expr.is_Add:
         return sympy.Add(*map(merge_powers, expr.args))
     if not expr.is_Mul:
         return expr
+
     coefficient, factors = expr.as_coeff_mul()
     exponents: dict[Formula, Formula] = {}
-    for base, exponent in (factor.as_base_exp() for factor in factors):
+    for factor in factors:
+        base, exponent = factor.as_base_exp()
         base = merge_powers(base)
         exponents[base] = exponents.get(base, 0) + exponent
+
+    # Move the powers of each integer base out of the coefficient and into that base's exponent.
     for base in exponents:
         if base.is_Integer and base > 1:
             shift = sympy.multiplicity(base, abs(coefficient.p)) - sympy.multiplicity(base, coefficient.q)
-            coefficient, exponents[base] = coefficient / base**shift, exponents[base] + shift
-    return scaled(coefficient, sympy.Mul(*(power(base, _tidy(exponent)) for base, exponent in exponents.items())))
+            coefficient /= base**shift
+            exponents[base] += shift
+
+    powers = [power(base, _factored_if_shorter(exponent)) for base, exponent in exponents.items()]
+    return scaled(coefficient, sympy.Mul(*powers))
 
 
-def _tidy(exponent: Formula) -> Formula:
-    return min(exponent, sympy.factor(exponent), key=sympy.count_ops) if len(exponent.args) > 1 else exponent
+def _factored_if_shorter(exponent: Formula) -> Formula:
+    if len(exponent.args) <= 1:
+        return exponent
+    return min(exponent, sympy.factor(exponent), key=sympy.count_ops)
 
 
 def scaled(coefficient: Formula, expr: Formula) -> Formula:
-    """3*(K - 1) as it stands; sympy would multiply it out."""
+    """Return the number ``coefficient`` times ``expr``, keeping brackets: sympy would make 3*(K - 1) into 3*K - 3."""
     if expr.is_Add and abs(coefficient) != 1:
         return sympy.Mul(coefficient, expr, evaluate=False)
     return coefficient * expr
-
-
-class Masks:
-    """Stand-ins for all that is not a polynomial, one for each power K**monomial, so that sympy can cancel."""
-
-    def __init__(self) -> None:
-        self.hidden: dict[Formula, Formula] = {}
-
-    def _dummy(self, expr: Formula) -> Formula:
-        # Named symbols, unlike Dummies, let sympy's cache serve the next expression.
-        return self.hidden.setdefault(expr, sympy.Symbol(f"#m{len(self.hidden)}"))
-
-    def hide(self, expr: Formula) -> Formula:
-        if expr.is_Add or expr.is_Mul:
-            return expr.func(*map(self.hide, expr.args))
-        if not expr.is_Pow:
-            return expr if expr.is_Atom and not expr.is_Indexed else self._dummy(expr)
-        base, exponent = expr.args
-        if exponent.is_Integer:
-            return self.hide(base) ** exponent if abs(exponent) <= (64 if base.is_Symbol else 8) else self._dummy(expr)
-        result = sympy.S.One
-        for term in sympy.Add.make_args(sympy.expand(exponent)):
-            coefficient, monomial = term.as_coeff_Mul()
-            if term.is_Integer:
-                result *= self.hide(power(base, term))
-            elif abs(coefficient.p) > 64:
-                result *= self._dummy(sympy.Pow(base, term))
-            else:
-                result *= self._dummy(sympy.Pow(base, monomial / coefficient.q)) ** coefficient.p
-        return result
-
-    def show(self, expr: Formula) -> Formula:
-        return merge_powers(_replaced(expr, {dummy: hidden for hidden, dummy in self.hidden.items()}))
-
-
-def _replaced(expr: Formula, values: Mapping[Formula, Formula]) -> Formula:
-    if expr.is_Mul:
-        coefficient, rest = expr.as_coeff_Mul()
-        return scaled(coefficient, sympy.Mul(*(_replaced(arg, values) for arg in sympy.Mul.make_args(rest))))
-    return expr.func(*(_replaced(arg, values) for arg in expr.args)) if expr.args else values.get(expr, expr)
-
-
-@lru_cache(maxsize=4096)
-def is_zero(expr: Formula) -> bool:
-    return bool(expr == 0 or sympy.expand(Masks().hide(expr).as_numer_denom()[0]) == 0)
-
-
-def plain(expr: Formula, taken: Collection[str] = ()) -> Formula:
-    """The expression in sympy's own terms, for those who read it."""
-    if not expr.has(Index, Quotient, Larger, Several):
-        return expr
-    used = {*taken, *(symbol.name for symbol in expr.atoms(sympy.Symbol))}
-    fresh = (name for name in chain("jklmn", (f"j{n}" for n in count())) if name not in used)
-    indices = sorted(expr.atoms(Index), key=str)
-    return _plain(expr, {index: sympy.Symbol(next(fresh) if "#" in index.name else index.name) for index in indices})
-
-
-def _plain(expr: Formula, names: Mapping[Formula, Formula]) -> Formula:
-    if not expr.has(Index, Quotient, Larger, Several) or not expr.args:
-        return names.get(expr, expr)
-    args = [_plain(arg, names) for arg in expr.args]
-    if isinstance(expr, Several):
-        return sympy.S.One
-    if isinstance(expr, Quotient):
-        return sympy.floor(args[0] / args[1])
-    if isinstance(expr, Larger):
-        negated = all(arg.could_extract_minus_sign() for arg in args)
-        return -sympy.Min(*(-arg for arg in args)) if negated else sympy.Max(*args)
-    return scaled(args[0], sympy.Mul(*args[1:])) if expr.is_Mul and args[0].is_Rational else expr.func(*args)

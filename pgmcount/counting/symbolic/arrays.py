@@ -1,145 +1,236 @@
-"""Where the nodes of entries and arrays are, as regions."""
+"""Plates, arrays and parent references as regions.
+
+An entry describes its nodes by its own indices, but a child finds them by their subscripts. So each entry of an array
+is restated on the array's *axes*, as a *piece*: x[i+1] for i in 1..M is the piece 2 <= axis 0 <= M + 1. A reference
+such as x[i-r..i-1] is a *target* on the same axes. The parents that exist are where the target meets the pieces.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, formula, has_index, substitute
-from pgmcount.counting.symbolic.guards import Guards, at_least, between, implies
-from pgmcount.counting.symbolic.regions import unfold
+from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, has_index, substitute, to_formula
+from pgmcount.counting.symbolic.feasibility import implies
+from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between
+from pgmcount.counting.symbolic.regions import resolve_extrema
 from pgmcount.declaration.entries import Entry, Reference, Span, ends
 from pgmcount.declaration.lookup import Lookup
 
-Ends = tuple[Formula, Formula]
+# A new piece is tried only against this many of the latest, so that a long written-out array takes linear time.
+_JOIN_CANDIDATES = 8
+
+
+class Interval(NamedTuple):
+    """The integers from ``low`` to ``high``, both included."""
+
+    low: Formula
+    high: Formula
+
+
+class NodeSize(NamedTuple):
+    """A node's number of states, and its number of dimensions, which is 0 unless it is continuous."""
+
+    states: Formula
+    dimensions: Formula
 
 
 @cache
-def axis(n: int) -> Formula:
-    """The n-th subscript of a parent."""
-    return Index(f"#p{n}")
+def axis(position: int) -> Formula:
+    """Return the index that stands for an array's subscript at ``position``, counted from 0."""
+    return Index(f"#p{position}")
 
 
 def indices_of(entry: Entry) -> list[Formula]:
-    return [Index(index) for index, _ in entry.plate]
+    """Return the indices of the plate of ``entry``, outermost first."""
+    return [Index(name) for name, _ in entry.plate]
 
 
-def size_of(entry: Entry) -> tuple[Formula, Formula]:
-    """The number of states and of dimensions."""
+def size_of(entry: Entry) -> NodeSize:
+    """Return the size of a node of ``entry``, in terms of the entry's indices."""
+    states = to_formula(entry.states.size, entry.indices)
     width = entry.family.width
-    return formula(entry.states.size, entry.indices), formula(width, entry.indices) if width else sympy.S.Zero
+    dimensions = to_formula(width, entry.indices) if width else sympy.S.Zero
+    return NodeSize(states, dimensions)
 
 
-def domains(entry: Entry) -> Iterator[Guards]:
-    """The entry's plate, as one region or, where its ranges have a min or a max, as several."""
-    bounds = [formula(end, entry.indices) for _, span in entry.plate for end in span]
-    for chosen, guards in unfold(bounds, ()):
-        ranges = zip(indices_of(entry), chosen[::2], chosen[1::2], strict=True)
-        yield (*(guard for index, low, high in ranges for guard in between(index, low, high)), *guards)
+def within(point: Iterable[Formula], box: Iterable[Interval]) -> Guards:
+    """Return the guards under which each coordinate of ``point`` lies in its interval of ``box``."""
+    guards: list[Guard] = []
+    for coordinate, (low, high) in zip(point, box, strict=True):
+        guards.extend(between(coordinate, low, high))
+    return tuple(guards)
+
+
+def plate_regions(entry: Entry) -> Iterator[Guards]:
+    """Yield the plate of ``entry`` as disjoint regions. There are several only if its ranges have a min or a max."""
+    range_ends = _ends_of([span for _, span in entry.plate], entry)
+    for resolved_ends, case in resolve_extrema(range_ends):
+        yield within(indices_of(entry), _as_intervals(resolved_ends)) + case
+
+
+def _ends_of(spans: Iterable[Span], entry: Entry) -> list[Formula]:
+    """The flat list low, high, low, high, ... in which `resolve_extrema` takes the ends of ranges."""
+    flat_ends = []
+    for span in spans:
+        flat_ends.append(to_formula(span.low, entry.indices))
+        flat_ends.append(to_formula(span.high, entry.indices))
+    return flat_ends
+
+
+def _as_intervals(flat_ends: Sequence[Formula]) -> tuple[Interval, ...]:
+    lows, highs = flat_ends[::2], flat_ends[1::2]
+    return tuple(map(Interval, lows, highs))
 
 
 class Piece(NamedTuple):
-    """A part of an array: the range on each axis, and the nodes' sizes, in terms of the axes."""
+    """A part of an array, whose nodes have one formula for their size. Its formulas are in terms of the axes."""
 
-    box: tuple[Ends, ...]
-    conditions: tuple[Formula, ...]  # each is 0 or more
-    size: tuple[Formula, Formula]
+    box: tuple[Interval, ...]  # the range on each axis
+    conditions: tuple[Formula, ...]  # further limits on the piece: each is 0 or more
+    size: NodeSize
     entry: Entry
 
     def contains(self, point: Sequence[Formula]) -> Guards:
-        at = {axis(n): value for n, value in enumerate(point)}
-        inside = (gap for n, (low, high) in enumerate(self.box) for gap in (axis(n) - low, high - axis(n)))
-        return tuple(at_least(substitute(gap, at)) for gap in (*inside, *self.conditions))
+        """Return the guards under which the node with the subscripts ``point`` lies in this piece."""
+        margins = []
+        for position, (low, high) in enumerate(self.box):
+            margins.append(axis(position) - low)
+            margins.append(high - axis(position))
+        margins.extend(self.conditions)
+        coordinates = _by_axis(point)
+        return tuple(at_least(substitute(margin, coordinates), 0) for margin in margins)
 
-    def size_at(self, point: Sequence[Formula]) -> list[Formula]:
-        return [substitute(size, {axis(n): value for n, value in enumerate(point)}) for size in self.size]
+    def size_at(self, point: Sequence[Formula]) -> NodeSize:
+        """Return the size of the node with the subscripts ``point``."""
+        coordinates = _by_axis(point)
+        return NodeSize(substitute(self.size.states, coordinates), substitute(self.size.dimensions, coordinates))
 
 
-def _pieces(entry: Entry) -> Iterator[Piece]:
-    subscripts = [formula(subscript, entry.indices) for subscript in entry.subscripts]
-    spans = dict(zip(indices_of(entry), (span for _, span in entry.plate), strict=True))
-    solved, box = {}, []
-    for n, subscript in enumerate(subscripts):
-        index = next((index for index in spans if index not in solved and subscript.has(index)), None)
-        if index is None:
-            box.append((subscript, subscript))
+def _by_axis(point: Sequence[Formula]) -> dict[Formula, Formula]:
+    return {axis(position): coordinate for position, coordinate in enumerate(point)}
+
+
+def _pieces_of(entry: Entry) -> Iterator[Piece]:
+    """Restate an entry on its array's axes. Each subscript must be fixed already, or be a new index plus an offset."""
+    spans = {Index(name): span for name, span in entry.plate}
+    solved_indices: dict[Formula, Formula] = {}  # each index in terms of an axis
+    box_ends = []
+    for position, written_subscript in enumerate(entry.subscripts):
+        subscript = to_formula(written_subscript, entry.indices)
+        new_indices = [index for index in spans if index not in solved_indices and subscript.has(index)]
+        if not new_indices:
+            box_ends += [subscript, subscript]
             continue
+        index = new_indices[0]
         offset = subscript - index
-        if has_index(offset):
+        if has_index(offset):  # a stride, as in x[2*i], or a second index
             raise NoClosedForm
-        solved[index] = axis(n) - offset
-        box.append(
-            (formula(spans[index].low, entry.indices) + offset, formula(spans[index].high, entry.indices) + offset)
-        )
-    size = tuple(substitute(size, solved) for size in size_of(entry))
-    for chosen, guards in unfold([substitute(end, solved) for pair in box for end in pair], ()):
-        conditions = tuple(guard.expr for guard in guards)
-        yield Piece(tuple(zip(chosen[::2], chosen[1::2], strict=True)), conditions, (size[0], size[1]), entry)
+        solved_indices[index] = axis(position) - offset
+        low, high = _ends_of([spans[index]], entry)
+        box_ends += [low + offset, high + offset]
+
+    states, dimensions = size_of(entry)
+    size = NodeSize(substitute(states, solved_indices), substitute(dimensions, solved_indices))
+    box_ends = [substitute(end, solved_indices) for end in box_ends]
+    for resolved_ends, case in resolve_extrema(box_ends):
+        conditions = tuple(guard.expr for guard in case)
+        yield Piece(_as_intervals(resolved_ends), conditions, size, entry)
 
 
-def _joined(a: Piece, b: Piece) -> Piece | None:
-    """One piece for two, where the second begins just after the first: z[1] and z[2..T] are z[1..T]."""
-    differing = [n for n in range(len(a.box)) if a.box[n] != b.box[n]]
-    if len(differing) != 1 or a.size != b.size or a.conditions or b.conditions:
+def _joined(first: Piece, second: Piece) -> Piece | None:
+    """One piece for two, if the second begins just after the first: z[1] and z[2..T] are z[1..T]."""
+    if first.size != second.size or first.conditions or second.conditions:
         return None
-    (n,) = differing
-    (low, middle), (start, high) = a.box[n], b.box[n]
-    if start - middle != 1 or not all(implies((), at_least(end + 1, begin)) for begin, end in (a.box[n], b.box[n])):
+    differing_axes = [position for position, interval in enumerate(first.box) if interval != second.box[position]]
+    if len(differing_axes) != 1:
         return None
-    return a._replace(box=(*a.box[:n], (low, high), *a.box[n + 1 :]))
+    (position,) = differing_axes
+    before, after = first.box[position], second.box[position]
+    if after.low - before.high != 1:
+        return None
+    for low, high in (before, after):
+        if not implies((), at_least(high + 1, low)):  # a range of negative length would eat into its neighbour
+            return None
+    box = list(first.box)
+    box[position] = Interval(before.low, after.high)
+    return first._replace(box=tuple(box))
+
+
+def _add_piece(pieces: list[Piece], piece: Piece) -> None:
+    """Append a piece, after joining to it any recent pieces that it touches."""
+    for neighbour in reversed(pieces[-_JOIN_CANDIDATES:]):
+        joined = _joined(neighbour, piece) or _joined(piece, neighbour)
+        if joined is not None:
+            pieces.remove(neighbour)
+            piece = joined
+    pieces.append(piece)
 
 
 class Arrays:
+    """The pieces of each array of a network, worked out when they are first asked for."""
+
     def __init__(self, lookup: Lookup) -> None:
         self.lookup = lookup
-        self._found: dict[str, list[Piece]] = {}
+        self._pieces_by_name: dict[str, list[Piece]] = {}
 
     def pieces(self, name: str) -> list[Piece]:
-        if name not in self._found:
+        """Return the pieces that make up the array ``name``."""
+        if name not in self._pieces_by_name:
             pieces: list[Piece] = []
-            for piece in (piece for entry in self.lookup.arrays[name] for piece in _pieces(entry)):
-                for other in pieces[::-1][:8]:
-                    if joined := _joined(other, piece) or _joined(piece, other):
-                        pieces.remove(other)
-                        piece = joined
-                pieces.append(piece)
-            self._found[name] = pieces
-        return self._found[name]
+            for entry in self.lookup.arrays[name]:
+                for piece in _pieces_of(entry):
+                    _add_piece(pieces, piece)
+            self._pieces_by_name[name] = pieces
+        return self._pieces_by_name[name]
 
     def reached_by(self, reference: Reference) -> list[Piece]:
+        """Return the pieces in which the parents of ``reference`` may lie. A plain node is a piece with no axes."""
         if reference.subscripts:
             return self.pieces(reference.name)
         (entry,) = self.lookup.sources(reference)
-        return [Piece((), (), size_of(entry), entry)]
+        return [Piece(box=(), conditions=(), size=size_of(entry), entry=entry)]
 
 
 class Target(NamedTuple):
-    """What a reference lists, in the part of a plate where ``case`` holds."""
+    """The nodes that a reference lists, whether or not they exist, in terms of the child's indices."""
 
-    ends: list[Ends]
-    ranges: list[int]  # the axes on which it is a range
-    needs: Guards
-    case: Guards
+    box: tuple[Interval, ...]  # on each axis; a single subscript has equal ends
+    range_positions: list[int]  # the axes on which the reference is written as a range
+    needs: Guards  # unless these hold, it lists nothing
+    case: Guards  # the part of the child's plate in which each min and max has the value used here
 
     @property
     def point(self) -> list[Formula]:
-        return [axis(n) if n in self.ranges else low for n, (low, _) in enumerate(self.ends)]
+        """The subscripts of a listed node: the axis itself where there is a range, and else the one subscript."""
+        point = [interval.low for interval in self.box]
+        for position in self.range_positions:
+            point[position] = axis(position)
+        return point
 
     @property
     def axes(self) -> list[Formula]:
-        return [axis(n) for n in self.ranges]
+        """The indices that run through the ranges."""
+        return [axis(position) for position in self.range_positions]
 
     @property
     def listed(self) -> Guards:
-        return (*(guard for n in self.ranges for guard in between(axis(n), *self.ends[n])), *self.needs)
+        """The guards under which `point` is one of the listed nodes."""
+        ranges = [self.box[position] for position in self.range_positions]
+        return within(self.axes, ranges) + self.needs
 
 
-def targets(reference: Reference, entry: Entry, context: Guards) -> Iterator[Target]:
-    exprs = [formula(end, entry.indices) for subscript in reference.subscripts for end in ends(subscript)]
-    ranges = [n for n, subscript in enumerate(reference.subscripts) if isinstance(subscript, Span)]
-    for chosen, case in unfold([*exprs, *(formula(need, entry.indices) for need in reference.needs)], context):
-        pairs = list(zip(chosen[: len(exprs) : 2], chosen[1 : len(exprs) : 2], strict=True))
-        yield Target(pairs, ranges, tuple(at_least(need, 1) for need in chosen[len(exprs) :]), case)
+def targets(reference: Reference, child: Entry, context: Guards) -> Iterator[Target]:
+    """Yield what ``reference``, a parent of ``child``, lists in the region ``context``: a target for each case."""
+    box_ends = _ends_of(map(ends, reference.subscripts), child)
+    needs = [to_formula(need, child.indices) for need in reference.needs]
+    range_positions = [
+        position for position, subscript in enumerate(reference.subscripts) if isinstance(subscript, Span)
+    ]
+    for resolved, case in resolve_extrema(box_ends + needs, context):
+        box = _as_intervals(resolved[: len(box_ends)])
+        need_guards = tuple(at_least(need, 1) for need in resolved[len(box_ends) :])
+        yield Target(box, range_positions, need_guards, case)

@@ -1,4 +1,9 @@
-"""Cells: the parts of a plate in which every node keeps its parents in the same way."""
+"""Cells: the parts of a plate in which every node keeps its parents in the same way.
+
+A parent that falls outside its array is dropped, so nodes near an edge have fewer. With the parents x[i-r..i-1], the
+plate i in 1..M has two cells: up to i = r + 1 a node keeps x[1..i-1], and after that all r parents. Within a cell, all
+that a family's count depends on is one formula in the indices: the tables have K**(i - 1) rows here, and K**r there.
+"""
 
 from __future__ import annotations
 
@@ -10,98 +15,112 @@ from typing import NamedTuple
 import sympy
 
 from pgmcount.counting.symbolic import sums
-from pgmcount.counting.symbolic.algebra import Formula, Several, plain
-from pgmcount.counting.symbolic.arrays import Arrays, Piece, Target, domains, size_of, targets
+from pgmcount.counting.symbolic.algebra import Formula, Several
+from pgmcount.counting.symbolic.arrays import Arrays, Interval, NodeSize, Piece, Target, plate_regions, size_of, targets
 from pgmcount.counting.symbolic.guards import Guards
-from pgmcount.counting.symbolic.regions import Limit, partition, walks
+from pgmcount.counting.symbolic.loops import Loop, loop_nests
+from pgmcount.counting.symbolic.notation import slice_text
+from pgmcount.counting.symbolic.regions import partition
 from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.families.base import Sizes
 
 
-class Run(NamedTuple):
-    """Parents that lie in one piece of an array."""
+class ParentRun(NamedTuple):
+    """Parents that lie in one piece of an array, with a loop for each range of their reference."""
 
     piece: Piece
-    limits: tuple[Limit, ...]
+    loops: tuple[Loop, ...]
 
 
-class Kept(NamedTuple):
+class ClippedReference(NamedTuple):
+    """A reference, cut down to the parents that exist. It has no runs if all of them are dropped."""
+
     reference: Reference
     target: Target
-    runs: tuple[Run, ...]
+    runs: tuple[ParentRun, ...]
 
     def __str__(self) -> str:
         """The parents that are left, in the words of the file where none is lost."""
         texts = []
         for run in self.runs:
-            ends = dict(zip(self.target.ranges, (limit[1:3] for limit in run.limits), strict=True))
-            if all(ends[n] == self.target.ends[n] for n in ends):
+            box = list(self.target.box)
+            for position, loop in zip(self.target.range_positions, run.loops, strict=True):
+                box[position] = Interval(loop.low, loop.high)
+            if tuple(box) == self.target.box:
                 return self.reference.text
-            texts.append(element(self.reference.name, [ends.get(n, pair) for n, pair in enumerate(self.target.ends)]))
+            texts.append(slice_text(self.reference.name, box))
         return ", ".join(texts)
-
-
-def element(name: str, ends: list[tuple[Formula, Formula]]) -> str:
-    def short(expr: Formula) -> str:
-        text = str(plain(expr)).replace(" ", "").replace("**", "^")
-        positive, negative = sympy.Add.make_args(expr), text.startswith("-")
-        if negative and len(positive) > 1:  # M - w, not -w + M
-            text = "+".join(sorted(map(short, positive), key=lambda term: term.startswith("-"))).replace("+-", "-")
-        return text
-
-    subscripts = [short(low) if low == high else f"{short(low)}..{short(high)}" for low, high in ends]
-    return f"{name}[{','.join(subscripts)}]" if subscripts else name
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
+    """The nodes of ``entry`` whose indices satisfy ``guards``, with what is left there of each of its references."""
+
     entry: Entry
     guards: Guards
-    parents: tuple[Kept, ...] = ()
+    parents: tuple[ClippedReference, ...] = ()
 
-    def _runs(self) -> Iterator[tuple[Formula, Formula, tuple[Limit, ...]]]:
-        for kept in self.parents:
-            for run in kept.runs:
-                states, dimensions = run.piece.size_at(kept.target.point)
-                yield states, dimensions, run.limits
+    def _parent_sizes(self) -> Iterator[tuple[NodeSize, tuple[Loop, ...]]]:
+        """For each run, the size of a parent, and the loops over its parents."""
+        for clipped in self.parents:
+            for run in clipped.runs:
+                yield run.piece.size_at(clipped.target.point), run.loops
 
     @cached_property
-    def arcs(self) -> Formula:
-        return sympy.Add(*(sums.total(1, limits) for _, _, limits in self._runs()))
+    def parent_count(self) -> Formula:
+        """The number of parents of one node, in terms of the entry's indices."""
+        run_lengths = [sums.total(1, loops) for _, loops in self._parent_sizes()]
+        return sympy.Add(*run_lengths)
 
     @cached_property
     def sizes(self) -> Sizes:
-        runs = list(self._runs())
+        """All that the count of one node depends on, in terms of the entry's indices."""
+        rows, dummies, scores, covariates = [], [], [], []
+        for parent, loops in self._parent_sizes():
+            rows.append(sums.product(parent.states, loops))
+            dummies.append(sums.total(parent.states - 1, loops))
+            scores.append(sums.total(Several(parent.states), loops))
+            covariates.append(sums.total(parent.dimensions, loops))
         states, dimensions = size_of(self.entry)
         return Sizes(
             states=states,
             several=Several(states),
             dimensions=dimensions,
-            rows=sympy.Mul(*(sums.product(size, limits) for size, _, limits in runs)),
-            dummies=sympy.Add(*(sums.total(size - 1, limits) for size, _, limits in runs)),
-            scores=sympy.Add(*(sums.total(Several(size), limits) for size, _, limits in runs)),
-            covariates=sympy.Add(*(sums.total(width, limits) for _, width, limits in runs)),
+            rows=sympy.Mul(*rows),
+            dummies=sympy.Add(*dummies),
+            scores=sympy.Add(*scores),
+            covariates=sympy.Add(*covariates),
         )
 
 
-def cells(entry: Entry, arrays: Arrays) -> list[Cell]:
-    found = [Cell(entry, domain) for domain in domains(entry)]
+def cells_of(entry: Entry, arrays: Arrays) -> list[Cell]:
+    """Return the disjoint cells of the plate of ``entry``, whose parents are looked up in ``arrays``."""
+    cells = [Cell(entry, region) for region in plate_regions(entry)]
     for reference in entry.parents:
-        found = [part for cell in found for part in _split(cell, reference, arrays)]
-    return found
+        finer_cells: list[Cell] = []
+        for cell in cells:
+            finer_cells.extend(_split(cell, reference, arrays))
+        cells = finer_cells
+    return cells
 
 
 def _split(cell: Cell, reference: Reference, arrays: Arrays) -> Iterator[Cell]:
-    # Sharing tells patterns apart by their runs, so there a run may not be empty.
-    tight = cell.entry.share is not None
+    """Split a cell by which parents of one more reference exist."""
+    # Sharing tells patterns of parents apart by their runs, so there a run may not be empty.
+    allow_empty = cell.entry.share is None
     for target in targets(reference, cell.entry, cell.guards):
         context = cell.guards + target.case
-        found = [
-            (Run(piece, walk.limits), walk.guards)
-            for piece in arrays.reached_by(reference)
-            for walk in walks(target.axes, target.listed + piece.contains(target.point), context, tight)
-        ]
-        for guards, live in partition(context, [guards for _, guards in found]):
-            if live or reference.loose or reference.needs or target.ranges:  # else it is a fault
-                kept = Kept(reference, target, tuple(found[n][0] for n in live))
-                yield Cell(cell.entry, guards, (*cell.parents, kept))
+        runs, run_guards = [], []
+        for piece in arrays.reached_by(reference):
+            existing_parents = target.listed + piece.contains(target.point)
+            for nest in loop_nests(target.axes, existing_parents, context, allow_empty):
+                runs.append(ParentRun(piece, nest.loops))
+                run_guards.append(nest.guards)
+
+        may_be_dropped = reference.loose or reference.needs or target.range_positions
+        for guards, active_cases in partition(context, run_guards):
+            if not active_cases and not may_be_dropped:
+                continue  # a required parent is missing here, which `faults` reports
+            active_runs = tuple(runs[position] for position in active_cases)
+            clipped = ClippedReference(reference, target, active_runs)
+            yield Cell(cell.entry, guards, (*cell.parents, clipped))

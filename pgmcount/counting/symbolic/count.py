@@ -1,167 +1,229 @@
-"""A count that is a sum of terms, each under its guards."""
+"""A count that is a sum of terms, each under its guards.
+
+Its value and its formula are reached separately. The value adds up the terms that apply at the symbols' values. The
+formula adds up those that apply at large sizes, and comes with a condition. So for a window of r parents the formula
+may need M >= r, while the value is right at M = 2 and r = 5 too.
+"""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import sympy
 
 from pgmcount import limits
 from pgmcount.counting.count import Count
-from pgmcount.counting.symbolic import forms, numeric, sums, validity
-from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, has_index, plain, substitute
-from pgmcount.counting.symbolic.guards import Guards, time_limit
-from pgmcount.counting.symbolic.regions import Limit, Walk
+from pgmcount.counting.symbolic import numeric, validity
+from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, Substitution, has_index, substitute
+from pgmcount.counting.symbolic.arrangement import arrange
+from pgmcount.counting.symbolic.deadline import time_limit
+from pgmcount.counting.symbolic.forms import denominators
+from pgmcount.counting.symbolic.growth import leading_terms
+from pgmcount.counting.symbolic.guards import Guards, all_hold
+from pgmcount.counting.symbolic.notation import for_display
+from pgmcount.counting.symbolic.terms import Term, integer_values, value_of
 from pgmcount.errors import PgmcountError, note
 from pgmcount.language.expressions import Env, MissingValue
-
-ALWAYS = Walk((), ())
-
-
-class Term(NamedTuple):
-    """The sum of ``summand`` over a walk."""
-
-    summand: Formula
-    walk: Walk = ALWAYS
-
-    @property
-    def expr(self) -> Formula:
-        return sums.total(self.summand, self.walk.limits)
-
-    def value(self, env: Env) -> numeric.Value:
-        if not validity.holds(self.walk.guards + self.walk.occupied, env):
-            return 0
-        try:
-            return numeric.evaluate(self.expr, env)
-        except ZeroDivisionError:  # a ratio of 1, as at K = 1, has another antidifference
-            known = _known(env)
-            bounds = [
-                Limit(i, substitute(low, known), substitute(high, known), only)
-                for i, low, high, only in self.walk.limits
-            ]
-            return numeric.evaluate(sums.total(substitute(self.summand, known), bounds), env)
-
-
-def _known(env: Env) -> dict[Formula, Formula]:
-    return {sympy.Symbol(name): sympy.Integer(value) for name, value in env.items() if isinstance(value, int)}
-
-
-def value_of(terms: Sequence[Term], env: Env) -> numeric.Value:
-    return reduce(numeric.add, (numeric.multiply(n, term.value(env)) for term, n in Counter(terms).items()), 0)
 
 
 @dataclass(frozen=True)
 class Regime:
     """What all the counts of one network have in common."""
 
-    env: Env
-    names: Sequence[str]
-    large: Env = field(default_factory=dict)  # the sizes at which the formula is chosen
-    faults: Sequence[Guards] = ()
-    equations: Sequence[Formula] = ()
-    points: Sequence[Env] = ()  # small sizes at which the terms agree with unrolling
+    env: Env  # the symbols' own values; some may have none
+    symbol_names: Sequence[str]  # all the integer symbols
+    large_sizes: Env = field(default_factory=dict)  # the values at which the formula's terms are chosen
+    fault_regions: Sequence[Guards] = ()  # the values at which the network is faulty
+    equations: Sequence[Formula] = ()  # what sharing requires of the symbols
+    checked_sizes: Sequence[Env] = ()  # small values at which the terms agree with unrolling
+
+
+class _ClosedForm(NamedTuple):
+    """A formula as it is shown. It has no summands if there is no formula."""
+
+    summands: Sequence[Formula]
+    condition: Formula
+
+
+_NO_FORMULA = _ClosedForm((), sympy.true)
 
 
 class SymbolicCount(Count):
-    def __init__(self, parts: Sequence[tuple[Hashable, Term]], regime: Regime) -> None:
-        """``parts`` gives each term after its entry."""
-        self._parts = parts
-        self._all = [term for _, term in parts]
+    """A `Count` whose value and formula are each worked out when they are first asked for.
+
+    Parameters
+    ----------
+    entry_terms
+        Pairs of an entry and one of its terms. The formula may gather the terms of an entry into one.
+    regime
+        The values of the network's symbols, and the limits on them.
+    """
+
+    def __init__(self, entry_terms: Sequence[tuple[Hashable, Term]], regime: Regime) -> None:
+        self._entry_terms = entry_terms
+        self._all_terms = [term for _, term in entry_terms]
         self._regime = regime
 
+    @classmethod
+    def of_terms(cls, terms: Iterable[Term], regime: Regime) -> SymbolicCount:
+        """Return the count that is the sum of ``terms`` under ``regime``, with no grouping by entry."""
+        return cls([(None, term) for term in terms], regime)
+
     @property
-    def _varies(self) -> bool:
-        """Whether this is the count of one set, and differs along its plate."""
-        return len(self._all) == 1 and not self._all[0].walk.limits and has_index(self._all[0].summand)
+    def _varies_along_plate(self) -> bool:
+        """Whether this is the count of one set and has an index, as K**i does. It has a formula then, but no value."""
+        if len(self._all_terms) != 1:
+            return False
+        (term,) = self._all_terms
+        return not term.nest.loops and has_index(term.summand)
 
     # The value.
 
     @cached_property
     def _amount(self) -> numeric.Value:
-        env = self._regime.env
-        if self._varies:
+        if self._varies_along_plate:
             return None
         try:
-            return value_of(self._all, env)
+            return value_of(self._all_terms, self._regime.env)
         except MissingValue:
-            return self._without_the_missing()
+            return self._amount_from_formula()
         except numeric.TooLong:
             note(f"a count was left without a value: it needs more than {limits.SUM_TERMS:,} steps, or is too large")
             return None
 
-    def _without_the_missing(self) -> numeric.Value | None:
-        """The value, where the symbols that have none turn out not to matter."""
+    def _amount_from_formula(self) -> numeric.Value | None:
+        """The value, if the symbols that have none drop out of the formula and of its condition."""
+        env = self._regime.env
         try:
-            known = self.formula is not None and numeric.evaluate(self.valid, self._regime.env)
-            return numeric.evaluate(self.formula, self._regime.env) if known else None
+            if self.formula is None or not numeric.evaluate(self.valid, env):
+                return None
+            return numeric.evaluate(self.formula, env)
         except (MissingValue, numeric.TooLong):
             return None
 
     @property
     def value(self) -> int | None:
         amount = self._amount
-        return int(amount) if numeric.is_exact(amount) and amount < 10**limits.DIGITS else None
+        if numeric.is_exact(amount) and amount < 10**limits.DIGITS:
+            return int(amount)
+        return None
 
     @property
     def log10(self) -> float | None:
-        found = numeric.log10(self._amount) if self._amount is not None and self._amount > 0 else math.inf
-        return found if math.isfinite(found) else None
+        if self._amount is None or self._amount <= 0:
+            return None
+        logarithm = numeric.log10(self._amount)
+        return logarithm if math.isfinite(logarithm) else None
 
     # The formula.
 
-    def _arranged(self, env: Env, known: dict[Formula, Formula]) -> list[Formula]:
-        live = [(key, term) for key, term in self._parts if validity.holds(term.walk.guards, env)]
-        exprs = {term: plain(substitute(term.expr, known), self._regime.names) for term in {term for _, term in live}}
-        return forms.arranged([(key, exprs[term]) for key, term in live])
-
     @cached_property
-    def _shown(self) -> tuple[list[Formula], Formula]:
+    def _closed_form(self) -> _ClosedForm:
         regime = self._regime
         try:
             with time_limit():
-                parts = self._arranged(regime.large, {})
-                region = validity.region_of(self._by_guards(), regime.faults, regime.large)
-                valid = validity.condition(region, [*regime.equations, *self._assumptions(parts)])
+                summands = self._summands_at(regime.large_sizes, substitution={})
+                region = validity.valid_region(self._guarded_sums(), regime.fault_regions, regime.large_sizes)
+                assumptions = [*regime.equations, *self._several_states(), *_nonzero_denominators(summands)]
+                condition = validity.as_condition(region, assumptions)
         except NoClosedForm:
-            return [], sympy.true
-        valid = plain(valid, regime.names)
-        parts = parts or [sympy.S.Zero]
-        return (parts, valid) if self._is_right(sympy.Add(*parts), valid) else ([], sympy.true)
+            return _NO_FORMULA
+        closed_form = _ClosedForm(summands or [sympy.S.Zero], for_display(condition, regime.symbol_names))
+        return closed_form if self._agrees_with_terms(closed_form) else _NO_FORMULA
 
-    def _by_guards(self) -> validity.Terms:
-        grouped: dict[Guards, list[Formula]] = {}
-        for term, n in Counter(self._all).items():
-            grouped.setdefault(term.walk.guards, []).append(n * term.expr.replace(Several, lambda _: sympy.S.One))
-        return tuple((guards, sympy.Add(*exprs)) for guards, exprs in grouped.items())
+    def _summands_at(self, sizes: Env, substitution: Substitution) -> list[Formula]:
+        """The terms that apply at these sizes, with the substitution made, in their most readable arrangement."""
+        displayed: dict[Term, Formula] = {}
+        entry_formulas = []
+        for entry, term in self._entry_terms:
+            if not all_hold(term.nest.guards, sizes):
+                continue
+            if term not in displayed:
+                displayed[term] = for_display(substitute(term.expr, substitution), self._regime.symbol_names)
+            entry_formulas.append((entry, displayed[term]))
+        return arrange(entry_formulas)
 
-    def _assumptions(self, parts: list[Formula]) -> list[Formula]:
-        """That a node has several states, where the formula needs it to, and that no denominator is 0."""
-        sizes = {one.args[0] for term in set(self._all) for one in term.expr.atoms(Several)}
-        found = [size >= 2 for size in sizes if not has_index(size) and not size.has(sympy.Indexed)]
-        for below in set().union(*map(forms.denominators, parts)):
-            found.append(below + 1 >= 2 if (below + 1).is_Symbol else sympy.Ne(below, 0))
-        return found
+    def _guarded_sums(self) -> tuple[validity.GuardedSum, ...]:
+        """The terms added up by their guards, with every node taken to have several states."""
+        exprs_by_guards: defaultdict[Guards, list[Formula]] = defaultdict(list)
+        for term, repeats in Counter(self._all_terms).items():
+            expr = term.expr.replace(Several, lambda size: sympy.S.One)
+            exprs_by_guards[term.nest.guards].append(repeats * expr)
+        return tuple(validity.GuardedSum(guards, sympy.Add(*exprs)) for guards, exprs in exprs_by_guards.items())
 
-    def _is_right(self, formula: Formula, valid: Formula) -> bool:
-        """A last check of the simplified formula, and of its condition, against the terms."""
-        for env in () if self._varies else self._regime.points:
+    def _several_states(self) -> list[Formula]:
+        """The conditions size >= 2, under which the formula may show Several(size) as 1."""
+        sizes = set()
+        for term in set(self._all_terms):
+            for indicator in term.expr.atoms(Several):
+                sizes.add(indicator.args[0])
+        return [size >= 2 for size in sizes if not has_index(size) and not size.has(sympy.Indexed)]
+
+    def _agrees_with_terms(self, closed_form: _ClosedForm) -> bool:
+        """A last check of the simplified formula, at each checked size that satisfies its condition."""
+        if self._varies_along_plate:
+            return True
+        formula = sympy.Add(*closed_form.summands)
+        for env in self._regime.checked_sizes:
             try:
-                if numeric.evaluate(valid, env) and not numeric.same(
-                    numeric.evaluate(formula, env), value_of(self._all, env)
-                ):
+                if not numeric.evaluate(closed_form.condition, env):
+                    continue
+                if not numeric.are_equal(numeric.evaluate(formula, env), value_of(self._all_terms, env)):
                     return False
             except (PgmcountError, numeric.TooLong):
                 continue
         return True
 
+    @cached_property
+    def formula(self) -> Any:
+        summands = self._closed_form.summands
+        return sympy.Add(*summands) if summands else None
+
+    @property
+    def valid(self) -> Any:
+        return self._closed_form.condition
+
+    @cached_property
+    def bound(self) -> Any:
+        env = self._regime.env
+        if self.formula is None or self._amount is not None:
+            return None
+        if all(name in env for name in self._regime.symbol_names):
+            return None
+        known_values = integer_values(env)
+        if not known_values:
+            return self.formula
+        sizes = env if self._guards_are_decided_by(env) else self._regime.large_sizes
+        bound_formula = sympy.Add(*self._summands_at(sizes, known_values))
+        return None if bound_formula.has(sympy.nan, sympy.zoo) else bound_formula
+
+    def _guards_are_decided_by(self, env: Env) -> bool:
+        for term in self._all_terms:
+            for guard in term.nest.guards:
+                if any(atom not in env for atom, _ in guard.terms):
+                    return False
+        return True
+
+    @property
+    def growth(self) -> Any:
+        return None if self.formula is None else leading_terms(self.formula)
+
+    @property
+    def latex(self) -> str | None:
+        return None if self.formula is None else str(sympy.latex(self.formula))
+
+    # What reports ask of a count; `Count` describes these.
+
     @property
     def _terms(self) -> list[Any]:
-        return self._shown[0] if self.formula is not None and self.formula.free_symbols else []
+        if self.formula is None or not self.formula.free_symbols:
+            return []
+        return list(self._closed_form.summands)
 
     @property
     def _conditional(self) -> bool:
@@ -172,38 +234,21 @@ class SymbolicCount(Count):
         if self.formula is None or self._amount is None:
             return False
         try:
-            return numeric.same(numeric.evaluate(self.formula, self._regime.env), self._amount)
+            return numeric.are_equal(numeric.evaluate(self.formula, self._regime.env), self._amount)
         except (PgmcountError, numeric.TooLong, ZeroDivisionError):
             return False
 
-    @cached_property
-    def formula(self) -> Any:
-        return sympy.Add(*self._shown[0]) if self._shown[0] else None
-
-    @property
-    def valid(self) -> Any:
-        return self._shown[1]
-
-    @cached_property
-    def bound(self) -> Any:
-        env = self._regime.env
-        if self.formula is None or self._amount is not None or all(name in env for name in self._regime.names):
-            return None
-        known = _known(env)
-        if not known:
-            return self.formula
-        decided = all(atom in env for term in self._all for guard in term.walk.guards for atom, _ in guard.terms)
-        found = sympy.Add(*self._arranged(env if decided else self._regime.large, known))
-        return None if found.has(sympy.nan, sympy.zoo) else found
-
-    @property
-    def growth(self) -> Any:
-        return None if self.formula is None else forms.growth(self.formula)
-
-    @property
-    def latex(self) -> str | None:
-        return None if self.formula is None else str(sympy.latex(self.formula))
-
     def _texts(self) -> dict[str, str | None]:
-        found = {"formula": self.formula, "valid": self.valid, "bound": self.bound, "growth": self.growth}
-        return {key: None if value is None else str(value) for key, value in found.items()}
+        formulas = {"formula": self.formula, "valid": self.valid, "bound": self.bound, "growth": self.growth}
+        return {key: None if formula is None else str(formula) for key, formula in formulas.items()}
+
+
+def _nonzero_denominators(summands: Iterable[Formula]) -> list[Formula]:
+    """The conditions under which no summand divides by 0. For the denominator K - 1, that is K >= 2."""
+    conditions = []
+    for denominator in set().union(*map(denominators, summands)):
+        if (denominator + 1).is_Symbol:
+            conditions.append(denominator + 1 >= 2)
+        else:
+            conditions.append(sympy.Ne(denominator, 0))
+    return conditions

@@ -1,292 +1,178 @@
-"""From a declared network to the terms of its counts."""
+"""From a declared network to its counts in closed form.
+
+The network is split into parts, its faults are found, sizes are chosen at which to show its formulas, and the result
+is checked against unrolling. Each count is then a sum over the parts. In a chain, the part x[2..M] adds K*(K - 1) to
+the parameters and 1 to the arcs, for each i in 2..M.
+"""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import sympy
 
-from pgmcount.counting import walk
 from pgmcount.counting.count import Count
-from pgmcount.counting.symbolic import faults, numeric, sharing, sums, validity
-from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, formula, power, substitute
-from pgmcount.counting.symbolic.arrays import Arrays, domains, indices_of, size_of
-from pgmcount.counting.symbolic.cells import Cell, cells, element
-from pgmcount.counting.symbolic.count import ALWAYS, Regime, SymbolicCount, Term, value_of
-from pgmcount.counting.symbolic.guards import time_limit
-from pgmcount.counting.symbolic.regions import Walk, partition, walks
-from pgmcount.counting.tally import Block, Tally, owners
+from pgmcount.counting.symbolic import sums
+from pgmcount.counting.symbolic.algebra import Formula, power, to_formula
+from pgmcount.counting.symbolic.arrays import Arrays, indices_of, plate_regions
+from pgmcount.counting.symbolic.blocks import blocks_of
+from pgmcount.counting.symbolic.count import Regime, SymbolicCount
+from pgmcount.counting.symbolic.crosscheck import check_against_unrolling
+from pgmcount.counting.symbolic.deadline import time_limit
+from pgmcount.counting.symbolic.faults import find_faults, raise_if_faulty
+from pgmcount.counting.symbolic.guards import Guard, Guards
+from pgmcount.counting.symbolic.loops import ONCE, LoopNest, loop_nests
+from pgmcount.counting.symbolic.parts import Decomposition, Part, decompose, in_plate_order
+from pgmcount.counting.symbolic.regions import partition
+from pgmcount.counting.symbolic.terms import Term
+from pgmcount.counting.symbolic.validity import choose_large_sizes
+from pgmcount.counting.tally import Block, Tally
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
-from pgmcount.errors import PgmcountError
-from pgmcount.families.base import Family, Sizes
-from pgmcount.families.values import Values
-from pgmcount.language.expressions import Env, MissingValue
-from pgmcount.model.sets import Unrolled
-from pgmcount.model.unroll import unroll
-from pgmcount.model.validate import trials
 from pgmcount.network import Network
-
-_CHECKED_NODES = 400
-
-
-@dataclass(slots=True)
-class _Part:
-    """A cell, or a single node, with its terms."""
-
-    entry: Entry
-    parents: Sequence[object]
-    each: Formula
-    arcs: Formula
-    nodes: Sequence[Walk] = (ALWAYS,)
-    sets: Sequence[tuple[Walk, Formula]] = field(default_factory=list)
 
 
 class Derived(Tally):
-    """Raises NoClosedForm where the method fails, and PgmcountError where the symbols' values meet a fault."""
+    """The counts of a network, as formulas in its symbols.
+
+    Parameters
+    ----------
+    net
+        The network. Its symbols need not have values.
+
+    Attributes
+    ----------
+    finds_all_faults
+        False if a search for faults was given up, so that only unrolling can show the network to be sound.
+
+    Raises
+    ------
+    NoClosedForm
+        If the method does not reach the network, or runs out of time.
+    PgmcountError
+        If the network is faulty at the values of its symbols.
+    """
 
     def __init__(self, net: Network) -> None:
-        self.net = net
-        self.arrays = Arrays(Lookup(net.entries))
-        self.equations: list[Formula] = []
+        self._entries = net.entries
+        arrays = Arrays(Lookup(net.entries))
         with time_limit(len(net.entries)):
-            singles = self._singles()
-            rest = [entry for entry in net.entries if entry not in singles]
-            parts = self._cells(rest)
-            self.parts = [
-                part for entry in net.entries for part in ([singles[entry]] if entry in singles else parts[entry])
-            ]
-            sized = {entry.states.size: entry for entry in singles if entry.size_names}.values()
-            found, self.finds_all_faults = faults.find([*rest, *sized], self.arrays)
-            self.faults = found
-            self._raise_faults(net.env)
-            guards = [g for part in self.parts for w in (*part.nodes, *(w for w, _ in part.sets)) for g in w.guards]
-            regions = [fault.guards for fault in found]
-            large = validity.large_sizes(net, [*guards, *(guard for region in regions for guard in region)], regions)
-            self.parts = [
-                part for _, same in groupby(self.parts, lambda p: p.entry) for part in _sorted(list(same), large)
-            ]
-            points = list(self._checked_points())
-        self.regime = Regime(net.env, net.whole_symbols, large, regions, self.equations, points)
+            decomposition = decompose(net.entries, arrays, net.env)
 
-    # The terms.
+            self._faults, self.finds_all_faults = find_faults(_entries_that_may_be_faulty(decomposition), arrays)
+            raise_if_faulty(self._faults, net.env)
+            fault_regions = [fault.guards for fault in self._faults]
 
-    def _singles(self) -> dict[Entry, _Part]:
-        """Single nodes whose parents are single nodes need no regions, and there may be very many."""
-        lookup, entries = self.arrays.lookup, self.net.entries
-        sources = {entry: [None if p.needs else lookup.single(p) for p in entry.parents] for entry in entries}
-        hard = {entry for entry in entries if entry.plate or None in sources[entry] or _has_symbolic_index(entry)}
-        labels = {entry.share.key for entry in hard if entry.share}
-        easy = [entry for entry in entries if entry not in hard and not (entry.share and entry.share.key in labels)]
-        counted_on, size, each_of = owners(easy), cache(size_of), cache(_each_without_values)
-        sizes = {entry: _single_sizes(size(entry), tuple(size(s) for s in sources[entry] if s)) for entry in easy}
-        parts = {}
-        for entry in easy:
-            owner = counted_on[entry.share] if entry.share else entry
-            if sizes[entry] != sizes[owner]:
-                self.equations += sharing.equal_sizes([sizes[owner], sizes[entry]])
-            plain = not owner.family.counts_values and not owner.fixed
-            each = (
-                each_of(owner.family, sizes[entry])
-                if plain
-                else sympy.S(walk.count_of(owner, sizes[entry], self.net.env))
-            )
-            parents = [parent.text for parent in entry.parents]
-            parts[entry] = _Part(
-                entry, parents, each, sympy.Integer(len(parents)), sets=[(ALWAYS, each)][: owner is entry]
-            )
-        return parts
+            large_sizes = choose_large_sizes(net, _all_guards(decomposition, fault_regions), fault_regions)
+            self._parts: list[Part] = []
+            for parts in decomposition.parts_by_entry.values():
+                self._parts.extend(in_plate_order(parts, large_sizes))
 
-    def _cells(self, entries: Sequence[Entry]) -> Mapping[Entry, list[_Part]]:
-        parts: defaultdict[Entry, list[_Part]] = defaultdict(list)
-        labels: defaultdict[Hashable, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            if entry.share:
-                labels[entry.share.key].append(entry)
-                continue
-            for cell in cells(entry, self.arrays):
-                part = self._part(cell)
-                part.sets = [(nodes, part.each) for nodes in part.nodes]
-                parts[entry].append(part)
-        for members in labels.values():
-            # Values decide the count of a set, so the entry that gives them comes first.
-            members.sort(key=lambda entry: not entry.values)
-            found = [
-                (e, cell)
-                for e, ready in zip(members, sharing.prepared(members), strict=True)
-                for cell in cells(ready, self.arrays)
-            ]
-            shared = [self._part(cell) for _, cell in found]
-            new = sharing.new_sets([cell for _, cell in found], [part.each for part in shared])
-            for (entry, _), part, part.sets in zip(found, shared, new, strict=True):
-                parts[entry].append(part)
-                if not part.sets and entry.family.counts_values:  # it has the set of the entry with the values
-                    part.each = shared[0].each
-            self.equations += sharing.agreements([cell for _, cell in found])
-        return parts
-
-    def _part(self, cell: Cell) -> _Part:
-        entry = cell.entry
-        if entry.family.counts_values and entry.value_names & entry.indices:
-            raise NoClosedForm
-        each = sympy.S(walk.count_of(entry, cell.sizes, self.net.env))
-        nodes = list(walks(indices_of(entry), cell.guards))
-        return _Part(entry, [kept for kept in cell.parents if kept.runs], each, cell.arcs, nodes)
-
-    def _terms(self, of: Callable[[_Part], list[Term]]) -> list[tuple[Hashable, Term]]:
-        return [(part.entry, term) for part in self.parts for term in of(part)]
-
-    # Checks.
-
-    def _raise_faults(self, env: Env) -> None:
-        for fault in self.faults:
-            try:
-                if validity.holds(fault.guards, env):
-                    raise fault.error()
-            except MissingValue:
-                continue
-
-    def _checked_points(self) -> Iterator[Env]:
-        """Compare with unrolling at small sizes: above every guard, and at the edges below."""
-        net = self.net
-        if all(part.nodes == (ALWAYS,) for part in self.parts) and len(self.parts) > _CHECKED_NODES:
-            return
-        usual = next(trials(net, {}))
-        constants = {name: value for name, value in net.env.items() if name not in net.whole_symbols}
-        indices = {name for entry in net.entries for expr in entry.index_expressions() for name in expr.names}
-        edges = [{**usual, **dict.fromkeys(indices & usual.keys() - net.list_symbols, size)} for size in (1, 2, 3)]
-        for env in ({**point, **constants} for point in [usual, *edges][: 4 if indices & usual.keys() else 1]):
-            try:
-                unrolled = Unrolled.of(unroll(net.entries, env, max(_CHECKED_NODES, len(net.entries))))
-                if not unrolled.whole:
-                    continue
-                expected = walk.Walked(walk.unrolled_rows(unrolled), False).total()
-                found = value_of([term for _, term in self._terms(_parameters)], env)
-            except (PgmcountError, numeric.TooLong):
-                continue
-            if not numeric.same(found, expected):
-                raise NoClosedForm
-            yield env
-
-    # The counts.
+            terms = [term for _, term in self._parameter_terms()]
+            only_single_nodes = len(decomposition.single_entries) == len(net.entries)
+            checked_sizes = check_against_unrolling(net, terms, only_single_nodes)
+        self._regime = Regime(
+            env=net.env,
+            symbol_names=net.whole_symbols,
+            large_sizes=large_sizes,
+            fault_regions=fault_regions,
+            equations=decomposition.equations,
+            checked_sizes=checked_sizes,
+        )
 
     def parameters(self) -> Count:
-        return SymbolicCount(self._terms(_parameters), self.regime)
+        """Return the number of free parameters."""
+        return SymbolicCount(self._parameter_terms(), self._regime)
 
     def parameters_at(self, bound: Network) -> Count:
-        self._raise_faults(bound.env)
-        return SymbolicCount(self._terms(_parameters), replace(self.regime, env=bound.env))
+        """Return the number of free parameters of ``bound``, the same network with other values for its symbols."""
+        raise_if_faulty(self._faults, bound.env)
+        return SymbolicCount(self._parameter_terms(), replace(self._regime, env=bound.env))
 
     def nodes(self) -> Count:
-        return SymbolicCount([(e, Term(sympy.S.One, nodes)) for e, nodes in self._whole_entries()], self.regime)
+        """Return the number of nodes."""
+        entry_terms = [(entry, Term(sympy.S.One, nest)) for entry, nest in self._plate_nests()]
+        return SymbolicCount(entry_terms, self._regime)
 
     def arcs(self) -> Count:
-        return SymbolicCount(self._terms(lambda part: [Term(part.arcs, nodes) for nodes in part.nodes]), self.regime)
-
-    def _whole_entries(self) -> Iterator[tuple[Entry, Walk]]:
-        for entry in self.net.entries:
-            found = (
-                (w for domain in domains(entry) for w in walks(indices_of(entry), domain)) if entry.plate else [ALWAYS]
-            )
-            yield from ((entry, nodes) for nodes in found)
+        """Return the number of arcs."""
+        entry_terms = []
+        for part in self._parts:
+            for nest in part.node_nests:
+                entry_terms.append((part.entry, Term(part.parent_count, nest)))
+        return SymbolicCount(entry_terms, self._regime)
 
     def joint(self) -> Count:
-        counts = Counter((formula(e.states.size, e.indices), nodes) for e, nodes in self._whole_entries())
-        factors: defaultdict[tuple[object, ...], list[Formula]] = defaultdict(list)
-        for (size, nodes), n in counts.items():
-            factors[nodes.guards].append(power(sums.product(size, nodes.limits), n))
-        products = [sympy.Mul(*same) for same in factors.values()]
-        cases = partition((), list(factors))  # type: ignore[arg-type]
-        terms = [Term(sympy.Mul(*(products[n] for n in live)) - 1, Walk((), guards)) for guards, live in cases]
-        return SymbolicCount([(None, term) for term in terms], self.regime)
+        """Return the number of free parameters of one table over all the nodes: the product of their sizes, less 1."""
+        sized_nests: Counter[tuple[Formula, LoopNest]] = Counter()
+        for entry, nest in self._plate_nests():
+            sized_nests[to_formula(entry.states.size, entry.indices), nest] += 1
+
+        factors_by_guards: defaultdict[Guards, list[Formula]] = defaultdict(list)
+        for (size, nest), repeats in sized_nests.items():
+            factors_by_guards[nest.guards].append(power(sums.product(size, nest.loops), repeats))
+        products = [sympy.Mul(*factors) for factors in factors_by_guards.values()]
+
+        # Terms add up, but these factors multiply. So there is a term for each combination of guards that can hold.
+        terms = []
+        for guards, active_cases in partition((), list(factors_by_guards)):
+            joint_states = sympy.Mul(*(products[position] for position in active_cases))
+            terms.append(Term(joint_states - 1, LoopNest((), guards)))
+        return SymbolicCount.of_terms(terms, self._regime)
 
     def blocks(self) -> Iterator[Block]:
-        counts = cache(self._block_counts)
-        for part in self.parts:
-            here = self._live(part)
-            usual = [nodes for nodes in part.nodes if validity.holds(nodes.guards, self.regime.large)]
-            if here or usual:
-                found = counts(tuple(part.sets), _each(part.each, here or usual), bool(usual))
-                names = ", ".join(_names(part.entry, nodes) for nodes in here or usual or ())
-                yield Block.of(part.entry, names, [str(parent) for parent in part.parents], found, _occupied=here != [])
+        """Yield the groups of nodes that are counted alike, in the order of the file."""
+        return blocks_of(self._parts, self._regime)
 
-    def _live(self, part: _Part) -> list[Walk] | None:
-        """The walks that have nodes at the symbols' values, or None where those do not say."""
-        try:
-            return [nodes for nodes in part.nodes if validity.holds(nodes.guards + nodes.occupied, self.net.env)]
-        except MissingValue:
-            return None
+    def _parameter_terms(self) -> list[tuple[Entry, Term]]:
+        entry_terms = []
+        for part in self._parts:
+            for term in part.parameter_terms:
+                entry_terms.append((part.entry, term))
+        return entry_terms
 
-    def _block_counts(self, sets: tuple[tuple[Walk, Formula], ...], each: Formula, usual: bool) -> list[Count]:
-        regime = self.regime if usual else replace(self.regime, large={**self.regime.large, **self.net.env})
-        terms = [[Term(sympy.S.One, w) for w, _ in sets], [Term(each)], [Term(count, w) for w, count in sets]]
-        return [SymbolicCount([(None, term) for term in some], regime) for some in terms]
-
-
-def _each(each: Formula, walks: Sequence[Walk]) -> Formula:
-    """With the value put in of an index that has only one."""
-    for limit in reversed(walks[0].limits) if len(walks) == 1 else ():
-        each = substitute(each, {limit.index: limit.low}) if limit.low == limit.high else each
-    return each
+    def _plate_nests(self) -> Iterator[tuple[Entry, LoopNest]]:
+        """Loops over each entry's whole plate. They are simpler than those of its parts, where parents don't matter."""
+        for entry in self._entries:
+            if not entry.plate:
+                yield entry, ONCE
+                continue
+            for region in plate_regions(entry):
+                for nest in loop_nests(indices_of(entry), region):
+                    yield entry, nest
 
 
-def _sorted(parts: list[_Part], sizes: Env) -> list[_Part]:
-    """An entry's parts, by their first nodes."""
-
-    def first(part: _Part) -> list[numeric.Value]:
-        env = dict(sizes)
-        for limit in part.nodes[0].limits if part.nodes else ():
-            env[limit.index.name] = numeric.evaluate(limit.low, env)
-        return [env.get(index, 0) for index, _ in part.entry.plate]
-
-    return sorted(parts, key=first) if len(parts) > 1 else parts
-
-
-def _has_symbolic_index(entry: Entry) -> bool:
-    return any(expr.names for expr in entry.index_expressions())
+def _entries_that_may_be_faulty(decomposition: Decomposition) -> list[Entry]:
+    """A single node can go wrong only by a symbolic size, so one such node stands for all those of its size."""
+    entries_with_regions = []
+    single_by_size = {}
+    for entry in decomposition.parts_by_entry:
+        if entry not in decomposition.single_entries:
+            entries_with_regions.append(entry)
+        elif entry.size_names:
+            single_by_size[entry.states.size] = entry
+    return [*entries_with_regions, *single_by_size.values()]
 
 
-def _parameters(part: _Part) -> list[Term]:
-    return [Term(count, sets) for sets, count in part.sets]
-
-
-@lru_cache(maxsize=4096)
-def _single_sizes(own: tuple[Formula, Formula], parents: tuple[tuple[Formula, Formula], ...]) -> Sizes:
-    counts = Counter(parents).items()
-    return Sizes(
-        states=own[0],
-        several=Several(own[0]),
-        dimensions=own[1],
-        rows=sympy.Mul(*(power(size, n) for (size, _), n in counts)),
-        dummies=sympy.Add(*(n * (size - 1) for (size, _), n in counts)),
-        scores=sympy.Add(*(n * Several(size) for (size, _), n in counts)),
-        covariates=sympy.Add(*(n * width for (_, width), n in counts)),
-    )
-
-
-def _each_without_values(family: Family, sizes: Sizes) -> Formula:
-    return sympy.S(family.count(sizes, Values({}, {})))
-
-
-def _names(entry: Entry, nodes: Walk) -> str:
-    """The nodes of a walk, as x[2..M]."""
-    if not entry.plate:
-        return entry.title
-    ends = []
-    for subscript in (formula(subscript, entry.indices) for subscript in entry.subscripts):
-        low = high = subscript
-        for limit in reversed(nodes.limits):
-            if subscript.has(limit.index) or limit.low == limit.high:
-                low, high = substitute(low, {limit.index: limit.low}), substitute(high, {limit.index: limit.high})
-        ends.append((low, high))
-    return ("some of " if any(limit.only for limit in nodes.limits) else "") + element(entry.name, ends)
+def _all_guards(decomposition: Decomposition, fault_regions: Sequence[Guards]) -> list[Guard]:
+    guards: list[Guard] = []
+    for parts in decomposition.parts_by_entry.values():
+        for part in parts:
+            for nest in part.node_nests:
+                guards.extend(nest.guards)
+            for term in part.parameter_terms:
+                guards.extend(term.nest.guards)
+    for region in fault_regions:
+        guards.extend(region)
+    return guards
 
 
 def product_less_one(sizes: Mapping[int, int]) -> Count:
-    """The full joint of a network of plain nodes, where it is too large to write out."""
-    product = sympy.Mul(*(power(size, n) for size, n in sizes.items()))
-    return SymbolicCount([(None, Term(product - 1))], Regime({}, ()))
+    """Return the count of the full joint of a network of plain nodes, where it is too large to write out.
+
+    ``sizes`` maps each number of states to the number of nodes that have it.
+    """
+    powers = [power(size, node_count) for size, node_count in sizes.items()]
+    return SymbolicCount.of_terms([Term(sympy.Mul(*powers) - 1)], Regime(env={}, symbol_names=()))

@@ -1,117 +1,193 @@
-"""The values of the symbols at which a network is faulty. Formulas leave them out, and setting them is an error."""
+"""The values of the symbols at which a network is faulty. Formulas leave them out, and setting them is an error.
+
+Each search describes the faulty nodes as a region, and projects the indices away to leave a condition on the symbols.
+Say y[i], for i in 1..N, has the parent x[i], and x has M nodes. The parent is missing where 1 <= i <= N and i > M.
+Some i is like that exactly if N >= M + 1, and that is the fault.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, product
+from typing import NamedTuple, TypeVar
 
-from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm
-from pgmcount.counting.symbolic.arrays import Arrays, Target, axis, domains, indices_of, size_of, targets
-from pgmcount.counting.symbolic.guards import Guards, at_least, between, feasible, is_positive
-from pgmcount.counting.symbolic.regions import project, subtract, unfold
+from pgmcount.counting.symbolic.algebra import Index, NoClosedForm, is_positive
+from pgmcount.counting.symbolic.arrays import (
+    Arrays,
+    Piece,
+    Target,
+    axis,
+    indices_of,
+    plate_regions,
+    size_of,
+    targets,
+    within,
+)
+from pgmcount.counting.symbolic.feasibility import feasible
+from pgmcount.counting.symbolic.guards import Guards, all_hold, at_least
+from pgmcount.counting.symbolic.regions import project, resolve_extrema, subtract
 from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.errors import PgmcountError, Place
+from pgmcount.language.expressions import Env, MissingValue
+
+_Item = TypeVar("_Item")
 
 
 class Fault(NamedTuple):
+    """A mistake that the network has wherever the symbols satisfy ``guards``."""
+
     guards: Guards
     message: str
     place: Place | None
     hint: str
 
-    def error(self) -> PgmcountError:
-        return PgmcountError(f"at these sizes, {self.message}", self.place, self.hint)
 
+def find_faults(entries: Iterable[Entry], arrays: Arrays) -> tuple[list[Fault], bool]:
+    """Return the faults of ``entries``, whose parents are looked up in ``arrays``, and whether the list is complete.
 
-def find(entries: Iterable[Entry], arrays: Arrays) -> tuple[list[Fault], bool]:
-    """The faults, and whether they are all: a search that needs more than linear guards is given up."""
-    searches: list[Callable[[], Iterator[Fault]]] = []
-    names = set()
+    It is incomplete if a search needed more than linear guards, and so was given up.
+    """
+    searches: list[Iterator[Fault]] = []  # generators, which do their work in the loop below
+    searched_arrays = set()
     for entry in entries:
-        searches += [partial(search, entry, arrays) for search in (_empty, _outside, _twice)]
-        if entry.subscripts and entry.name not in names and len(arrays.lookup.arrays[entry.name]) > 1:
-            names.add(entry.name)
-            searches.append(partial(_overlaps, entry.name, arrays))
-    faults, complete = [], True
+        searches.append(_sizes_below_one(entry))
+        searches.append(_missing_parents(entry, arrays))
+        searches.append(_repeated_parents(entry, arrays))
+        if entry.subscripts and entry.name not in searched_arrays and len(arrays.lookup.arrays[entry.name]) > 1:
+            searched_arrays.add(entry.name)
+            searches.append(_overlapping_entries(entry.name, arrays))
+
+    faults = []
+    is_complete = True
     for search in searches:
         try:
-            faults += [fault for fault in search() if feasible(fault.guards)]
+            faults += [fault for fault in search if feasible(fault.guards)]
         except NoClosedForm:
-            complete = False
-    return faults, complete
+            is_complete = False
+    return faults, is_complete
 
 
-def _empty(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
-    size = size_of(entry)[entry.family.continuous]
-    for domain in () if is_positive(size) else domains(entry):
-        for (chosen,), case in unfold([size], domain):
-            guards = project(indices_of(entry), (*domain, *case, at_least(0, chosen)))
-            yield Fault(
-                guards, f"a node of {entry.title} has a size below 1", entry.at("states"), "It needs at least 1."
-            )
+def raise_if_faulty(faults: Iterable[Fault], env: Env) -> None:
+    """Raise a PgmcountError for the first of ``faults`` that the values in ``env`` are enough to bring about."""
+    for fault in faults:
+        try:
+            occurs = all_hold(fault.guards, env)
+        except MissingValue:
+            continue
+        if occurs:
+            raise PgmcountError(f"at these sizes, {fault.message}", fault.place, fault.hint)
 
 
-def _listings(entry: Entry, reference: Reference, context: Guards = ()) -> Iterator[tuple[Target, Guards]]:
-    for domain in [context] if context else domains(entry):
-        for target in targets(reference, entry, domain):
-            yield target, (*domain, *target.case, *target.listed)
+def _sizes_below_one(entry: Entry) -> Iterator[Fault]:
+    states, dimensions = size_of(entry)
+    size = dimensions if entry.family.continuous else states
+    if is_positive(size):
+        return
+    message = f"a node of {entry.title} has a size below 1"
+    for region in plate_regions(entry):
+        for (resolved_size,), case in resolve_extrema([size], region):
+            faulty_nodes = (*region, *case, at_least(0, resolved_size))
+            guards = project(indices_of(entry), faulty_nodes)
+            yield Fault(guards, message, entry.at("states"), "It needs at least 1.")
 
 
-def _outside(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
+def _listed_arcs(entry: Entry, reference: Reference) -> Iterator[tuple[Target, Guards]]:
+    """Each target of a reference, with the region of its arcs: the child's indices and the parent's axes together."""
+    for region in plate_regions(entry):
+        for target in targets(reference, entry, region):
+            yield target, (*region, *target.case, *target.listed)
+
+
+def _missing_parents(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
     for reference in entry.parents:
         if arrays.lookup.single(reference):
             continue
         message = f"a parent {reference.text} of {entry.title} is outside the array {reference.name}"
         hint = f"Extend the plate of {reference.name}, or declare the nodes at the edge on their own."
-        for target, listed in _listings(entry, reference):
-            for region in _strays(reference, entry, target, listed, arrays):
-                yield Fault(project([*indices_of(entry), *target.axes], region), message, reference.place, hint)
+        for target, arcs in _listed_arcs(entry, reference):
+            pieces = arrays.reached_by(reference)
+            faulty_regions: Iterable[Guards]
+            if reference.loose and not entry.values:
+                faulty_regions = _outside_on_a_strict_axis(arcs, target, pieces, reference.loose)
+            else:  # no parent may be dropped
+                faulty_regions = subtract(arcs, [piece.contains(target.point) for piece in pieces])
+            for region in faulty_regions:
+                guards = project([*indices_of(entry), *target.axes], region)
+                yield Fault(guards, message, reference.place, hint)
 
 
-def _strays(reference: Reference, entry: Entry, target: Target, listed: Guards, arrays: Arrays) -> Iterator[Guards]:
-    pieces = arrays.reached_by(reference)
-    if not reference.loose or entry.values:
-        yield from subtract(listed, [piece.contains(target.point) for piece in pieces])
-        return
-    others = [Index(f"#o{n}") for n in range(len(target.ends))]
-    for n in set(range(len(others))) - set(reference.loose):
-        # Arithmetic on another axis is no excuse for a coordinate that the array has nowhere.
-        free = [*others[:n], *others[n + 1 :]]
-        reach = [project(free, piece.contains([*free[:n], target.point[n], *free[n:]])) for piece in pieces]
+def _outside_on_a_strict_axis(
+    arcs: Guards, target: Target, pieces: Sequence[Piece], loose_positions: Sequence[int]
+) -> Iterator[Guards]:
+    """The arcs with a subscript that does no arithmetic, and that no node of the array has.
+
+    The parent g[i-1, j] is dropped where i - 1 is outside g. But a j that g has nowhere is still a fault.
+    """
+    any_node = [Index(f"#o{position}") for position in range(len(target.box))]
+    for position in range(len(any_node)):
+        if position in loose_positions:
+            continue
+        other_axes = any_node[:position] + any_node[position + 1 :]
+        node_with_subscript = list(any_node)
+        node_with_subscript[position] = target.point[position]
+        subscript_occurs = [project(other_axes, piece.contains(node_with_subscript)) for piece in pieces]
         for piece in pieces:
-            yield from subtract(listed + project(others, piece.contains(others)), reach)
+            piece_has_nodes = project(any_node, piece.contains(any_node))
+            yield from subtract(arcs + piece_has_nodes, subscript_occurs)
 
 
-def _twice(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
+def _pairs_with_a_varying_item(items: Sequence[_Item], varying: Sequence[_Item]) -> list[tuple[_Item, _Item]]:
+    """The pairs of items that may collide at some sizes only. Two constant items collide at all sizes or at none."""
+    if not varying:
+        return []
+    constant = [item for item in items if item not in varying]
+    return [*combinations(varying, 2), *product(varying, constant)]
+
+
+def _repeated_parents(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
     """A node that is listed twice, or is its own parent."""
+    references = [parent for parent in entry.parents if parent.subscripts]
+    varying = [reference for reference in references if _reference_varies(reference)]
+    hint = "Choose other sizes, or mend the indices."
+
+    for first, second in _pairs_with_a_varying_item(references, varying):
+        for guards in _collisions(entry, first, second, arrays):
+            message = f"{first.text} and {second.text} of {entry.title} name the same parent"
+            yield Fault(guards, message, first.place, hint)
+
     itself = Reference(entry.name, entry.subscripts, entry.title)
-    listed = [parent for parent in entry.parents if parent.subscripts]
-    moving = [parent for parent in listed if parent.is_range or any(s.names for s in parent.subscripts)]
-    pairs = [*combinations(moving, 2), *((a, b) for a in moving for b in listed if b not in moving)]
-    for a, b in [*pairs, *((parent, itself) for parent in listed)]:
-        if a.name == b.name and len(a.subscripts) == len(b.subscripts):
-            message = f"{a.text} and {b.text} of {entry.title} name the same parent"
-            message = f"a node of {entry.title} is its own parent, which is a cycle" if b is itself else message
-            for guards in _meetings(entry, a, b, arrays):
-                yield Fault(guards, message, a.place, "Choose other sizes, or mend the indices.")
+    for reference in references:
+        for guards in _collisions(entry, reference, itself, arrays):
+            message = f"a node of {entry.title} is its own parent, which is a cycle"
+            yield Fault(guards, message, reference.place, hint)
 
 
-def _meetings(entry: Entry, a: Reference, b: Reference, arrays: Arrays) -> Iterator[Guards]:
-    for first, region in _listings(entry, a):
-        for second in targets(b, entry, region):
-            same = [g for value, ends in zip(first.point, second.ends, strict=True) for g in between(value, *ends)]
-            both = (*region, *second.case, *second.needs, *same)
-            for piece in arrays.reached_by(a) if feasible(both) else ():
-                yield project([*indices_of(entry), *first.axes], both + piece.contains(first.point))
+def _reference_varies(reference: Reference) -> bool:
+    return reference.is_range or any(subscript.names for subscript in reference.subscripts)
 
 
-def _overlaps(name: str, arrays: Arrays) -> Iterator[Fault]:
+def _collisions(entry: Entry, first: Reference, second: Reference, arrays: Arrays) -> Iterator[Guards]:
+    """The conditions under which two references of one node list the same node, and it exists."""
+    if first.name != second.name or len(first.subscripts) != len(second.subscripts):
+        return
+    for target, arcs in _listed_arcs(entry, first):
+        for other in targets(second, entry, arcs):
+            listed_by_both = (*arcs, *other.case, *other.needs, *within(target.point, other.box))
+            if not feasible(listed_by_both):
+                continue
+            for piece in arrays.reached_by(first):
+                yield project([*indices_of(entry), *target.axes], listed_by_both + piece.contains(target.point))
+
+
+def _overlapping_entries(name: str, arrays: Arrays) -> Iterator[Fault]:
     pieces = arrays.pieces(name)
-    point: Sequence[Formula] = [axis(n) for n in range(len(pieces[0].box))]
-    moving = [piece for piece in pieces if any(low != high or low.free_symbols for low, high in piece.box)]
-    for a, b in [*combinations(moving, 2), *((a, b) for a in moving for b in pieces if b not in moving)]:
-        message = f"{a.entry.title} and {b.entry.title} declare the same node"
-        guards = project(point, a.contains(point) + b.contains(point))
-        yield Fault(guards, message, b.entry.at("for"), "Make the ranges in `for` leave each other out.")
+    point = [axis(position) for position in range(len(pieces[0].box))]
+    varying = [piece for piece in pieces if _piece_varies(piece)]
+    for first, second in _pairs_with_a_varying_item(pieces, varying):
+        message = f"{first.entry.title} and {second.entry.title} declare the same node"
+        guards = project(point, first.contains(point) + second.contains(point))
+        yield Fault(guards, message, second.entry.at("for"), "Make the ranges in `for` leave each other out.")
+
+
+def _piece_varies(piece: Piece) -> bool:
+    return any(low != high or low.free_symbols for low, high in piece.box)

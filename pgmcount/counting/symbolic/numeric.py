@@ -1,10 +1,16 @@
-"""The value of a formula: exact up to 20,000 digits, and rounded to 60 beyond that."""
+"""The value of a formula: exact up to 20,000 digits, and rounded to 60 beyond that.
+
+A formula is compiled once into nested closures, which run far faster than sympy's subs. That matters for a sum with no
+closed form, such as that of V[i] over i in 1..M, which is added up term by term. Arithmetic is on ints and Fractions
+until a result gets too long, and then on mpmath's floats: K**M at K = 2 and M = 10**9 still has a logarithm.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import Any
@@ -17,81 +23,123 @@ from pgmcount.counting.symbolic.algebra import Formula, Huge, Larger, Quotient, 
 from pgmcount.language.expressions import Env, Expr, MissingValue, constant
 
 Value = Any  # an int, a Fraction, or one of mpmath's floats, whose exponent has no bound
-Compiled = Callable[[dict[str, Any]], Value]
+_Scope = dict[str, Any]  # the values of symbols and indices, and the step budget
+_Compiled = Callable[[_Scope], Value]
 
-_MP = mpmath.mp.clone()
+_MP = mpmath.mp.clone()  # a context of our own, so that mpmath's global precision stays as it is
 _MP.dps = 60
-_EXACT_BITS = 70_000
-_STEPS = "#steps"
+_MAX_EXACT_BITS = 70_000
+_MAX_EXPONENT = 1e300
+_RELATIVE_TOLERANCE = 1e-40
+_BUDGET_KEY = "#steps"
 
 
 class TooLong(Exception):
-    """A sum has too many terms to walk, or a number is beyond even its logarithm."""
+    """A sum has too many terms to add up, or a number is so large that even its logarithm overflows."""
+
+
+@dataclass(slots=True)
+class _StepBudget:
+    """How many more terms the sums and products of one evaluation may have between them."""
+
+    remaining: Value
+
+    def spend(self, steps: Value) -> None:
+        self.remaining -= steps
+        if self.remaining < 0:
+            raise TooLong
 
 
 def evaluate(expr: Formula, env: Env) -> Value:
-    value = _compile(expr)({**env, _STEPS: [limits.SUM_TERMS]})
-    return value.numerator if isinstance(value, Fraction) and value.denominator == 1 else value
+    """Return the value of the formula or condition ``expr``, where the symbols have the values in ``env``.
+
+    Raises MissingValue for a symbol that ``env`` lacks, TooLong past the limits, and ZeroDivisionError at a pole.
+    """
+    scope = {**env, _BUDGET_KEY: _StepBudget(limits.SUM_TERMS)}
+    value = _compile(expr)(scope)
+    if isinstance(value, Fraction) and value.denominator == 1:
+        return value.numerator
+    return value
 
 
 def is_exact(value: Value) -> bool:
+    """Return whether ``value`` has not been rounded."""
     return isinstance(value, int | Fraction)
 
 
-def same(a: Value, b: Value) -> bool:
-    return bool(a == b if is_exact(a) and is_exact(b) else _MP.almosteq(_rounded(a), _rounded(b), 1e-40))
+def are_equal(left: Value, right: Value) -> bool:
+    """Return whether ``left`` equals ``right``: exactly, or to 40 digits if either has been rounded."""
+    if is_exact(left) and is_exact(right):
+        return bool(left == right)
+    return bool(_MP.almosteq(_rounded(left), _rounded(right), _RELATIVE_TOLERANCE))
 
 
 def log10(value: Value) -> float:
+    """Return the decimal logarithm of the positive ``value``, or inf if no float holds it."""
     return float(_MP.log10(_rounded(value)))
+
+
+def add(left: Value, right: Value) -> Value:
+    """Return ``left + right``, which is exact if both are and it is not too long."""
+    if is_exact(left) and is_exact(right):
+        return _rounded_if_long(left + right)
+    return _rounded(left) + _rounded(right)
+
+
+def multiply(left: Value, right: Value) -> Value:
+    """Return ``left * right``, which is exact if it is 0, or if both are exact and it is not too long."""
+    if is_exact(left) and is_exact(right):
+        return _rounded_if_long(left * right)
+    if not left or not right:
+        return 0
+    return _rounded(left) * _rounded(right)
 
 
 def _rounded(value: Value) -> Value:
     return _MP.mpf(value.numerator) / value.denominator if is_exact(value) else value
 
 
-def _mixed(operation: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
-    def apply(a: Value, b: Value) -> Value:
-        if not (is_exact(a) and is_exact(b)):
-            return 0 if operation is operator.mul and not (a and b) else operation(_rounded(a), _rounded(b))
-        result = operation(a, b)
-        return _rounded(result) if result.numerator.bit_length() > _EXACT_BITS else result
-
-    return apply
-
-
-add, multiply = _mixed(operator.add), _mixed(operator.mul)
+def _rounded_if_long(value: Value) -> Value:
+    return _rounded(value) if value.numerator.bit_length() > _MAX_EXACT_BITS else value
 
 
 def _power(base: Value, exponent: Value) -> Value:
     if is_exact(base) and base in (0, 1) and exponent > 0:
         return base
-    if abs(exponent) > 1e300:
+    if abs(exponent) > _MAX_EXPONENT:
         raise TooLong
-    if is_exact(base) and is_exact(exponent) and exponent.denominator == 1:
-        if abs(exponent) * math.log2(max(abs(base.numerator), base.denominator)) <= _EXACT_BITS:
-            return base ** int(exponent) if exponent >= 0 else Fraction(base) ** int(exponent)
+    if not (is_exact(base) and is_exact(exponent) and exponent.denominator == 1):
+        return _rounded(base) ** _rounded(exponent)
+    bits_of_base = math.log2(max(abs(base.numerator), base.denominator))
+    if abs(exponent) * bits_of_base > _MAX_EXACT_BITS:
         return _rounded(base) ** int(exponent)
-    return _rounded(base) ** _rounded(exponent)
+    if exponent < 0:
+        base = Fraction(base)  # a negative power of an int would be a float
+    return base ** int(exponent)
 
 
 def _floor(value: Value) -> Value:
+    """Round down. A value that is rounded already is too large to have a fractional part."""
     return math.floor(value) if is_exact(value) else value
 
 
+def _quotient(dividend: Value, divisor: Value) -> Value:
+    return _floor(multiply(dividend, _power(divisor, -1)))
+
+
 _FUNCTIONS: dict[type, Callable[..., Value]] = {
-    sympy.Add: lambda *args: reduce(add, args),
-    sympy.Mul: lambda *args: reduce(multiply, args),
+    sympy.Add: lambda *terms: reduce(add, terms),
+    sympy.Mul: lambda *factors: reduce(multiply, factors),
     sympy.Pow: _power,
     Huge: _power,
-    Quotient: lambda a, c: _floor(multiply(a, _power(c, -1))),
+    Quotient: _quotient,
     sympy.floor: _floor,
     Larger: max,
     sympy.Max: max,
     sympy.Min: min,
     Several: lambda size: int(size > 1),
-    sympy.And: lambda *args: all(args),
-    sympy.Or: lambda *args: any(args),
+    sympy.And: lambda *conditions: all(conditions),
+    sympy.Or: lambda *conditions: any(conditions),
     sympy.GreaterThan: operator.ge,
     sympy.StrictGreaterThan: operator.gt,
     sympy.LessThan: operator.le,
@@ -102,45 +150,75 @@ _FUNCTIONS: dict[type, Callable[..., Value]] = {
 
 
 @lru_cache(maxsize=8192)
-def _compile(expr: Formula) -> Compiled:
-    """Closures run far faster than sympy's subs, which matters inside a sum."""
-    if expr.is_Rational or expr in (sympy.true, sympy.false):
-        number = bool(expr) if not expr.is_Rational else int(expr) if expr.is_Integer else Fraction(expr.p, expr.q)
-        return lambda env: number
+def _compile(expr: Formula) -> _Compiled:
+    if expr.is_Integer:
+        return _compile_constant(int(expr))
+    if expr.is_Rational:
+        return _compile_constant(Fraction(expr.p, expr.q))
+    if expr in (sympy.true, sympy.false):
+        return _compile_constant(bool(expr))
     if expr.is_Indexed:
-        position = _compile(expr.indices[0])
-        return lambda env: Expr("item", (constant(position(env)),), expr.base.name).value(env)
+        return _compile_list_item(expr)
     if expr.is_Symbol:
-        return lambda env: _look_up(expr.name, env)
+        return _compile_symbol(expr.name)
     if isinstance(expr, sympy.Sum | sympy.Product):
-        return _walk(expr)
+        return _compile_loop(expr)
     if isinstance(expr, sympy.Piecewise):
-        cases = [(_compile(value), _compile(condition)) for value, condition in expr.args]
-        return lambda env: next(value for value, condition in cases if condition(env))(env)
-    function, args = _FUNCTIONS[type(expr)], [_compile(arg) for arg in expr.args]
-    return lambda env: function(*[arg(env) for arg in args])
+        return _compile_piecewise(expr)
+    function = _FUNCTIONS[type(expr)]
+    args = [_compile(arg) for arg in expr.args]
+    return lambda scope: function(*[arg(scope) for arg in args])
 
 
-def _look_up(name: str, env: Env) -> Value:
-    if name not in env:
-        raise MissingValue(name)
-    return env[name]
+def _compile_constant(value: Value) -> _Compiled:
+    return lambda scope: value
 
 
-def _walk(expr: Formula) -> Compiled:
-    *inner, (index, low, high) = expr.limits
-    body = _compile(expr.func(expr.function, *inner) if inner else expr.function)
+def _compile_symbol(name: str) -> _Compiled:
+    def look_up(scope: _Scope) -> Value:
+        if name not in scope:
+            raise MissingValue(name)
+        return scope[name]
+
+    return look_up
+
+
+def _compile_list_item(expr: Formula) -> _Compiled:
+    position = _compile(expr.indices[0])
+
+    def look_up(scope: _Scope) -> Value:
+        # The file's own expressions know how lists are numbered, and what to say of a position outside one.
+        item = Expr("item", (constant(position(scope)),), expr.base.name)
+        return item.value(scope)
+
+    return look_up
+
+
+def _compile_piecewise(expr: Formula) -> _Compiled:
+    cases = [(_compile(value), _compile(condition)) for value, condition in expr.args]
+
+    def choose(scope: _Scope) -> Value:
+        chosen = next(value for value, condition in cases if condition(scope))
+        return chosen(scope)
+
+    return choose
+
+
+def _compile_loop(expr: Formula) -> _Compiled:
+    """Compile a Sum or a Product. sympy lists its limits innermost first."""
+    *inner_limits, (index, low, high) = expr.limits
+    body = _compile(expr.func(expr.function, *inner_limits) if inner_limits else expr.function)
     first, last = _compile(low), _compile(high)
-    combine, empty = (add, 0) if isinstance(expr, sympy.Sum) else (multiply, 1)
+    combine, identity = (add, 0) if isinstance(expr, sympy.Sum) else (multiply, 1)
 
-    def walk(env: dict[str, Any]) -> Value:
-        start, stop = first(env), last(env) + 1
-        env[_STEPS][0] -= max(0, stop - start)
-        if env[_STEPS][0] < 0:
-            raise TooLong
-        total, env = empty, dict(env)
-        for env[index.name] in range(int(start), int(stop)):
-            total = combine(total, body(env))
+    def run(scope: _Scope) -> Value:
+        start, stop = first(scope), last(scope) + 1
+        scope[_BUDGET_KEY].spend(max(0, stop - start))
+        inner_scope = dict(scope)
+        total = identity
+        for position in range(int(start), int(stop)):
+            inner_scope[index.name] = position
+            total = combine(total, body(inner_scope))
         return total
 
-    return walk
+    return run

@@ -1,4 +1,9 @@
-"""Sets of integer points, each a conjunction of guards: splitting, projecting, subtracting and walking them."""
+"""Set operations on regions: projection, difference and splitting into cases.
+
+A region is the set of integer points that satisfy a tuple of guards, so joining two tuples intersects their regions.
+A difference is not convex, and comes as a list of disjoint regions: 1 <= i <= M without 3 <= i <= 5 is the two regions
+1 <= i <= min(M, 2) and 6 <= i <= M.
+"""
 
 from __future__ import annotations
 
@@ -8,161 +13,97 @@ from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, Larger, NoClosedForm, Quotient, merge_powers, substitute
-from pgmcount.counting.symbolic.guards import (
-    Guard,
-    Guards,
-    at_least,
-    between,
-    check_time,
-    feasible,
-    implies,
-    is_positive,
-    pruned,
-)
+from pgmcount.counting.symbolic.algebra import Formula, Larger, NoClosedForm, substitute
+from pgmcount.counting.symbolic.deadline import check_time
+from pgmcount.counting.symbolic.feasibility import feasible, pruned
+from pgmcount.counting.symbolic.guards import Guards, at_least
+from pgmcount.counting.symbolic.loops import bounds_of
+
+_EMPTY_REGION: Guards = (at_least(-1, 0),)
 
 
-class Limit(NamedTuple):
-    index: Formula
-    low: Formula
-    high: Formula
-    only: Guards = ()  # what is not linear in the index, and so is tested at each point
+class Subregion(NamedTuple):
+    """A part of a partition, with the positions of the cases that hold throughout it."""
 
-
-class Walk(NamedTuple):
-    """Nested loops, outermost first, that visit a part of a region wherever ``guards`` hold."""
-
-    limits: tuple[Limit, ...]
     guards: Guards
-    occupied: Guards = ()  # where these fail, the outermost loop is empty
+    active_cases: tuple[int, ...]
 
 
-def walks(indices: Sequence[Formula], guards: Guards, context: Guards = (), tight: bool = False) -> Iterator[Walk]:
-    """Loops that visit each point of a region once.
+def project(indices: Sequence[Formula], region: Guards) -> Guards:
+    """Return the guards under which ``region`` has a point for some values of ``indices``.
 
-    Unless ``tight``, a loop may run from n to n - 1. Its sum is then 0 by the formula too, and a case is saved.
+    Projecting i out of r + 1 <= i <= M leaves M >= r + 1. Raises NoClosedForm if a guard is not linear in an index.
     """
-    if not feasible(context + guards):
-        return
-    if not indices:
-        yield Walk((), pruned(guards, context))
-        return
-    *outer, index = indices
-    lows, highs, only, rest = _bounds(index, guards, context)
-    for low, high in product(lows, highs):
-        case = (*rest, *_wins(low, lows, 1), *_wins(high, highs, -1))
-        occupied = at_least(high, low)
-        if not feasible((*context, *case, occupied)):
-            continue
-        relaxed = not tight and implies(context + case, at_least(high + 1, low))
-        for walk in walks(outer, case if relaxed else (*case, occupied), context, tight):
-            limits = (*walk.limits, Limit(index, low, high, only))
-            yield Walk(limits, walk.guards, walk.occupied if outer else (occupied,))
-
-
-def _wins(bound: Formula, bounds: list[Formula], sign: int) -> Iterator[Guard]:
-    """The guards under which this bound is the tightest. A tie goes to the earlier one."""
-    position = bounds.index(bound)
-    return (at_least(sign * (bound - other), int(n < position)) for n, other in enumerate(bounds) if n != position)
-
-
-def _bounds(index: Formula, guards: Guards, context: Guards) -> tuple[list[Formula], list[Formula], Guards, Guards]:
-    """The lower and upper bounds of an index, the other guards that have it, and those that do not."""
-    rest = tuple(guard for guard in guards if not guard.has(index))
-    slopes = {guard: _slope(guard, index) for guard in guards if guard.has(index)}
-    linear = pruned((guard for guard, slope in slopes.items() if slope is not None), context + rest)
-    only = pruned((guard for guard, slope in slopes.items() if slope is None), context + rest + linear)
-    lows, highs = [], []
-    for guard in linear:
-        slope: Formula = slopes[guard]
-        offset = sympy.expand(guard.expr - slope * index)
-        if is_positive(slope):
-            lows.append(quotient(slope - 1 - offset, slope, context + guards))
-        else:
-            highs.append(quotient(offset, -slope, context + guards))
-    if not lows or not highs:
-        raise NoClosedForm
-    return list(dict.fromkeys(lows)), list(dict.fromkeys(highs)), only, rest
-
-
-def _slope(guard: Guard, index: Formula) -> Formula | None:
-    """The index's coefficient, where the guard is linear in it and the sign is known."""
-    slope = sympy.Add(*(c * atom.expr / index for atom, c in guard.terms if index in atom.symbols))
-    return slope if is_positive(slope) or is_positive(-slope) else None
-
-
-def quotient(a: Formula, c: Formula, context: Guards) -> Formula:
-    """a // c, with all that divides exactly taken out."""
-    if c == 1:
-        return sympy.expand(a)
-    whole = rest = sympy.S.Zero
-    for term in sympy.Add.make_args(sympy.expand(a)):
-        if term.is_Integer and c.is_Integer:
-            whole, rest = whole + term // c, rest + term % c
-        elif _is_whole(term / c, context):
-            whole += term / c
-        else:
-            rest += term
-    for guess in (0, -1):
-        if all(implies(context, guard) for guard in between(rest - guess * c, 0, c - 1)):
-            return whole + guess
-    return whole + Quotient(rest, c)
-
-
-def _is_whole(term: Formula, context: Guards) -> bool:
-    coefficient, factors = merge_powers(term).as_coeff_mul()
-    powers = (factor.exp for factor in factors if factor.is_Pow)
-    return bool(coefficient.is_Integer) and all(implies(context, at_least(exponent)) for exponent in powers)
-
-
-def project(indices: Sequence[Formula], guards: Guards) -> Guards:
-    """The guards under which some values of these indices lie in the region."""
     for index in reversed(indices):
-        if not feasible(guards):
-            return (at_least(-1),)
-        lows, highs, only, rest = _bounds(index, guards, ())
-        if only:
+        if not feasible(region):
+            return _EMPTY_REGION
+        bounds = bounds_of(index, region)
+        if bounds.filters:
             raise NoClosedForm
-        guards = (*rest, *(at_least(high, low) for low, high in product(lows, highs)))
-    return pruned(guards) if feasible(guards) else (at_least(-1),)
+        bounds_in_order = [at_least(high, low) for low, high in product(bounds.lows, bounds.highs)]
+        region = (*bounds.unrelated, *bounds_in_order)
+    return pruned(region) if feasible(region) else _EMPTY_REGION
 
 
-def subtract(region: Guards, others: Sequence[Guards]) -> list[Guards]:
-    """Disjoint regions that make up what is left."""
-    left = [region] if feasible(region) else []
-    for other in others:
-        left = [part for whole in left for part in _without(whole, other)]
-    return left
+def subtract(region: Guards, removed_regions: Sequence[Guards]) -> list[Guards]:
+    """Return disjoint regions that hold the points of ``region`` which lie in none of ``removed_regions``."""
+    remainders = [region] if feasible(region) else []
+    for removed in removed_regions:
+        smaller_remainders: list[Guards] = []
+        for remainder in remainders:
+            smaller_remainders.extend(_difference(remainder, removed))
+        remainders = smaller_remainders
+    return remainders
 
 
-def _without(region: Guards, other: Guards) -> Iterator[Guards]:
-    if not feasible(region + other):
+def _difference(region: Guards, removed: Guards) -> Iterator[Guards]:
+    """One region for each guard of ``removed``: the points at which that guard is the first to fail."""
+    if not feasible(region + removed):
         yield region
         return
-    for guard in pruned(other, region):
+    for guard in pruned(removed, region):
         yield (*region, guard.negated)
         region = (*region, guard)
 
 
-def partition(region: Guards, cases: Sequence[Guards]) -> list[tuple[Guards, tuple[int, ...]]]:
-    """Split a region so that each case holds in all of a part or in none. Each part lists the cases that hold."""
-    parts: list[tuple[Guards, tuple[int, ...]]] = [(region, ())] if feasible(region) else []
-    for n, case in enumerate(cases):
+def partition(region: Guards, cases: Sequence[Guards]) -> list[Subregion]:
+    """Split ``region`` into disjoint subregions, such that each of ``cases`` holds in all of a subregion or in none."""
+    subregions = [Subregion(region, ())] if feasible(region) else []
+    for position, case in enumerate(cases):
         check_time()
-        inside = [(part + pruned(case, part), (*live, n)) for part, live in parts if feasible(part + case)]
-        parts = [(rest, live) for part, live in parts for rest in _without(part, case)] + inside
-    return parts
+        inside, outside = [], []
+        for guards, active_cases in subregions:
+            if feasible(guards + case):
+                inside.append(Subregion(guards + pruned(case, guards), (*active_cases, position)))
+            for remainder in _difference(guards, case):
+                outside.append(Subregion(remainder, active_cases))
+        subregions = outside + inside
+    return subregions
 
 
-def unfold(exprs: Sequence[Formula], context: Guards) -> Iterator[tuple[list[Formula], Guards]]:
-    """The expressions with each min and max decided, and the guards that decide them."""
-    inner = (one for expr in exprs for one in sympy.postorder_traversal(expr) if isinstance(one, Larger))
-    choice = next(inner, None)
-    if choice is None:
+def resolve_extrema(exprs: Sequence[Formula], context: Guards = ()) -> Iterator[tuple[list[Formula], Guards]]:
+    """Split into the cases that decide every min and max in ``exprs``, leaving out those that ``context`` rules out.
+
+    Yields the expressions as they are in a case, and that case's guards. So max(1, i - r) gives 1 where 1 >= i - r,
+    and i - r where i - r >= 2.
+    """
+    maximum = _innermost_maximum(exprs)
+    if maximum is None:
         yield list(exprs), ()
         return
-    a, b = choice.args
-    for winner, guard in ((a, at_least(a, b)), (b, at_least(b, a + 1))):
-        if feasible((*context, guard)):
-            for chosen, guards in unfold([substitute(expr, {choice: winner}) for expr in exprs], (*context, guard)):
-                yield chosen, (guard, *guards)
+    left, right = maximum.args
+    for winner, guard in ((left, at_least(left, right)), (right, at_least(right, left + 1))):
+        narrowed_context = (*context, guard)
+        if not feasible(narrowed_context):
+            continue
+        simpler_exprs = [substitute(expr, {maximum: winner}) for expr in exprs]
+        for resolved, further_guards in resolve_extrema(simpler_exprs, narrowed_context):
+            yield resolved, (guard, *further_guards)
+
+
+def _innermost_maximum(exprs: Sequence[Formula]) -> Formula | None:
+    for expr in exprs:
+        for subexpr in sympy.postorder_traversal(expr):
+            if isinstance(subexpr, Larger):
+                return subexpr
+    return None

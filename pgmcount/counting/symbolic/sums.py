@@ -1,115 +1,162 @@
-"""Sums and products over ranges. Polynomials times powers have closed forms; all else keeps its sign."""
+"""Sums and products over nested loops.
+
+A summand is written as a linear combination of terms ratio**i * i**degree. Each has an antidifference F, with
+F(i + 1) - F(i) equal to the term, so its sum from low to high is F(high + 1) - F(low). For K**i that is
+F(i) = K**i/(K - 1), and the sum over 0..M-1 is (K**M - 1)/(K - 1). Any other summand, such as V[i], stays a sympy Sum.
+
+A product becomes a sum in the exponent where it can: that of K**i over 1..M is K**(M*(M + 1)/2).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, power, substitute
-from pgmcount.counting.symbolic.guards import check_time
-from pgmcount.counting.symbolic.regions import Limit
+from pgmcount.counting.symbolic.deadline import check_time
+from pgmcount.counting.symbolic.loops import Loop
 
-# A ratio is a product of bases, each with the slope of its exponent: K**(2*i) has the ratio ((K, 2),).
-Ratio = frozenset[tuple[Formula, Formula]]
-Series = dict[tuple[Ratio, int], Formula]  # the coefficient of ratio**i * i**degree
-_FLAT: Ratio = frozenset()
+_MAX_EXPANDED_POWER = 20
+_X = sympy.Symbol("#x")  # the variable of a polynomial, until a loop's end is put in
 
 
-class _Irregular(Exception):
-    pass
+class _BasisTerm(NamedTuple):
+    """ratio**i * i**degree. The ratio is a product of (base, slope) powers: for K**(2*i) it is {(K, 2)}."""
+
+    ratio: frozenset[tuple[Formula, Formula]]
+    degree: int
 
 
-def total(expr: Formula, limits: Sequence[Limit]) -> Formula:
-    return reduce(_sum, reversed(limits), sympy.S(expr))
+_Series = dict[_BasisTerm, Formula]  # the coefficient of each basis term
+_CONSTANT = _BasisTerm(frozenset(), 0)
+_LINEAR = _BasisTerm(frozenset(), 1)
 
 
-def product(expr: Formula, limits: Sequence[Limit]) -> Formula:
-    return reduce(_product, reversed(limits), sympy.S(expr))
+class _NoAntidifference(Exception):
+    """The summand is not a linear combination of basis terms."""
 
 
-def _tested(expr: Formula, limit: Limit, otherwise: int) -> Formula:
-    return sympy.Piecewise((expr, sympy.And(*(guard.relation() for guard in limit.only))), (otherwise, True))
+def total(summand: Formula, loops: Sequence[Loop]) -> Formula:
+    """Return the sum of ``summand`` over ``loops``, which are listed outermost first."""
+    return reduce(_sum_over, reversed(loops), sympy.S(summand))
+
+
+def product(factor: Formula, loops: Sequence[Loop]) -> Formula:
+    """Return the product of ``factor`` over ``loops``, which are listed outermost first."""
+    return reduce(_product_over, reversed(loops), sympy.S(factor))
 
 
 @lru_cache(maxsize=4096)
-def _sum(expr: Formula, limit: Limit) -> Formula:
+def _sum_over(summand: Formula, loop: Loop) -> Formula:
     check_time()
-    index, low, high, only = limit
-    outside, inside = expr.as_independent(index, as_Add=False) if expr.has(index) else (expr, sympy.S.One)
-    if only:
-        return outside * sympy.Sum(_tested(inside, limit, 0), (index, low, high)) if expr != 0 else expr
-    if inside == 1:
-        return expr * sympy.expand(high - low + 1)
+    index, low, high, filters = loop
+    if summand.has(index):
+        constant, varying = summand.as_independent(index, as_Add=False)
+    else:
+        constant, varying = summand, sympy.S.One
+
+    if filters:
+        if summand == 0:
+            return summand
+        return constant * sympy.Sum(_filtered(varying, loop, otherwise=0), (index, low, high))
+    if varying == 1:
+        return summand * sympy.expand(high - low + 1)
     if high == low:
-        return substitute(expr, {index: low})
+        return substitute(summand, {index: low})
+
     try:
-        series = _series(inside, index)
-    except _Irregular:
-        return outside * sympy.Sum(inside, (index, low, high))
-    return outside * sympy.Add(
-        *(c * (_antidifference(*key, high + 1) - _antidifference(*key, low)) for key, c in series.items())
-    )
-
-
-def _series(expr: Formula, index: Formula) -> Series:
-    if not expr.has(index):
-        return {(_FLAT, 0): expr}
-    if expr == index:
-        return {(_FLAT, 1): sympy.S.One}
-    if expr.is_Add:
-        found: Series = {}
-        for key, coefficient in (item for arg in expr.args for item in _series(arg, index).items()):
-            found[key] = found.get(key, 0) + coefficient
-        return found
-    if expr.is_Mul:
-        return reduce(_times, (_series(arg, index) for arg in expr.args))
-    if expr.is_Pow and expr.exp.is_Integer and 0 < expr.exp <= 20:
-        return reduce(_times, [_series(expr.base, index)] * int(expr.exp))
-    if expr.is_Pow and not expr.base.has(index):
-        exponent = _series(expr.exp, index)
-        if exponent.keys() <= {(_FLAT, 0), (_FLAT, 1)}:
-            ratio = frozenset([(expr.base, sympy.expand(exponent[_FLAT, 1]))])
-            return {(ratio, 0): power(expr.base, exponent.get((_FLAT, 0), 0))}
-    raise _Irregular
-
-
-def _times(a: Series, b: Series) -> Series:
-    found: Series = {}
-    for (ratio, degree), coefficient in a.items():
-        for (other, more), factor in b.items():
-            slopes = dict(ratio)
-            slopes |= {base: slopes.get(base, 0) + slope for base, slope in other}
-            key = frozenset(item for item in slopes.items() if item[1] != 0), degree + more
-            found[key] = found.get(key, 0) + coefficient * factor
-    return found
-
-
-def _antidifference(ratio: Ratio, degree: int, at: Formula) -> Formula:
-    """F(at), where F(i + 1) - F(i) = ratio**i * i**degree."""
-    rho = sympy.Mul(*(power(base, slope) for base, slope in ratio))
-    if rho == 1:
-        return sympy.bernoulli(degree + 1, _X).xreplace({_X: at}) / (degree + 1)
-    terms, difference = [], _X**degree
-    for order in range(degree + 1):
-        terms.append((-rho) ** order * difference.xreplace({_X: at}) / (rho - 1) ** (order + 1))
-        difference = sympy.expand(difference.xreplace({_X: _X + 1}) - difference)
-    return sympy.Mul(*(power(base, sympy.expand(slope * at)) for base, slope in ratio)) * sympy.Add(*terms)
-
-
-_X = sympy.Symbol("#x")
+        series = _as_series(varying, index)
+    except _NoAntidifference:
+        return constant * sympy.Sum(varying, (index, low, high))
+    sums = []
+    for term, coefficient in series.items():
+        sums.append(coefficient * (_antidifference(term, high + 1) - _antidifference(term, low)))
+    return constant * sympy.Add(*sums)
 
 
 @lru_cache(maxsize=4096)
-def _product(expr: Formula, limit: Limit) -> Formula:
-    index, low, high, only = limit
+def _product_over(factor: Formula, loop: Loop) -> Formula:
+    index, low, high, filters = loop
+    if not factor.has(index):
+        return power(factor, _sum_over(sympy.S.One, loop))
+    if high == low and not filters:
+        return substitute(factor, {index: low})
+    if factor.is_Mul:
+        products = [_product_over(arg, loop) for arg in factor.args]
+        return sympy.Mul(*products)
+    if factor.is_Pow and not factor.base.has(index):
+        return power(factor.base, _sum_over(factor.exp, loop))
+    if filters:
+        factor = _filtered(factor, loop, otherwise=1)
+    return sympy.Product(factor, (index, low, high))
+
+
+def _filtered(expr: Formula, loop: Loop, otherwise: int) -> Formula:
+    """The expression where the loop's filters hold, and ``otherwise`` elsewhere."""
+    relations = [guard.relation() for guard in loop.filters]
+    return sympy.Piecewise((expr, sympy.And(*relations)), (otherwise, True))
+
+
+def _as_series(expr: Formula, index: Formula) -> _Series:
     if not expr.has(index):
-        return power(expr, _sum(sympy.S.One, limit))
-    if high == low and not only:
-        return substitute(expr, {index: low})
+        return {_CONSTANT: expr}
+    if expr == index:
+        return {_LINEAR: sympy.S.One}
+    if expr.is_Add:
+        return reduce(_add_series, [_as_series(term, index) for term in expr.args])
     if expr.is_Mul:
-        return sympy.Mul(*(_product(arg, limit) for arg in expr.args))
+        return reduce(_multiply_series, [_as_series(factor, index) for factor in expr.args])
+    if expr.is_Pow and expr.exp.is_Integer and 0 < expr.exp <= _MAX_EXPANDED_POWER:
+        return reduce(_multiply_series, [_as_series(expr.base, index)] * int(expr.exp))
     if expr.is_Pow and not expr.base.has(index):
-        return power(expr.base, _sum(expr.exp, limit))
-    return sympy.Product(_tested(expr, limit, 1) if only else expr, (index, low, high))
+        exponent = _as_series(expr.exp, index)
+        if exponent.keys() <= {_CONSTANT, _LINEAR}:
+            # base**(slope*i + intercept) is (base**slope)**i times the constant base**intercept.
+            slope = sympy.expand(exponent[_LINEAR])
+            intercept = exponent.get(_CONSTANT, 0)
+            geometric = _BasisTerm(frozenset([(expr.base, slope)]), degree=0)
+            return {geometric: power(expr.base, intercept)}
+    raise _NoAntidifference
+
+
+def _add_series(left: _Series, right: _Series) -> _Series:
+    series = dict(left)
+    for term, coefficient in right.items():
+        series[term] = series.get(term, 0) + coefficient
+    return series
+
+
+def _multiply_series(left: _Series, right: _Series) -> _Series:
+    series: _Series = {}
+    for left_term, left_coefficient in left.items():
+        for right_term, right_coefficient in right.items():
+            term = _multiply_terms(left_term, right_term)
+            series[term] = series.get(term, 0) + left_coefficient * right_coefficient
+    return series
+
+
+def _multiply_terms(left: _BasisTerm, right: _BasisTerm) -> _BasisTerm:
+    slopes = dict(left.ratio)
+    for base, slope in right.ratio:
+        slopes[base] = slopes.get(base, 0) + slope
+    ratio = frozenset((base, slope) for base, slope in slopes.items() if slope != 0)
+    return _BasisTerm(ratio, left.degree + right.degree)
+
+
+def _antidifference(term: _BasisTerm, point: Formula) -> Formula:
+    """F(point), where F(i + 1) - F(i) = ratio**i * i**degree."""
+    ratio = sympy.Mul(*(power(base, slope) for base, slope in term.ratio))
+    if ratio == 1:  # Faulhaber's formula
+        return sympy.bernoulli(term.degree + 1, _X).xreplace({_X: point}) / (term.degree + 1)
+
+    # Summation by parts, repeated until the forward differences of i**degree run out.
+    summands = []
+    difference = _X**term.degree
+    for order in range(term.degree + 1):
+        summands.append((-ratio) ** order * difference.xreplace({_X: point}) / (ratio - 1) ** (order + 1))
+        difference = sympy.expand(difference.xreplace({_X: _X + 1}) - difference)
+    powers_at_point = [power(base, sympy.expand(slope * point)) for base, slope in term.ratio]
+    return sympy.Mul(*powers_at_point) * sympy.Add(*summands)

@@ -1,132 +1,205 @@
 """Which formula to show, and where it holds.
 
-A count is a sum of terms, each under its guards. The formula is the sum of those that hold at large sizes. Its
-condition starts as the region in which just those terms hold, and is widened as far as the formula stays right.
+A count is a sum of terms, each under its guards. The formula is the sum of those that apply at large sizes. Its
+condition starts as the region in which just those terms apply, and is widened as far as the formula stays right.
+
+Say the terms apply where M >= r + 1. On the face M = r other terms apply, but if their sum equals the formula there,
+the condition becomes M >= r. Then the face M = r - 1 is tried, and so on.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, permutations
+from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, is_zero, substitute
-from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, feasible, implies, pruned
+from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Substitution, substitute
+from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
+from pgmcount.counting.symbolic.guards import Guard, Guards, all_hold, at_least
+from pgmcount.counting.symbolic.masks import is_zero
 from pgmcount.counting.symbolic.regions import partition
 from pgmcount.language.expressions import Env, Setting
 from pgmcount.model.validate import ranked_symbols, trials
 from pgmcount.network import Network
 
-Terms = tuple[tuple[Guards, Formula], ...]
-_MOST_STEPS = 12
+_MAX_WIDENING_STEPS = 12
+_MAX_ORDERS_TRIED = 720  # all the orders of six symbols
 
 
-def holds(guards: Guards, env: Env) -> bool:
-    return all(guard.holds(env) for guard in guards)
+class GuardedSum(NamedTuple):
+    """What is added to a count wherever ``guards`` hold."""
+
+    guards: Guards
+    expr: Formula
 
 
-def large_sizes(net: Network, guards: Sequence[Guard], faults: Sequence[Guards]) -> Env:
-    """Values far apart and above every constant, with lengths above widths, at which the network has no fault."""
-    for env in _candidates(net, guards):
-        if not any(holds(fault, env) for fault in faults):
+class _Claim(NamedTuple):
+    """That the network has no fault, and that ``formula`` equals the total of the sums which apply."""
+
+    formula: Formula
+    sums: tuple[GuardedSum, ...]
+    fault_regions: tuple[Guards, ...]
+
+    def holds_throughout(self, region: Guards) -> bool:
+        if any(feasible(region + fault_region) for fault_region in self.fault_regions):
+            return False
+        for subregion, active_cases in partition(region, [guarded.guards for guarded in self.sums]):
+            count = sympy.Add(*(self.sums[position].expr for position in active_cases))
+            if not _vanishes(count - self.formula, subregion):
+                return False
+        return True
+
+
+def choose_large_sizes(net: Network, guards: Sequence[Guard], fault_regions: Sequence[Guards]) -> Env:
+    """Return values for the symbols of ``net`` that stand for the general case.
+
+    They lie outside all ``fault_regions``. If possible, they are far apart, far above every constant in ``guards``,
+    and make plates longer than windows. Raises NoClosedForm if the network is faulty at all the values tried.
+    """
+    for env in _candidate_sizes(net, guards):
+        if not any(all_hold(region, env) for region in fault_regions):
             return env
     raise NoClosedForm
 
 
-def _candidates(net: Network, guards: Sequence[Guard]) -> Iterator[Env]:
+def _candidate_sizes(net: Network, guards: Sequence[Guard]) -> Iterator[Env]:
+    """Values for the symbols, the most general first."""
+    # With symbols this large and this far apart, the largest symbol in a guard decides whether it holds.
+    largest_coefficient, largest_constant = 8, 0
+    for guard in guards:
+        largest_constant = max(largest_constant, abs(guard.constant))
+        for _, coefficient in guard.terms:
+            largest_coefficient = max(largest_coefficient, abs(coefficient))
+    ratio = 4 * largest_coefficient
+    base = ratio * (1 + largest_constant)
+
+    ordinary = next(trials(net, {}))
+    defaults: dict[str, Setting] = {name: value for name, value in ordinary.items() if name in net.list_symbols}
+    for name in net.whole_symbols:
+        defaults.setdefault(name, base)
+
+    # Every symbol in a scale of its own, starting with the order that puts widths below lengths.
     lengths, widths = ranked_symbols(net)
-    usual = next(trials(net, {}))
-    step = 4 * max([8, *(abs(c) for guard in guards for _, c in guard.terms)])
-    base = step * (1 + max((abs(guard.constant) for guard in guards), default=0))
-    others: dict[str, Setting] = {name: value for name, value in usual.items() if name in net.list_symbols}
-    others |= {name: base for name in net.whole_symbols if name not in others}
-    names = [name for name in (*widths, *lengths[::-1]) if name not in net.list_symbols]
-    for order in islice(permutations(names), 720):
-        yield others | {name: base * step**n + 1 for n, name in enumerate(order)}
-    for narrow in (base, 1):
-        yield others | {name: base * step if name in lengths else narrow for name in names}
+    ascending = [name for name in (*widths, *reversed(lengths)) if name not in net.list_symbols]
+    for order in islice(permutations(ascending), _MAX_ORDERS_TRIED):
+        yield defaults | {name: base * ratio**rank + 1 for rank, name in enumerate(order)}
+
+    # All lengths equal, and all widths equal.
+    for width in (base, 1):
+        yield defaults | {name: base * ratio if name in lengths else width for name in ascending}
+
+    # Small values, and last the network's own.
     yield from trials(net, {})
-    yield {**others, **net.env}
+    yield {**defaults, **net.env}
+
+
+def valid_region(sums: tuple[GuardedSum, ...], fault_regions: Sequence[Guards], env: Env) -> Guards:
+    """Return a region round ``env`` in which the ``sums`` that apply at ``env`` give the count.
+
+    The region meets none of ``fault_regions``.
+    """
+    applying = [guarded for guarded in sums if all_hold(guarded.guards, env)]
+    region: list[Guard] = []
+    for guarded in applying:
+        region.extend(guarded.guards)
+
+    # Shut out each fault and each other sum, by negating one of its guards that fails at env.
+    sum_regions = [guarded.guards for guarded in sums]
+    for guards in (*fault_regions, *sum_regions):
+        if not all_hold(guards, env) and feasible((*region, *guards)):
+            failing_guard = next(guard for guard in guards if not guard.holds(env))
+            region.append(failing_guard.negated)
+
+    narrow_region = tuple(sorted(pruned(region), key=lambda guard: len(guard.terms)))
+    if not narrow_region:
+        return ()
+    formula = sympy.Add(*(guarded.expr for guarded in applying))
+    try:
+        return _widened(narrow_region, _Claim(formula, sums, tuple(fault_regions)))
+    except NoClosedForm:
+        return narrow_region
 
 
 @lru_cache(maxsize=1024)
-def _widened(terms: Terms, faults: tuple[Guards, ...], start: Guards, shown: Formula) -> Guards:
-    region = start
-    for guard in start:
-        rest = tuple(other for other in region if other != guard)
-        if _agrees((*rest, guard.negated), terms, faults, shown):
-            region = rest
-            continue
-        for _ in range(_MOST_STEPS):
-            wider = guard.shifted(1)
-            if not _agrees((*rest, wider, wider.opposite), terms, faults, shown):
-                break
-            guard = wider
-        region = (*rest, guard)
+def _widened(narrow_region: Guards, claim: _Claim) -> Guards:
+    """Drop each guard in turn if the claim holds beyond it, and otherwise move it outwards as far as possible."""
+    region = narrow_region
+    for guard in narrow_region:
+        other_guards = tuple(other for other in region if other != guard)
+        if claim.holds_throughout((*other_guards, guard.negated)):
+            region = other_guards
+        else:
+            region = (*other_guards, _moved_outwards(guard, other_guards, claim))
     return pruned(region)
 
 
-def region_of(terms: Terms, faults: Sequence[Guards], env: Env) -> Guards:
-    """A region round ``env`` in which the terms that hold at ``env`` give the count."""
-    live = [(guards, expr) for guards, expr in terms if holds(guards, env)]
-    region = [guard for guards, _ in live for guard in guards]
-    for guards in (*faults, *(guards for guards, _ in terms)):
-        if not holds(guards, env) and feasible((*region, *guards)):
-            region.append(next(guard for guard in guards if not guard.holds(env)).negated)
-    start = tuple(sorted(pruned(region), key=lambda guard: len(guard.terms)))
-    try:
-        return _widened(terms, tuple(faults), start, sympy.Add(*(expr for _, expr in live))) if start else ()
-    except NoClosedForm:
-        return start
-
-
-def _agrees(region: Guards, terms: Terms, faults: Sequence[Guards], shown: Formula) -> bool:
-    if any(feasible(region + fault) for fault in faults):
-        return False
-    for part, live in partition(region, [guards for guards, _ in terms]):
-        if not _vanishes(sympy.Add(*(terms[n][1] for n in live)) - shown, part):
-            return False
-    return True
+def _moved_outwards(guard: Guard, other_guards: Guards, claim: _Claim) -> Guard:
+    for _ in range(_MAX_WIDENING_STEPS):
+        wider = guard.shifted(1)
+        new_face = (*other_guards, wider, wider.opposite)
+        if not claim.holds_throughout(new_face):
+            break
+        guard = wider
+    return guard
 
 
 def _vanishes(expr: Formula, region: Guards) -> bool:
     """Whether an expression is 0 throughout a region, given the equalities that hold there."""
     if is_zero(expr):
         return True
-    atoms = {atom.expr for guard in region for atom, _ in guard.terms if atom.expr.is_Symbol}
-    sides = [*region, *(at_least(symbol, 1) for symbol in sorted(atoms, key=str))]
-    equations = [guard.expr for guard in sides if implies(region, guard.opposite)]
+    equations = _equalities(region)
     while equations:
-        if solved := _solved(sympy.expand(equations.pop())):
-            expr, equations = substitute(expr, solved), [substitute(other, solved) for other in equations]
-    return not expr.has(sympy.nan, sympy.zoo) and is_zero(_short_sums(expr))
+        solution = _solve_for_a_monomial(sympy.expand(equations.pop()))
+        if solution:
+            expr = substitute(expr, solution)
+            equations = [substitute(equation, solution) for equation in equations]
+    if expr.has(sympy.nan, sympy.zoo):
+        return False
+    return is_zero(expr.replace(_is_sum_or_product, _written_out_if_short))
 
 
-def _solved(equation: Formula) -> Mapping[Formula, Formula]:
+def _equalities(region: Guards) -> list[Formula]:
+    """Expressions that are 0 throughout a region. Symbols are positive, so M <= 1 gives M - 1."""
+    symbols: set[Formula] = set()
+    for guard in region:
+        symbols.update(atom.expr for atom, _ in guard.terms if atom.expr.is_Symbol)
+    positivity = [at_least(symbol, 1) for symbol in sorted(symbols, key=str)]
+    return [guard.expr for guard in (*region, *positivity) if implies(region, guard.opposite)]
+
+
+def _solve_for_a_monomial(equation: Formula) -> Substitution:
+    """Solve equation = 0 for the first monomial whose coefficient is 1 or -1. The result is empty if there is none."""
     for term in sympy.Add.make_args(equation):
-        sign, atom = term.as_coeff_Mul()
-        if abs(sign) == 1 and atom != 1 and not (equation - term).has(atom):
-            return {atom: (term - equation) / sign}
+        coefficient, monomial = term.as_coeff_Mul()
+        if abs(coefficient) == 1 and monomial != 1 and not (equation - term).has(monomial):
+            return {monomial: (term - equation) / coefficient}
     return {}
 
 
-def _short_sums(expr: Formula) -> Formula:
-    """Sums and products of at most one term, worked out."""
-
-    def worked_out(one: Formula) -> Formula:
-        (index, low, high), *outer = one.limits
-        if outer or high - low not in (-1, 0):
-            return one
-        return substitute(one.function, {index: low}) if high == low else sympy.S(int(isinstance(one, sympy.Product)))
-
-    return expr.replace(lambda one: isinstance(one, sympy.Sum | sympy.Product), worked_out)
+def _is_sum_or_product(expr: Formula) -> bool:
+    return isinstance(expr, sympy.Sum | sympy.Product)
 
 
-def condition(region: Guards, more: Sequence[Formula] = ()) -> Formula:
-    relations = list(more)
-    for n, guard in enumerate(region):
-        if guard.opposite not in region[:n]:
-            relations.append(guard.relation(sympy.Eq if implies(region, guard.opposite) else sympy.Ge))
+def _written_out_if_short(expr: Formula) -> Formula:
+    """A Sum or Product of one term as that term, and one of no terms as 0 or 1."""
+    if len(expr.limits) > 1:
+        return expr
+    index, low, high = expr.limits[0]
+    if high - low not in (-1, 0):
+        return expr
+    if high == low:
+        return substitute(expr.function, {index: low})
+    return sympy.S.One if isinstance(expr, sympy.Product) else sympy.S.Zero
+
+
+def as_condition(region: Guards, assumptions: Sequence[Formula] = ()) -> Formula:
+    """Return the sympy condition that the symbols lie in ``region`` and satisfy the relations in ``assumptions``."""
+    relations = list(assumptions)
+    for position, guard in enumerate(region):
+        if guard.opposite in region[:position]:
+            continue  # the pair has been written as one equation
+        relations.append(guard.relation(equality=implies(region, guard.opposite)))
     return sympy.And(*relations)

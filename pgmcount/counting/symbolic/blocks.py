@@ -1,0 +1,90 @@
+"""The rows of a report: for each part, the names of its nodes and parents, and its counts.
+
+The later nodes of a chain, for example, are the block x[2..M] with the parent x[i-1]: M - 1 sets of K*(K - 1)
+parameters. A part is shown if it has nodes at the symbols' own values, or at the large sizes that the formula is for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+import sympy
+
+from pgmcount.counting.count import Count
+from pgmcount.counting.symbolic.algebra import Formula, substitute, to_formula
+from pgmcount.counting.symbolic.count import Regime, SymbolicCount
+from pgmcount.counting.symbolic.guards import all_hold
+from pgmcount.counting.symbolic.loops import LoopNest
+from pgmcount.counting.symbolic.notation import slice_text
+from pgmcount.counting.symbolic.parts import Part
+from pgmcount.counting.symbolic.terms import Term
+from pgmcount.counting.tally import Block
+from pgmcount.declaration.entries import Entry
+from pgmcount.language.expressions import Env, MissingValue
+
+
+def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
+    """Yield a block for each of ``parts`` that has nodes at the own values or at the large sizes of ``regime``."""
+    regime_at_own_values = replace(regime, large_sizes={**regime.large_sizes, **regime.env})
+
+    @cache  # parts that are alike share their counts, so that each formula is simplified once
+    def counts_of(parameter_terms: tuple[Term, ...], count_per_set: Formula, exists_when_large: bool) -> list[Count]:
+        block_regime = regime if exists_when_large else regime_at_own_values
+        set_terms = [Term(sympy.S.One, term.nest) for term in parameter_terms]
+        return [
+            SymbolicCount.of_terms(set_terms, block_regime),
+            SymbolicCount.of_terms([Term(count_per_set)], block_regime),
+            SymbolicCount.of_terms(parameter_terms, block_regime),
+        ]
+
+    for part in parts:
+        nests_at_own_values = _occupied_nests(part, regime.env)
+        nests_when_large = [nest for nest in part.node_nests if all_hold(nest.guards, regime.large_sizes)]
+        shown_nests = nests_at_own_values or nests_when_large
+        if not shown_nests:
+            continue
+        count_per_set = _with_constant_indices_put_in(part.count_per_set, shown_nests)
+        counts = counts_of(part.parameter_terms, count_per_set, bool(nests_when_large))
+        nodes = ", ".join(_nodes_text(part.entry, nest) for nest in shown_nests)
+        parents = [str(parent) for parent in part.parents]
+        may_have_nodes = nests_at_own_values is None or len(nests_at_own_values) > 0
+        yield Block.of(part.entry, nodes, parents, counts, _occupied=may_have_nodes)
+
+
+def _occupied_nests(part: Part, env: Env) -> list[LoopNest] | None:
+    """The nests that have nodes at these values, or None if that depends on a symbol without a value."""
+    try:
+        return [nest for nest in part.node_nests if all_hold(nest.guards + nest.nonempty, env)]
+    except MissingValue:
+        return None
+
+
+def _with_constant_indices_put_in(count: Formula, nests: Sequence[LoopNest]) -> Formula:
+    """Replace each index that takes only one value: in the block x[1], a count of K**i is K."""
+    if len(nests) != 1:
+        return count
+    for loop in reversed(nests[0].loops):
+        if loop.low == loop.high:
+            count = substitute(count, {loop.variable: loop.low})
+    return count
+
+
+def _nodes_text(entry: Entry, nest: LoopNest) -> str:
+    """The nodes that a nest visits, as in x[2..M]."""
+    if not entry.plate:
+        return entry.title
+    ranges = []
+    for written_subscript in entry.subscripts:
+        subscript = to_formula(written_subscript, entry.indices)
+        low = high = subscript
+        for loop in reversed(nest.loops):
+            if subscript.has(loop.variable) or loop.low == loop.high:
+                low = substitute(low, {loop.variable: loop.low})
+                high = substitute(high, {loop.variable: loop.high})
+        ranges.append((low, high))
+    text = slice_text(entry.name, ranges)
+    if any(loop.filters for loop in nest.loops):
+        return f"some of {text}"
+    return text

@@ -1,0 +1,165 @@
+"""Turning a region into nested loops, so that it can be summed over.
+
+The guards are solved for the innermost index, and the rest for the indices further out. An index with several lower or
+upper bounds gives a case for each choice of the tightest. For example, the region 1 <= j, i - r <= j, j <= i - 1 is the
+loop j = 1..i-1 where 1 >= i - r, and the loop j = i-r..i-1 elsewhere.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import sympy
+
+from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Quotient, is_positive, merge_powers
+from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
+from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between
+
+
+class Loop(NamedTuple):
+    """An index that runs from ``low`` to ``high``, both included."""
+
+    variable: Formula
+    low: Formula
+    high: Formula
+    filters: Guards = ()  # guards that are not linear in the index, and so are tested at each of its values
+
+
+class LoopNest(NamedTuple):
+    """Nested loops that visit a part of a region."""
+
+    loops: tuple[Loop, ...]  # outermost first
+    guards: Guards  # the nest applies only where these hold; they have none of its indices
+    nonempty: Guards = ()  # where these fail, the outermost loop has no step
+
+
+ONCE = LoopNest((), ())  # no loop and no condition: a single point
+
+
+class Bounds(NamedTuple):
+    """A region's guards, sorted by what they say of one index."""
+
+    lows: list[Formula]
+    highs: list[Formula]
+    filters: Guards  # those in which the index occurs, but not linearly
+    unrelated: Guards  # those in which it does not occur
+
+
+def loop_nests(
+    indices: Sequence[Formula], region: Guards, context: Guards = (), allow_empty: bool = True
+) -> Iterator[LoopNest]:
+    """Yield loop nests that, between them, visit each point of a region once.
+
+    Parameters
+    ----------
+    indices
+        The variables of the loops, outermost first.
+    region
+        The guards that the points satisfy.
+    context
+        Guards that are known to hold. The nests do not repeat them.
+    allow_empty
+        Whether a loop may run from n to n - 1. The closed form of its sum is 0 then, so this saves a case.
+    """
+    if not feasible(context + region):
+        return
+    if not indices:
+        yield LoopNest((), pruned(region, context))
+        return
+
+    *outer_indices, index = indices
+    bounds = bounds_of(index, region, context)
+    for low, high in product(bounds.lows, bounds.highs):
+        outer_region = (
+            *bounds.unrelated,
+            *_where_tightest(low, bounds.lows, sign=1),
+            *_where_tightest(high, bounds.highs, sign=-1),
+        )
+        nonempty = at_least(high, low)
+        if not feasible((*context, *outer_region, nonempty)):
+            continue
+        length_is_never_negative = allow_empty and implies(context + outer_region, at_least(high + 1, low))
+        if not length_is_never_negative:
+            outer_region = (*outer_region, nonempty)
+
+        loop = Loop(index, low, high, bounds.filters)
+        for outer in loop_nests(outer_indices, outer_region, context, allow_empty):
+            outermost_nonempty = outer.nonempty if outer_indices else (nonempty,)
+            yield LoopNest((*outer.loops, loop), outer.guards, outermost_nonempty)
+
+
+def _where_tightest(bound: Formula, bounds: list[Formula], sign: int) -> Iterator[Guard]:
+    """The guards under which a bound is the largest (sign 1) or the smallest (sign -1). The earlier wins a tie."""
+    position = bounds.index(bound)
+    for earlier in bounds[:position]:
+        yield at_least(sign * (bound - earlier), 1)
+    for later in bounds[position + 1 :]:
+        yield at_least(sign * (bound - later), 0)
+
+
+def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
+    """Solve the guards of ``region`` for ``index``, and return the bounds that ``context`` does not make needless.
+
+    Raises NoClosedForm if the index has no lower or no upper bound.
+    """
+    unrelated = tuple(guard for guard in region if not guard.has(index))
+    slopes = {guard: _slope(guard, index) for guard in region if guard.has(index)}
+    linear = [guard for guard in slopes if slopes[guard] is not None]
+    nonlinear = [guard for guard in slopes if slopes[guard] is None]
+    bounding = pruned(linear, context + unrelated)
+    filters = pruned(nonlinear, context + unrelated + bounding)
+
+    lows, highs = [], []
+    for guard in bounding:
+        # The guard says slope*index + offset >= 0. A lower bound is rounded up, and an upper bound down.
+        slope: Formula = slopes[guard]
+        offset = sympy.expand(guard.expr - slope * index)
+        if is_positive(slope):
+            lows.append(floor_divide(slope - 1 - offset, slope, context + region))
+        else:
+            highs.append(floor_divide(offset, -slope, context + region))
+    if not lows or not highs:
+        raise NoClosedForm
+    return Bounds(list(dict.fromkeys(lows)), list(dict.fromkeys(highs)), filters, unrelated)
+
+
+def _slope(guard: Guard, index: Formula) -> Formula | None:
+    """The index's coefficient, or None unless the guard is linear in the index and the coefficient's sign is known."""
+    terms = [coefficient * atom.expr / index for atom, coefficient in guard.terms if index in atom.symbols]
+    slope = sympy.Add(*terms)
+    return slope if is_positive(slope) or is_positive(-slope) else None
+
+
+def floor_divide(dividend: Formula, divisor: Formula, context: Guards) -> Formula:
+    """Return ``dividend // divisor``, simplified as far as the guards of ``context`` allow.
+
+    All that divides exactly is taken out of the quotient: (2*M + r + 3) // 2 is M + 1 + (r + 1) // 2.
+    """
+    if divisor == 1:
+        return sympy.expand(dividend)
+    exact_part = leftover = sympy.S.Zero
+    for term in sympy.Add.make_args(sympy.expand(dividend)):
+        if term.is_Integer and divisor.is_Integer:
+            exact_part += term // divisor
+            leftover += term % divisor
+        elif _is_integer(term / divisor, context):
+            exact_part += term / divisor
+        else:
+            leftover += term
+
+    # A leftover that is provably small has a constant quotient.
+    for quotient in (0, -1):
+        remainder = leftover - quotient * divisor
+        if all(implies(context, guard) for guard in between(remainder, 0, divisor - 1)):
+            return exact_part + quotient
+    return exact_part + Quotient(leftover, divisor)
+
+
+def _is_integer(term: Formula, context: Guards) -> bool:
+    """Whether a product has an integer coefficient, and provably no negative exponent."""
+    coefficient, factors = merge_powers(term).as_coeff_mul()
+    if not coefficient.is_Integer:
+        return False
+    return all(implies(context, at_least(factor.exp, 0)) for factor in factors if factor.is_Pow)

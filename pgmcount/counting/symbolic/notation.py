@@ -1,0 +1,81 @@
+"""Formulas and ranges of nodes as a user reads them.
+
+Our own functions give way to sympy's, so Quotient(M, 2) is shown as floor(M/2). Subscripts are written as a file
+would have them, such as x[M-w..M].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, count
+
+import sympy
+
+from pgmcount.counting.symbolic.algebra import Formula, Index, Larger, Quotient, Several, Substitution, scaled
+
+_INTERNAL_TYPES = (Index, Quotient, Larger, Several)
+
+
+def for_display(expr: Formula, reserved_names: Collection[str] = ()) -> Formula:
+    """Return ``expr`` in sympy's own symbols and functions.
+
+    An index that this package made up gets a name such as j, which is neither in ``expr`` nor in ``reserved_names``.
+    """
+    if not expr.has(*_INTERNAL_TYPES):
+        return expr
+    names_in_expr = {symbol.name for symbol in expr.atoms(sympy.Symbol)}
+    unused_names = _unused_index_names(names_in_expr.union(reserved_names))
+    symbols = {}
+    for index in sorted(expr.atoms(Index), key=str):
+        name = next(unused_names) if "#" in index.name else index.name
+        symbols[index] = sympy.Symbol(name)
+    return _translate(expr, symbols)
+
+
+def _unused_index_names(used_names: Collection[str]) -> Iterator[str]:
+    numbered = (f"j{number}" for number in count())
+    for name in chain("jklmn", numbered):
+        if name not in used_names:
+            yield name
+
+
+def _translate(expr: Formula, symbols: Substitution) -> Formula:
+    if not expr.has(*_INTERNAL_TYPES) or not expr.args:
+        return symbols.get(expr, expr)
+    if isinstance(expr, Several):
+        return sympy.S.One
+    args = [_translate(arg, symbols) for arg in expr.args]
+    if isinstance(expr, Quotient):
+        dividend, divisor = args
+        return sympy.floor(dividend / divisor)
+    if isinstance(expr, Larger):
+        left, right = args
+        if left.could_extract_minus_sign() and right.could_extract_minus_sign():
+            return -sympy.Min(-left, -right)
+        return sympy.Max(left, right)
+    if expr.is_Mul and args[0].is_Rational:
+        return scaled(args[0], sympy.Mul(*args[1:]))
+    return expr.func(*args)
+
+
+def slice_text(name: str, ranges: Sequence[tuple[Formula, Formula]]) -> str:
+    """Return text such as "g[i,1..M]" for the array ``name``. ``ranges`` has a (low, high) pair for each axis."""
+    if not ranges:
+        return name
+    subscripts = []
+    for low, high in ranges:
+        if low == high:
+            subscripts.append(_subscript_text(low))
+        else:
+            subscripts.append(f"{_subscript_text(low)}..{_subscript_text(high)}")
+    return f"{name}[{','.join(subscripts)}]"
+
+
+def _subscript_text(expr: Formula) -> str:
+    text = str(for_display(expr)).replace(" ", "").replace("**", "^")
+    if not (expr.is_Add and text.startswith("-")):
+        return text
+    # Put the subtracted terms last: M-w, not -w+M.
+    terms = [_subscript_text(term) for term in expr.args]
+    terms.sort(key=lambda term: term.startswith("-"))
+    return "+".join(terms).replace("+-", "-")
