@@ -24,7 +24,7 @@ _MAX_BLOCKS_TO_GROUP = 100
 
 
 def arrange(entry_formulas: Sequence[tuple[Hashable, Formula]]) -> Arrangement:
-    """Return the summands of the most readable form of a sum. ``entry_formulas`` has each term after its entry."""
+    """Return the summands of the most readable form of a sum. ``entry_formulas`` has (entry, term) pairs."""
     blocks = []
     blocks_by_entry: defaultdict[Hashable, list[Formula]] = defaultdict(list)
     for entry, formula in entry_formulas:

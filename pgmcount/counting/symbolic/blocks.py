@@ -1,7 +1,7 @@
 """The rows of a report: for each part, the names of its nodes and parents, and its counts.
 
 The later nodes of a chain, for example, are the block x[2..M] with the parent x[i-1]: M - 1 sets of K*(K - 1)
-parameters. A part is shown if it has nodes at the symbols' own values, or at the large sizes that the formula is for.
+parameters. A part is shown if it has nodes at the symbols' given values, or at the large sizes that the formula is for.
 """
 
 from __future__ import annotations
@@ -26,30 +26,30 @@ from pgmcount.language.expressions import Env, MissingValue
 
 
 def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
-    """Yield a block for each of ``parts`` that has nodes at the own values or at the large sizes of ``regime``."""
-    regime_at_own_values = replace(regime, large_sizes={**regime.large_sizes, **regime.env})
+    """Yield a block for each of ``parts`` that has nodes at ``regime.env`` or at ``regime.large_sizes``."""
+    # A part that has no nodes at large sizes would show the formula 0, so its formulas are chosen at the given values.
+    regime_at_given_values = replace(regime, large_sizes={**regime.large_sizes, **regime.env})
 
     @cache  # parts that are alike share their counts, so that each formula is simplified once
     def counts_of(parameter_terms: tuple[Term, ...], count_per_set: Formula, exists_when_large: bool) -> list[Count]:
-        block_regime = regime if exists_when_large else regime_at_own_values
+        block_regime = regime if exists_when_large else regime_at_given_values
         set_terms = [Term(sympy.S.One, term.nest) for term in parameter_terms]
-        return [
-            SymbolicCount.of_terms(set_terms, block_regime),
-            SymbolicCount.of_terms([Term(count_per_set)], block_regime),
-            SymbolicCount.of_terms(parameter_terms, block_regime),
-        ]
+        sets = SymbolicCount.of_terms(set_terms, block_regime)
+        parameters_per_set = SymbolicCount.of_terms([Term(count_per_set)], block_regime)
+        parameters = SymbolicCount.of_terms(parameter_terms, block_regime)
+        return [sets, parameters_per_set, parameters]
 
     for part in parts:
-        nests_at_own_values = _occupied_nests(part, regime.env)
+        nests_at_given_values = _occupied_nests(part, regime.env)
         nests_when_large = [nest for nest in part.node_nests if all_hold(nest.guards, regime.large_sizes)]
-        shown_nests = nests_at_own_values or nests_when_large
+        shown_nests = nests_at_given_values or nests_when_large
         if not shown_nests:
             continue
         count_per_set = _with_constant_indices_put_in(part.count_per_set, shown_nests)
         counts = counts_of(part.parameter_terms, count_per_set, bool(nests_when_large))
         nodes = ", ".join(_nodes_text(part.entry, nest) for nest in shown_nests)
         parents = [str(parent) for parent in part.parents]
-        may_have_nodes = nests_at_own_values is None or len(nests_at_own_values) > 0
+        may_have_nodes = nests_at_given_values is None or len(nests_at_given_values) > 0
         yield Block.of(part.entry, nodes, parents, counts, _occupied=may_have_nodes)
 
 

@@ -40,7 +40,7 @@ class Regime:
     large_sizes: Env = field(default_factory=dict)  # the values at which the formula's terms are chosen
     fault_regions: Sequence[Guards] = ()  # the values at which the network is faulty
     equations: Sequence[Formula] = ()  # what sharing requires of the symbols
-    checked_sizes: Sequence[Env] = ()  # small values at which the terms agree with unrolling
+    points: Sequence[Env] = ()  # small values at which the terms agree with unrolling
 
 
 class _ClosedForm(NamedTuple):
@@ -165,11 +165,11 @@ class SymbolicCount(Count):
         return [size >= 2 for size in sizes if not has_index(size) and not size.has(sympy.Indexed)]
 
     def _agrees_with_terms(self, closed_form: _ClosedForm) -> bool:
-        """A last check of the simplified formula, at each checked size that satisfies its condition."""
+        """A last check of the simplified formula, at each of the regime's points that satisfies its condition."""
         if self._varies_along_plate:
             return True
         formula = sympy.Add(*closed_form.summands)
-        for env in self._regime.checked_sizes:
+        for env in self._regime.points:
             try:
                 if not numeric.evaluate(closed_form.condition, env):
                     continue

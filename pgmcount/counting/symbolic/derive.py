@@ -44,6 +44,8 @@ class Derived(Tally):
 
     Attributes
     ----------
+    regime
+        The values of the symbols, and the limits on them, that all its counts have in common.
     finds_all_faults
         False if a search for faults was given up, so that only unrolling can show the network to be sound.
 
@@ -73,28 +75,28 @@ class Derived(Tally):
             terms = [term for _, term in self._parameter_terms()]
             only_single_nodes = len(decomposition.single_entries) == len(net.entries)
             checked_sizes = check_against_unrolling(net, terms, only_single_nodes)
-        self._regime = Regime(
+        self.regime = Regime(
             env=net.env,
             symbol_names=net.whole_symbols,
             large_sizes=large_sizes,
             fault_regions=fault_regions,
             equations=decomposition.equations,
-            checked_sizes=checked_sizes,
+            points=checked_sizes,
         )
 
     def parameters(self) -> Count:
         """Return the number of free parameters."""
-        return SymbolicCount(self._parameter_terms(), self._regime)
+        return SymbolicCount(self._parameter_terms(), self.regime)
 
     def parameters_at(self, bound: Network) -> Count:
         """Return the number of free parameters of ``bound``, the same network with other values for its symbols."""
         raise_if_faulty(self._faults, bound.env)
-        return SymbolicCount(self._parameter_terms(), replace(self._regime, env=bound.env))
+        return SymbolicCount(self._parameter_terms(), replace(self.regime, env=bound.env))
 
     def nodes(self) -> Count:
         """Return the number of nodes."""
         entry_terms = [(entry, Term(sympy.S.One, nest)) for entry, nest in self._plate_nests()]
-        return SymbolicCount(entry_terms, self._regime)
+        return SymbolicCount(entry_terms, self.regime)
 
     def arcs(self) -> Count:
         """Return the number of arcs."""
@@ -102,7 +104,7 @@ class Derived(Tally):
         for part in self._parts:
             for nest in part.node_nests:
                 entry_terms.append((part.entry, Term(part.parent_count, nest)))
-        return SymbolicCount(entry_terms, self._regime)
+        return SymbolicCount(entry_terms, self.regime)
 
     def joint(self) -> Count:
         """Return the number of free parameters of one table over all the nodes: the product of their sizes, less 1."""
@@ -120,11 +122,11 @@ class Derived(Tally):
         for guards, active_cases in partition((), list(factors_by_guards)):
             joint_states = sympy.Mul(*(products[position] for position in active_cases))
             terms.append(Term(joint_states - 1, LoopNest((), guards)))
-        return SymbolicCount.of_terms(terms, self._regime)
+        return SymbolicCount.of_terms(terms, self.regime)
 
     def blocks(self) -> Iterator[Block]:
         """Yield the groups of nodes that are counted alike, in the order of the file."""
-        return blocks_of(self._parts, self._regime)
+        return blocks_of(self._parts, self.regime)
 
     def _parameter_terms(self) -> list[tuple[Entry, Term]]:
         entry_terms = []

@@ -63,7 +63,7 @@ def _feasible(guards: frozenset[Guard]) -> bool:
 
 def _eliminate_an_atom(guards: list[Guard]) -> list[Guard]:
     """Eliminate the atom that gives the fewest new guards."""
-    # For each atom, the guards that bound it, each after the absolute value of the atom's coefficient there.
+    # For each atom, pairs of the absolute value of its coefficient and the guard that bounds it.
     lower_bounds: defaultdict[Atom, list[tuple[int, Guard]]] = defaultdict(list)
     upper_bounds: defaultdict[Atom, list[tuple[int, Guard]]] = defaultdict(list)
     for guard in guards:
@@ -75,6 +75,7 @@ def _eliminate_an_atom(guards: list[Guard]) -> list[Guard]:
     eliminated = min(atoms, key=lambda atom: (len(lower_bounds[atom]) * len(upper_bounds[atom]), atom))
 
     remaining = [guard for guard in guards if eliminated not in dict(guard.terms)]
+    # Weighting each guard by the other's coefficient makes the atom cancel.
     for lower_coefficient, lower in lower_bounds[eliminated]:
         for upper_coefficient, upper in upper_bounds[eliminated]:
             remaining.append(_weighted_sum(upper_coefficient, lower, lower_coefficient, upper))

@@ -71,7 +71,7 @@ def count_by_key(count: Formula, cell: Cell, key: Key) -> Formula:
     """
     indices = indices_of(cell.entry)
     equations = [value - component for component, value in key.items()]  # each is 0
-    equations += [guard.expr for guard in cell.guards if guard.opposite in cell.guards]
+    equations += [guard.expr for guard in cell.guards if guard.opposite in cell.guards]  # the cell's equalities
     while equations:
         solution = _solve_for_an_index(sympy.expand(equations.pop(0)), indices)
         if solution:
@@ -95,6 +95,7 @@ def _solve_for_an_index(equation: Formula, indices: Sequence[Formula]) -> Substi
 
 def key_regions(cell: Cell, key: Key) -> Iterator[Guards]:
     """Yield the values that ``key`` takes in ``cell``, as regions over its components. The regions may overlap."""
+    # Only the label's subscripts can be periodic. They come first in the key, so the zip leaves out the losses.
     periodic_components = {}
     for component, subscript in zip(key, _label_subscripts(cell.entry), strict=False):
         if periodic := as_periodic(subscript, cell.entry):
@@ -113,6 +114,7 @@ def key_regions(cell: Cell, key: Key) -> Iterator[Guards]:
         for component, value in zip(unwrapped_key, values, strict=True):
             nodes_with_keys += between(component, value, value)
         regions = [project(indices_of(cell.entry), nodes_with_keys)]
+
         for component, periodic in periodic_components.items():
             wrapped_regions: list[Guards] = []
             for region in regions:
@@ -122,6 +124,7 @@ def key_regions(cell: Cell, key: Key) -> Iterator[Guards]:
 
 
 def _dividend_index(component: Formula) -> Formula:
+    """The index that stands for a periodic component's dividend, before the remainder is taken."""
     return Index(f"{component}u")
 
 
@@ -138,7 +141,7 @@ def _wrapped(region: Guards, component: Formula, periodic: Periodic) -> Iterator
 
 
 def _periods_to_cover(start: Formula, modulus: Formula, context: Guards) -> Sequence[Formula]:
-    """Periods in which a range from ``start`` shows all its remainders: the first two that it touches are enough."""
+    """The periods to search for the remainders of a range from ``start``. The first two that it touches have all."""
     first_period = floor_divide(start, modulus, context)
     if start.is_Integer and not first_period.is_Integer and 0 <= start <= _MAX_START_FOR_LISTED_PERIODS:
         # A period such as 2 // r is not linear. It lies in 0..start, so listing those keeps the guards linear.
