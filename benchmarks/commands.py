@@ -34,7 +34,7 @@ def _csv() -> list[str]:
     table, fields = rows.to_arrow(), outputs.written_fields(request, False)
     with open(os.devnull, "wb") as nowhere:
         ours, theirs = fastest(
-            lambda: outputs.WRITERS[".csv"](nowhere, [rows], fields, sampler),
+            lambda: outputs.WRITERS[".csv"](nowhere, [rows], outputs.sheet_of(sampler, fields)),
             lambda: pyarrow.csv.write_csv(table, os.devnull),
         )
     return _row("CSV of 2e6 rows of alarm", ours, "pyarrow's writer", theirs)
@@ -72,5 +72,12 @@ def _growth() -> Iterator[list[str]]:
         yield _row("its peak memory", large[1], "10,000 nodes", small[1], "MB")
 
 
+def _long_plate() -> Iterator[list[str]]:
+    command = [*PGMCOUNT, "sample", EXAMPLES / "hmm.yaml", "-n", "100", "--seed", "0", "--set"]
+    large, small = processes([*command, "T=50000"], [*command, "T=5000"], repeats=2)
+    yield _row("`sample` of the HMM at `T=50000`", large[0], "`T=5000`", small[0])
+    yield _row("its peak memory", large[1], "`T=5000`", small[1], "MB")
+
+
 def measures() -> list[list[str]]:
-    return [["measure", "pgmcount", "yardstick", "ratio"], _csv(), _memory(), *_start(), *_growth()]
+    return [["measure", "pgmcount", "yardstick", "ratio"], _csv(), _memory(), *_start(), *_growth(), *_long_plate()]

@@ -11,9 +11,9 @@ from pgmcount.version import __version__
 
 if TYPE_CHECKING:
     from pgmcount import sticks as sticks
+    from pgmcount.analysis.alternatives import Baselines as Baselines
+    from pgmcount.analysis.alternatives import WhatIf as WhatIf
     from pgmcount.analysis.analyse import Analysis as Analysis
-    from pgmcount.analysis.analyse import Baselines as Baselines
-    from pgmcount.analysis.analyse import WhatIf as WhatIf
     from pgmcount.analysis.analyse import analyse as analyse
     from pgmcount.analysis.budget import Largest as Largest
     from pgmcount.analysis.compare import Compared as Compared
@@ -44,9 +44,9 @@ if TYPE_CHECKING:
     from pgmcount.network import Network as Network
     from pgmcount.report.diagrams.drawing import Diagram as Diagram
     from pgmcount.report.diagrams.drawing import draw as draw
-    from pgmcount.sampling.api import sample as sample
-    from pgmcount.sampling.api import sample_blocks as sample_blocks
     from pgmcount.sampling.rows import Rows as Rows
+    from pgmcount.sampling.sample import sample as sample
+    from pgmcount.sampling.sample import sample_blocks as sample_blocks
     from pgmcount.shrinking.changes import Change as Change
     from pgmcount.shrinking.shrink import Shrunk as Shrunk
     from pgmcount.shrinking.shrink import shrink as shrink
@@ -54,8 +54,8 @@ if TYPE_CHECKING:
 # The module of each name. Type checkers cannot read this table, and get the same from the imports above.
 _HOMES = {
     "Analysis": "analysis.analyse",
-    "Baselines": "analysis.analyse",
-    "WhatIf": "analysis.analyse",
+    "Baselines": "analysis.alternatives",
+    "WhatIf": "analysis.alternatives",
     "analyse": "analysis.analyse",
     "Largest": "analysis.budget",
     "Compared": "analysis.compare",
@@ -86,8 +86,8 @@ _HOMES = {
     "Network": "network",
     "Diagram": "report.diagrams.drawing",
     "draw": "report.diagrams.drawing",
-    "sample": "sampling.api",
-    "sample_blocks": "sampling.api",
+    "sample": "sampling.sample",
+    "sample_blocks": "sampling.sample",
     "Rows": "sampling.rows",
     "Change": "shrinking.changes",
     "Shrunk": "shrinking.shrink",

@@ -8,12 +8,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pgmcount.support.files import PathLike
-
-if TYPE_CHECKING:
-    from pgmcount.network import Network
 
 
 class Result(ABC):
@@ -51,7 +48,7 @@ class Result(ABC):
         _report_package().plot(self, path)
 
 
-def notebook_diagram(net: Network) -> str | None:
+def notebook_diagram(net: object) -> str | None:
     """Draw the picture that a notebook shows for a network.
 
     Parameters

@@ -14,6 +14,7 @@ from helpers.peers import peer
 import pgmcount
 from pgmcount.cli import app
 from pgmcount.counting.method import tally
+from pgmcount.network import declaration_of
 from pgmcount.report.page import Math, formula
 from pgmcount.report.text import plain
 
@@ -98,7 +99,7 @@ def test_the_gallery_has_every_example_with_its_formula():
     rows = []
     for path in EXAMPLES:
         net = pgmcount.load(path)
-        count = tally(net).parameters()
+        count = tally(declaration_of(net)).parameters()
         valid = f"`{plain(Math([count.valid]))}`" if count._conditional else ""
         rows.append(f"| [{net.name}](../{path.relative_to(ROOT).as_posix()}) | `{plain(formula(count))}` | {valid} |\n")
     page = ROOT / "docs/gallery.md"

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pgmcount.analysis.condensed import condense
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.counting.tally import Tally
-from pgmcount.declaration import reductions
+from pgmcount.counting.walk import walk_plain
+from pgmcount.declaration import reductions, sharing
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.entries import Entry
 from pgmcount.errors import PgmcountError, note
 from pgmcount.families import Table
 from pgmcount.families.base import Amount, Sizes
-from pgmcount.families.values import Values
-from pgmcount.network import Network
 
 
 @dataclass(frozen=True)
@@ -60,55 +62,55 @@ class WhatIf:
 
 
 class Alternatives:
-    """Counts variants of ``net``, whose own count is ``parameters``. No network is counted twice."""
+    """Counts variants of ``declaration``, whose own count is ``parameters``. A variant is kept only until counted."""
 
-    def __init__(self, net: Network, parameters: Count) -> None:
-        self.net = net
-        self._counts = {net: parameters}  # a reduction that changes nothing gives back the network itself
+    def __init__(self, declaration: Declaration, parameters: Count) -> None:
+        condensed = condense(declaration)
+        self._declaration = condensed.declaration if condensed else declaration
+        self._weights = condensed.weights if condensed else None
+        self._parameters = parameters
 
     def baselines(self, own_counts: Tally) -> Baselines:
         """The baselines. ``own_counts`` is the tally of the network itself, which knows its joint table."""
-        entries = self.net.entries
-        tables = self._count(lambda: self._with_full_tables(shared=False))
+        entries = self._declaration.entries
+        tables = self._count(lambda: reductions.as_tables(entries, shared=False))
 
         has_gaussians = any(entry.family.continuous for entry in entries)
         joint = None if has_gaussians else own_counts.joint()
 
         has_sharing = any(entry.share for entry in entries)
-        shared = self._count(lambda: self._with_full_tables(shared=True)) if has_sharing else tables
+        shared = self._count(lambda: reductions.as_tables(entries, shared=True)) if has_sharing else tables
         return Baselines(joint, tables, shared)
 
     def what_if(self) -> WhatIf:
+        entries = self._declaration.entries
         return WhatIf(
-            independent=self._count(lambda: self.net.localise(0)),
-            localised=self._count(lambda: self.net.localise(1)),
-            shared=self._count(self.net.share),
-            sigmoid=self._count(lambda: self.net.parameterise("sigmoid")),
+            independent=self._count(lambda: reductions.localise(entries, 0)),
+            localised=self._count(lambda: reductions.localise(entries, 1)),
+            shared=self._count(lambda: sharing.share(entries)),
+            sigmoid=self._count(lambda: reductions.parameterise(entries, "sigmoid")),
         )
 
-    def _with_full_tables(self, shared: bool) -> Network:
-        return self.net.with_entries(reductions.as_tables(self.net.entries, shared=shared))
+    def table_cells(self) -> Count:
+        """The number of cells that it takes to store a full table for every node."""
+        return self._count(lambda: reductions.as_tables(self._declaration.entries, shared=False, table=_Cells()))
 
-    def _count(self, make_variant: Callable[[], Network]) -> Count:
+    def _count(self, make_entries: Callable[[], Sequence[Entry]]) -> Count:
         """The variant's free parameters, or an unknown count where making or counting it shows a fault."""
         try:
-            variant = make_variant()
-            if variant not in self._counts:
-                self._counts[variant] = tally(variant).parameters()
+            variant = self._declaration.with_entries(make_entries())
+            if variant is self._declaration:
+                return self._parameters
+            counts = walk_plain(variant, self._weights) if self._weights else tally(variant)
+            assert counts is not None  # no reduction makes a plate or a range out of plain nodes
+            return counts.parameters()
         except PgmcountError as error:
             note(f"one of the comparisons is left out, since it would give a faulty network: {error.message}")
             return Count(None)
-        return self._counts[variant]
 
 
 class _Cells(Table):
     """A table that counts all its cells as parameters, the last of each row too."""
 
-    def count(self, sizes: Sizes, values: Values) -> Amount:
+    def count(self, sizes: Sizes) -> Amount:
         return sizes.states * sizes.rows
-
-
-def count_table_cells(net: Network) -> Count:
-    """The number of cells that it takes to store a full table for every node."""
-    entries = reductions.as_tables(net.entries, shared=False, table=_Cells())
-    return tally(net.with_entries(entries)).parameters()

@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pgmcount.analysis.alternatives import Alternatives, Baselines, WhatIf, count_table_cells
+from pgmcount.analysis.alternatives import Alternatives, Baselines, WhatIf
 from pgmcount.analysis.declared_priors import DeclaredPrior, describe_priors, parameters_in_use
 from pgmcount.analysis.forecast import Forecast, make_forecast
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.counting.tally import Block
 from pgmcount.language.expressions import Setting, whole
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of
 from pgmcount.results import Result
 from pgmcount.version import JSON_VERSION
 
@@ -44,8 +44,7 @@ class Analysis(Result):
     what_if : WhatIf
         The count after each reduction.
     blocks : tuple of Block
-        How the count comes about: groups of nodes that are counted alike. Each has the names ``nodes``, ``parents``,
-        ``family`` and ``share``, and three counts: ``sets`` parameter sets of ``each`` parameters, ``count`` in all.
+        How the count comes about: groups of nodes that are counted alike.
     priors : tuple of DeclaredPrior
         The priors in the network, and what they come to.
     forecast : Forecast or None
@@ -76,7 +75,7 @@ class Analysis(Result):
     @cached_property
     def _table_cells(self) -> Count:
         """The cells of a full table on every node. As 8-byte numbers, they are the memory that other tools need."""
-        return count_table_cells(self.network)
+        return Alternatives(declaration_of(self.network), self.parameters).table_cells()
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the command's JSON."""
@@ -149,9 +148,10 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
     >>> report.parameters.formula, report.parameters.value, report.what_if.localised.value
     (K**M - 1, 59048, 56)
     """
-    counts = tally(net)
+    declaration = declaration_of(net)
+    counts = tally(declaration)
     parameters = counts.parameters()
-    alternatives = Alternatives(net, parameters)
+    alternatives = Alternatives(declaration, parameters)
     baselines = alternatives.baselines(counts)
     what_if = alternatives.what_if()
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from pgmcount import limits
 from pgmcount.analysis.count_function import CountFunction
-from pgmcount.model.validate import numbers_in
-from pgmcount.network import Network
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.trials import numbers_in
 
 _SCANNED = 64  # every value up to this is tried
 _NEARBY = 2  # so is every value this close to a number that occurs in the network
@@ -47,7 +47,7 @@ def largest_within(count_at: CountFunction, budget: int) -> Largest:
     def fits(value: int) -> bool:
         return is_countable(value) and bool(count_at(value)._amount <= budget)
 
-    probes = _values_to_probe(count_at.net, budget, fits)
+    probes = _values_to_probe(count_at.declaration, budget, fits)
     fitting = [value for value in probes if fits(value)]
     if not fitting:
         if any(is_countable(value) for value in probes):
@@ -77,13 +77,13 @@ def largest_within(count_at: CountFunction, budget: int) -> Largest:
     return Largest("some", largest, count_at(largest).value, remark)
 
 
-def _values_to_probe(net: Network, budget: int, fits: Callable[[int], bool]) -> list[int]:
+def _values_to_probe(declaration: Declaration, budget: int, fits: Callable[[int], bool]) -> list[int]:
     """The values to try, sorted: all small ones, those near a number in the network, and then powers of two.
 
     A count can fall while the symbol is below the network's other numbers, as a window's does when it outgrows its
     plate. Above them it never falls, so the doubling goes on at least that far.
     """
-    numbers = _numbers_in_network(net)
+    numbers = _numbers_in_network(declaration)
     probes = set(range(1, _SCANNED + 1))
     for number in numbers:
         nearby = (number + step for step in range(-_NEARBY, _NEARBY + 1))
@@ -100,12 +100,12 @@ def _values_to_probe(net: Network, budget: int, fits: Callable[[int], bool]) -> 
             return sorted(probes)
 
 
-def _numbers_in_network(net: Network) -> set[int]:
+def _numbers_in_network(declaration: Declaration) -> set[int]:
     """The numbers in the network's ranges, subscripts and sizes, with the values of its other symbols."""
     numbers: set[int] = set()
-    for entry in net.entries:
+    for entry in declaration.entries:
         for expression in (*entry.index_expressions(), *entry.size_expressions()):
-            numbers.update(numbers_in(expression, net.env))
+            numbers.update(numbers_in(expression, declaration.env))
     return numbers
 
 

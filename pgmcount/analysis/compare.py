@@ -14,7 +14,7 @@ from pgmcount.analysis.count_function import CountFunction
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.errors import PgmcountError, note, quote, suggest
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of
 from pgmcount.results import Result
 from pgmcount.support.files import PathLike
 from pgmcount.version import JSON_VERSION
@@ -212,7 +212,7 @@ def compare(
 
     compared = []
     for name, net in named.items():
-        parameters = tally(net).parameters()
+        parameters = tally(declaration_of(net)).parameters()
         dimension = _effective_dimension_at(net, {}) if effective and not over else None
         compared.append(Compared(name, net, parameters, dimension))
 
@@ -242,12 +242,12 @@ def _effective_dimension_at(net: Network, settings: Mapping[str, int]) -> int:
 def _count_functions(nets: Mapping[str, Network], symbol: str) -> dict[str, CountFunction]:
     """Each network's count as a function of ``symbol``, which must be a size in at least one of them."""
     sizes: list[str] = []
-    for net in nets.values():
-        sizes.extend(name for name in net.whole_symbols if name not in net.list_symbols)
+    for declaration in map(declaration_of, nets.values()):
+        sizes.extend(name for name in declaration.whole_symbols if name not in declaration.list_symbols)
     if symbol not in sizes:
         hint = suggest(symbol, dict.fromkeys(sizes), "sizes")
         raise PgmcountError(f"no network has a size {quote(symbol)}", hint=hint)
-    return {name: CountFunction(net, symbol) for name, net in nets.items()}
+    return {name: CountFunction(declaration_of(net), symbol) for name, net in nets.items()}
 
 
 def _tabulate(nets: Mapping[str, Network], symbol: str, values: Sequence[int], effective: bool) -> Over:

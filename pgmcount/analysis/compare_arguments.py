@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, quote
 from pgmcount.language import expressions
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of
 
 _RANGE = re.compile(r"\s*(?P<symbol>\w+)\s*=(?P<first>.+?)\.\.(?P<last>.+)")
 
@@ -23,8 +23,9 @@ def name_networks(nets: Iterable[Network] | Mapping[str, Network]) -> dict[str, 
 
     uses = Counter(names)
     for position, net in enumerate(networks):
-        if uses[names[position]] > 1 and net.place:
-            names[position] = str(net.place)
+        place = declaration_of(net).place
+        if uses[names[position]] > 1 and place:
+            names[position] = str(place)
 
     uses = Counter(names)
     for position, name in enumerate(names):

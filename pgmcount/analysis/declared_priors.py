@@ -10,11 +10,10 @@ from typing import Any
 from pgmcount.analysis.clusters import expected_clusters
 from pgmcount.counting.method import tally
 from pgmcount.declaration import infinite
-from pgmcount.declaration.entries import Entry, States
+from pgmcount.declaration.entries import Entry, States, length
 from pgmcount.errors import PgmcountError, warn
 from pgmcount.language.expressions import Env, MissingValue, constant
-from pgmcount.model.unroll import length
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of, entries_with_values
 from pgmcount.priors import Prior, Stick
 from pgmcount.priors.rows import Dirichlet
 
@@ -64,23 +63,26 @@ class DeclaredPrior:
 def describe_priors(net: Network, rows: int | None) -> dict[Entry, DeclaredPrior]:
     """The prior of each entry that has one, with the clusters that ``rows`` rows of data will show, if given."""
     descriptions = {}
-    for entry in net.entries:
-        prior = infinite.stick_of(entry, net.entries) if entry.states.infinite else entry.prior
+    declaration = declaration_of(net)
+    with_values = entries_with_values(net) if rows is not None else set()
+    for entry in declaration.entries:
+        prior = infinite.stick_of(entry, declaration.entries) if entry.states.infinite else entry.prior
         if prior:
-            descriptions[entry] = _describe(net, entry, prior, rows)
+            shows_clusters = isinstance(prior, Stick) or (_is_finite_mixture(entry) and entry not in with_values)
+            descriptions[entry] = _describe(entry, prior, declaration.env, rows if shows_clusters else None)
     return descriptions
 
 
-def _describe(net: Network, entry: Entry, prior: Prior, rows: int | None) -> DeclaredPrior:
-    hyperparameters = _hyperparameters(prior, net.env)
+def _describe(entry: Entry, prior: Prior, env: Env, rows: int | None) -> DeclaredPrior:
+    hyperparameters = _hyperparameters(prior, env)
     description = DeclaredPrior(entry.title, prior.name, hyperparameters, infinite=entry.states.infinite)
     with suppress(MissingValue):  # the figures from there on stay None
-        size = None if entry.states.infinite else entry.states.size.integer(net.env)
+        size = None if entry.states.infinite else entry.states.size.integer(env)
         if isinstance(prior, Stick):
-            description = _with_truncation(description, entry, prior, net.env, size)
-        if rows is not None and (isinstance(prior, Stick) or _is_finite_mixture(entry)):
-            draws = rows * _draws_per_row(net, entry)
-            description = replace(description, clusters=expected_clusters(prior, net.env, size, draws))
+            description = _with_truncation(description, entry, prior, env, size)
+        if rows is not None:
+            draws = rows * _draws_per_row(entry, env)
+            description = replace(description, clusters=expected_clusters(prior, env, size, draws))
     return description
 
 
@@ -112,7 +114,7 @@ def _with_truncation(
     declares_tolerance = "tolerance" in dict(prior.hyper)
     accepted_mass = tolerance if size is None or declares_tolerance else _NOTICEABLE_MASS
     if leftover >= accepted_mass and not entry.states.names:  # named states are all there are, and no truncation
-        loss = f"{states - 1:,} breaks leave {share(leftover)} of the mass to the last state"
+        loss = f"{states - 1:,} breaks leave {format_mass(leftover)} of the mass to the last state"
         fix = _truncation_fix(prior, env, accepted_mass)
         warn(f"the truncation of {entry.title} is too short: {loss}; {fix}", entry.at("states"))
     return replace(description, tolerance=tolerance, states_needed=_states_needed(prior, env, tolerance))
@@ -131,7 +133,7 @@ def _truncation_fix(prior: Stick, env: Env, accepted_mass: float) -> str:
     return f"{states:,} states would leave less than {accepted_mass:g}"
 
 
-def share(mass: float) -> str:
+def format_mass(mass: float) -> str:
     """Write a probability ``mass`` to about two digits: ``25%``, ``0.13%``, or ``2.5e-06`` for a tiny one."""
     if mass >= 0.095:
         return f"{mass:.0%}"
@@ -141,11 +143,11 @@ def share(mass: float) -> str:
 
 
 def _is_finite_mixture(entry: Entry) -> bool:
-    """Whether the entry's states can be read as clusters: unnamed states of a root, with only a Dirichlet prior."""
-    return isinstance(entry.prior, Dirichlet) and not entry.parents and not entry.states.names and not entry.values
+    """Whether the entry's states can be read as clusters: unnamed states of a root, with a Dirichlet prior."""
+    return isinstance(entry.prior, Dirichlet) and not entry.parents and not entry.states.names
 
 
-def _draws_per_row(net: Network, entry: Entry) -> int:
+def _draws_per_row(entry: Entry, env: Env) -> int:
     """How often one row of data draws from one of the entry's distributions: once for each root that shares it."""
     if not entry.share or entry.parents:
         return 1
@@ -156,26 +158,28 @@ def _draws_per_row(net: Network, entry: Entry) -> int:
     draws = 1
     for index, span in entry.plate:
         if index not in label_indices:
-            draws *= length(span.integers(net.env))
+            draws *= length(span.integers(env))
     return max(1, draws)
 
 
 def parameters_in_use(net: Network, priors: Mapping[Entry, DeclaredPrior]) -> int | None:
     """The count when each mixture has just the clusters that it is expected to show. None without mixtures."""
+    declaration = declaration_of(net)
+    with_values = entries_with_values(net)
     clusters_by_name: dict[str, int] = {}
     for entry, prior in priors.items():
-        if prior.clusters is not None and not entry.values:
+        if prior.clusters is not None and entry not in with_values:
             clusters_by_name[entry.name] = max(clusters_by_name.get(entry.name, 1), round(prior.clusters))
     if not clusters_by_name:
         return None
 
     entries = []
-    for entry in net.entries:
+    for entry in declaration.entries:
         if entry.name in clusters_by_name:
             entries.append(replace(entry, states=States(constant(clusters_by_name[entry.name]))))
         else:
             entries.append(entry)
     try:
-        return tally(net.with_entries(entries), quiet=True).parameters().value
+        return tally(declaration.with_entries(entries), quiet=True).parameters().value
     except PgmcountError:
         return None  # a node that shares parameters with a mixture has kept its size, so the two do not match

@@ -14,7 +14,7 @@ from pgmcount.families import Table
 from pgmcount.language.expressions import MissingValue
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import TooLarge
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of, entries_with_values, model_of
 from pgmcount.support.arrays import Floats
 
 _DEFAULT_KL = 0.01
@@ -81,8 +81,9 @@ def make_forecast(
         kl = _DEFAULT_KL
     if not 0 < kl < math.inf:
         raise PgmcountError(f"the KL cannot be {kl}", hint="Give a positive number, such as 0.01.")
-    if parameters is None and net.missing:
-        note(f"the forecast needs a value for {', '.join(net.missing)}")
+    missing = declaration_of(net).missing
+    if parameters is None and missing:
+        note(f"the forecast needs a value for {', '.join(missing)}")
 
     # Counts and rows can be too large for floats, so they are divided as fractions.
     learnt = parameters_in_use if parameters is None else parameters
@@ -102,11 +103,11 @@ def make_forecast(
 
 def _has_values(net: Network) -> bool:
     """Whether the network can be unrolled, and has the numbers of every node that needs any."""
-    if net.missing or not any(entry.values for entry in net.entries):
+    if declaration_of(net).missing or not entries_with_values(net):
         return False
     try:
-        sets = net.unrolled.sets
-        return all(parameter_set.is_input or parameter_set.parameters.numbers is not None for parameter_set in sets)
+        sets = model_of(net).sets
+        return all(parameter_set.is_input or parameter_set.numbers is not None for parameter_set in sets)
     except (TooLarge, MissingValue):
         return False
 
@@ -119,7 +120,7 @@ def _with_coverage(forecast: Forecast, net: Network, data_rows: int) -> Forecast
     """Add how many rows of the free tables the data will miss, unless the tables are too large to go through."""
     from pgmcount.sampling.marginals import Marginals
 
-    tables = list(filter(_is_free_table, net.unrolled.sets))
+    tables = list(filter(_is_free_table, model_of(net).sets))
     if not tables or sum(table.owner.scope.rows * len(table.nodes) for table in tables) > limits.CELLS:
         return forecast
 

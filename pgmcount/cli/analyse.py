@@ -46,15 +46,15 @@ def command(
     """Count the free parameters, and show how they could be fewer."""
     from pgmcount import formats
     from pgmcount.analysis.analyse import analyse
-    from pgmcount.declaration import reductions
+    from pgmcount.network import declaration_of
 
     limit = parsing.optional_whole_number(max_parameters, "--max-parameters")
-    net = formats.read(path, structure_only)
+    declaration = formats.read(path, structure_only)
+    values = parsing.symbol_settings(settings)
+    net = loading.apply_options(declaration, values, hide, structure_only, prior, structural_zeros)
     applied = []  # the changes to the file's network, in words for the report's title
-    if structural_zeros:  # the zeros are read from the values, so this comes before --structure-only drops those
-        net = net.with_entries(reductions.with_structural_zeros(net.entries))
+    if structural_zeros:
         applied.append("structural zeros")
-    net = loading.apply_options(net, parsing.symbol_settings(settings), hide, structure_only, prior)
     if localise is not None:
         net = net.localise(localise)
         applied.append(f"localised to {localise}")
@@ -70,8 +70,9 @@ def command(
     result = analyse(net, effective=effective, rows=row_count, kl=kl)
     parameter_count = result.parameters._amount
     if limit is not None and parameter_count is None:
-        hint = f"Give {', '.join(net.missing)} values with --set." if net.missing else None
-        raise PgmcountError("--max-parameters needs the count's value, which is not known", net.place, hint)
+        missing = declaration_of(net).missing
+        hint = f"Give {', '.join(missing)} values with --set." if missing else None
+        raise PgmcountError("--max-parameters needs the count's value, which is not known", declaration.place, hint)
 
     if report_format is options.ReportFormat.json:
         terminal.show_json(result)

@@ -9,6 +9,7 @@ import typer
 from pgmcount.cli import loading, options, parsing, terminal
 
 if TYPE_CHECKING:
+    from pgmcount.declaration.declaration import Declaration
     from pgmcount.network import Network
 
 EXAMPLES = """\
@@ -36,13 +37,13 @@ def command(
     from pgmcount import formats
     from pgmcount.analysis.compare import compare
 
-    declared_nets = [formats.read(path, structure_only) for path in paths]
+    declarations = [formats.read(path, structure_only) for path in paths]
     values = parsing.symbol_settings(settings)
-    _refuse_unknown_symbols(declared_nets, values)
+    _refuse_unknown_symbols(declarations, values)
     nets = []
-    for net in declared_nets:
-        own_values = {name: value for name, value in values.items() if name in net.symbols}
-        nets.append(loading.apply_options(net, own_values, hide=None, structure_only=structure_only, prior=prior))
+    for declaration in declarations:
+        own_values = {name: value for name, value in values.items() if name in declaration.symbols}
+        nets.append(loading.apply_options(declaration, own_values, None, structure_only, prior))
     for name in hide or ():
         nets = _hidden_where_known(nets, name)
 
@@ -56,15 +57,25 @@ def command(
         terminal.show_page(page(result, everything), report_format)
 
 
-def _refuse_unknown_symbols(nets: list[Network], values: dict[str, object]) -> None:
+def _refuse_unknown_symbols(declarations: list[Declaration], values: dict[str, object]) -> None:
     """A symbol need only be in one of the networks. One that is in none gets the first network's error."""
     for name, value in values.items():
-        if not any(name in net.symbols for net in nets):
-            nets[0].rebound({name: value})  # raises, and suggests a symbol
+        if not any(name in declaration.symbols for declaration in declarations):
+            declarations[0].with_settings({name: value})  # raises, and suggests a symbol
 
 
 def _hidden_where_known(nets: list[Network], name: str) -> list[Network]:
     """Hide a node in the networks that have it. A node that is in none gets the first network's error."""
-    if not any(net.knows(name) for net in nets):
+    if not any(_can_hide(net, name) for net in nets):
         nets[0].hide(name)  # raises, and says why
-    return [net.hide(name) if net.knows(name) else net for net in nets]
+    return [net.hide(name) if _can_hide(net, name) else net for net in nets]
+
+
+def _can_hide(net: Network, name: str) -> bool:
+    """Whether the name is that of an entry, an array or a node of the network."""
+    from pgmcount.network import declaration_of, model_of
+
+    declaration = declaration_of(net)
+    if any(name in (entry.name, entry.title) for entry in declaration.entries):
+        return True
+    return not declaration.missing and name in model_of(net).graph.numbers

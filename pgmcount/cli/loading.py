@@ -9,6 +9,7 @@ from pgmcount.cli import parsing
 from pgmcount.errors import Source
 
 if TYPE_CHECKING:
+    from pgmcount.declaration.declaration import Declaration
     from pgmcount.network import Network
 
 
@@ -18,14 +19,19 @@ def load_network(
     """Read the file at `path`, apply the options as they were typed, and return the checked network."""
     from pgmcount import formats
 
-    net = formats.read(path, structure_only)
-    return apply_options(net, parsing.symbol_settings(settings), hide, structure_only, prior)
+    declaration = formats.read(path, structure_only)
+    return apply_options(declaration, parsing.symbol_settings(settings), hide, structure_only, prior)
 
 
 def apply_options(
-    net: Network, values: dict[str, object], hide: Sequence[str] | None, structure_only: bool, prior: str | None
+    declaration: Declaration,
+    values: dict[str, object],
+    hide: Sequence[str] | None,
+    structure_only: bool,
+    prior: str | None,
+    structural_zeros: bool = False,
 ) -> Network:
-    """Apply the options to a network that has been read but not yet checked, and check it.
+    """Apply the options to a declaration that has been read but not yet checked, and return the checked network.
 
     The symbols' `values` and the `prior` come before the check, since they may mend what the file's defaults break.
     """
@@ -33,13 +39,30 @@ def apply_options(
     from pgmcount.declaration import reductions
 
     if values:
-        net = net.rebound(values)
+        declaration = declaration.with_settings(values)
+    if structural_zeros:  # the zeros are read from the values, so this comes before --structure-only drops those
+        declaration = _with_structural_zeros(declaration)
     if prior is not None:
         from pgmcount.formats.yaml import tree as yaml_tree
 
-        default_prior = priors.read(yaml_tree.parse(Source("--prior", prior)), net.symbols)
-        net = net.with_entries(reductions.with_prior(net.entries, default_prior))
-    net = formats.finished(net, structure_only)
+        default_prior = priors.read(yaml_tree.parse(Source("--prior", prior)), declaration.symbols)
+        declaration = declaration.with_entries(reductions.with_prior(declaration.entries, default_prior))
+    net = formats.finished(declaration, structure_only)
     if hide:
         net = net.hide(*hide)
     return net
+
+
+def _with_structural_zeros(declaration: Declaration) -> Declaration:
+    """The sets of one entry may each have other zeros, so an entry with `sets` is first taken apart."""
+    from pgmcount.declaration import reductions
+    from pgmcount.families import Table
+    from pgmcount.model.apart import taken_apart
+    from pgmcount.model.compile import compile_model
+
+    by_set = [
+        entry for entry in declaration.entries if entry.sets and isinstance(entry.family, Table) and not entry.values
+    ]
+    if by_set:
+        declaration = taken_apart(compile_model(declaration), by_set)
+    return declaration.with_entries(reductions.with_structural_zeros(declaration.entries))

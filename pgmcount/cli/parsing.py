@@ -67,19 +67,21 @@ def _number(text: str) -> expressions.Number:
 
 def node_states(net: Network, texts: Iterable[str] | None, option: str) -> dict[str, str]:
     """Read each use of `option`, written NODE=STATE, into states by node."""
+    from pgmcount.network import model_of
+
     states: dict[str, str] = {}
-    nodes = net.unrolled.nodes
+    model = model_of(net)
     with blaming(option):
         for text in texts or ():
             readings = _splits_at_equals_signs(text)
             if not readings:
                 raise PgmcountError(f"{quote(text)} is not NODE=STATE", hint=f"Write {option} Rain=yes.")
             # Names and states may hold equals signs themselves, so prefer a reading that starts with a node.
-            readings_with_node = [(name, state) for name, state in readings if name in nodes]
+            readings_with_node = [(name, state) for name, state in readings if name in model.graph.numbers]
             name, state = (readings_with_node or readings)[0]
 
             looks_like_a_list = "=" in state and "," in state
-            if looks_like_a_list and state not in net.node(name).variable.states:
+            if looks_like_a_list and state not in model.node(name).variable.states:
                 raise PgmcountError(f"{quote(text)} names more than one node", hint=f"Repeat {option} for each.")
             if name in states and states[name] != state:
                 message = f"it is impossible for {name} to be both {states[name]} and {state}"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 from pgmcount import limits
 
-_TOO_MANY_DIGITS = 10**limits.DIGITS
+TOO_MANY_DIGITS = 10**limits.DIGITS
 
 
 class Count:
@@ -48,9 +49,9 @@ class Count:
         self._number = number
         self._is_formula = is_formula and self.value is not None
 
-    @property
+    @cached_property
     def value(self) -> int | None:
-        if self._number is None or self._number >= _TOO_MANY_DIGITS:
+        if self._number is None or self._number >= TOO_MANY_DIGITS:
             return None
         return self._number
 
@@ -58,7 +59,7 @@ class Count:
     def exact(self) -> str | None:
         return None if self.value is None else str(self.value)
 
-    @property
+    @cached_property
     def log10(self) -> float | None:
         return math.log10(self._number) if self._number else None
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.tally import Block, Tally
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import INFINITE, Entry
-from pgmcount.network import Network
 
 
 class Infinity(Count):
@@ -42,16 +42,16 @@ class Unbounded(Tally):
 
     Parameters
     ----------
-    net
+    declaration
         The network.
     count_finite
-        Counts a network with finite states. It gets ``net`` with the infinite size as a symbol without a value.
+        Counts a network with finite states. It gets ``declaration`` with the infinite size as a symbol without a value.
     """
 
-    def __init__(self, net: Network, count_finite: Callable[[Network], Tally]) -> None:
-        with_size_symbol = replace(net, symbols={**net.symbols, INFINITE.name: None})
+    def __init__(self, declaration: Declaration, count_finite: Callable[[Declaration], Tally]) -> None:
+        with_size_symbol = replace(declaration, symbols={**declaration.symbols, INFINITE.name: None})
         self._symbolic = count_finite(with_size_symbol)
-        self._is_surely_infinite = any(_has_infinitely_many_parameters(entry) for entry in net.entries)
+        self._is_surely_infinite = any(_has_infinitely_many_parameters(entry) for entry in declaration.entries)
 
     def parameters(self) -> Count:
         if self._is_surely_infinite:

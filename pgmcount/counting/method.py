@@ -1,46 +1,68 @@
-"""Choosing how to count a network."""
+"""Choosing how to count a network.
+
+Plain nodes are counted as they stand, which needs no sympy. Plates and symbols get formulas. Where none is found,
+the network is unrolled, if its symbols have values and it is small enough.
+"""
 
 from __future__ import annotations
 
+from functools import partial
+
 from pgmcount.counting import walk
 from pgmcount.counting.infinite import Unbounded
-from pgmcount.counting.tally import Tally
+from pgmcount.counting.tally import Tally, Unknown
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import note
+from pgmcount.model.compile import compile_model
 from pgmcount.model.unroll import TooLarge
-from pgmcount.network import Network
 
 
-def tally(net: Network, quiet: bool = False) -> Tally:
-    if any(entry.states.infinite for entry in net.entries):
-        return Unbounded(net, lambda symbolic: _finite(symbolic, quiet=True))
-    return _finite(net, quiet)
+def tally(declaration: Declaration, quiet: bool = False) -> Tally:
+    """Count a network by the best method that reaches it.
+
+    Parameters
+    ----------
+    declaration
+        The network. Its symbols need no values.
+    quiet
+        Whether to leave out the note that says why counts are unknown.
+
+    Raises
+    ------
+    PgmcountError
+        If the network is faulty at the values of its symbols.
+    """
+    if any(entry.states.infinite for entry in declaration.entries):
+        return Unbounded(declaration, partial(_tally_finite, quiet=True))
+    return _tally_finite(declaration, quiet)
 
 
-def _finite(net: Network, quiet: bool) -> Tally:
-    rows = walk.plain_rows(net.entries, net.env)
-    if rows is not None:
-        return walk.Walked(rows, is_formula=True)
+def _tally_finite(declaration: Declaration, quiet: bool) -> Tally:
+    plain = walk.walk_plain(declaration)
+    if plain is not None:
+        return plain
 
     from pgmcount.counting.symbolic.algebra import NoClosedForm
     from pgmcount.counting.symbolic.derive import Derived
 
     try:
-        derived = Derived(net)
+        derived = Derived(declaration)
     except NoClosedForm:
-        return _by_unrolling(net, needed=not quiet)
-    if not derived.finds_all_faults and not net.missing:
-        _by_unrolling(net, needed=False)
+        return _by_unrolling(declaration, quiet)
+    if not derived.finds_all_faults:
+        _by_unrolling(declaration, quiet=True)  # raises the faults that the derivation may have missed
     return derived
 
 
-def _by_unrolling(net: Network, needed: bool = True) -> Tally:
-    if net.missing:
-        if needed:
-            note(f"no formula was found; set {', '.join(net.missing)} to count by unrolling")
-        return walk.Unknown()
+def _by_unrolling(declaration: Declaration, quiet: bool) -> Tally:
+    if declaration.missing:
+        if not quiet:
+            note(f"no formula was found; set {', '.join(declaration.missing)} to count by unrolling")
+        return Unknown()
     try:
-        return walk.Walked(walk.unrolled_rows(net.unrolled), is_formula=not net.whole_symbols)
+        model = compile_model(declaration)
     except TooLarge as error:
-        if needed:
+        if not quiet:
             note(f"no formula was found, and {error.message}")
-        return walk.Unknown()
+        return Unknown()
+    return walk.walk_model(model, is_formula=not declaration.whole_symbols)

@@ -1,20 +1,39 @@
-"""Counting one network: which method serves it, and the blocks that its count is made of."""
+"""What every method of counting gives: a network's totals, and the blocks that its count is made of."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pgmcount.counting.count import Count
-from pgmcount.declaration.entries import Entry
-from pgmcount.network import Network
+from pgmcount.declaration.entries import Entry, Label
+from pgmcount.language.expressions import Env
 
 
 @dataclass(frozen=True)
 class Block:
-    """Nodes that are counted alike: ``sets`` sets of ``each`` parameters, ``count`` in all."""
+    """Nodes of one entry that are counted alike. The counts of a network's blocks add up to its own.
+
+    Attributes
+    ----------
+    nodes : str
+        The nodes, as the report names them: ``rain``, ``x[2..M]``, or ``x[2] and 8 more``.
+    parents : tuple of str
+        Their parents, in terms of the plate's indices where the nodes are several: ``x[i-1]``.
+    family : str
+        The name of their family.
+    share : str or None
+        The label of the parameters that they share. With ``share: true`` it is the entry's name; None if they share
+        nothing.
+    sets : Count
+        The number of parameter sets that are counted in this block. A shared set is counted in one block only.
+    each : Count
+        The free parameters of one set. Where that varies along the plate, it has an index in its formula, and no value.
+    count : Count
+        The free parameters of the block: the sum of ``each`` over the sets.
+    """
 
     nodes: str
     parents: tuple[str, ...]
@@ -28,44 +47,81 @@ class Block:
     _shape: tuple[int, int] | None = field(default=None, repr=False)  # states and rows, where they are numbers
 
     @classmethod
-    def of(cls, entry: Entry, nodes: str, parents: Sequence[str], counts: Sequence[Count], **more: Any) -> Block:
-        label = entry.share and (entry.title if entry.share.own else str(entry.share))
+    def of(
+        cls,
+        entry: Entry,
+        nodes: str,
+        parents: Sequence[str],
+        counts: Sequence[Count],
+        occupied: bool = True,
+        shape: tuple[int, int] | None = None,
+    ) -> Block:
+        """A block with the family and the label of ``entry``. ``counts`` are ``sets``, ``each`` and ``count``."""
+        label = None
+        if entry.share:
+            label = entry.title if entry.share.own else str(entry.share)
         sets, each, count = counts
-        return cls(nodes, tuple(parents), entry.family.name, label, sets, each, count, entry, **more)
+        return cls(nodes, tuple(parents), entry.family.name, label, sets, each, count, entry, occupied, shape)
 
     def to_dict(self) -> dict[str, Any]:
-        names = {"nodes": self.nodes, "parents": list(self.parents), "family": self.family, "share": self.share}
-        return names | {"sets": self.sets.to_dict(), "each": self.each.to_dict(), "count": self.count.to_dict()}
+        """This part of the command's JSON."""
+        return {
+            "nodes": self.nodes,
+            "parents": list(self.parents),
+            "family": self.family,
+            "share": self.share,
+            "sets": self.sets.to_dict(),
+            "each": self.each.to_dict(),
+            "count": self.count.to_dict(),
+        }
 
 
 class Tally(ABC):
-    """The counts of one network."""
+    """The counts of one network. Each method of counting has a subclass, and `method.tally` chooses among them."""
 
     @abstractmethod
-    def parameters(self) -> Count: ...
+    def parameters(self) -> Count:
+        """The number of free parameters."""
 
-    def parameters_at(self, bound: Network) -> Count | None:
-        """The count of the same network at other values of its symbols, where that needs no new derivation."""
+    def parameters_at(self, env: Env) -> Count | None:
+        """The free parameters where the symbols have the values in ``env``, or None if that takes counting anew."""
         return None
 
     @abstractmethod
-    def nodes(self) -> Count: ...
+    def nodes(self) -> Count:
+        """The number of nodes, with the plates unrolled."""
 
     @abstractmethod
-    def arcs(self) -> Count: ...
+    def arcs(self) -> Count:
+        """The number of arcs, with the plates unrolled."""
 
     @abstractmethod
     def joint(self) -> Count:
-        """One table over all the nodes."""
+        """The free parameters of one table over all the nodes."""
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]: ...
+    def blocks(self) -> Iterator[Block]:
+        """The blocks, in the order of the file."""
 
 
-def owners(entries: Sequence[Entry]) -> dict[Hashable, Entry]:
-    """For each label of single nodes, the entry that its set is counted on: the one with values, else the first."""
-    found: dict[Hashable, Entry] = {}
-    for entry in entries:
-        if entry.share and (entry.share not in found or (entry.values and not found[entry.share].values)):
-            found[entry.share] = entry
-    return found
+class Unknown(Tally):
+    """The counts of a network that has no formula and cannot be unrolled."""
+
+    def parameters(self) -> Count:
+        return Count(None)
+
+    nodes = arcs = joint = parameters
+
+    def blocks(self) -> Iterator[Block]:
+        return iter(())
+
+
+def label_owners(singles: Iterable[Entry]) -> dict[Label, Entry]:
+    """For each label of single nodes, the entry that its set is counted on: the first with values, else the first."""
+    owners: dict[Label, Entry] = {}
+    for entry in singles:
+        if entry.share:
+            owner = owners.setdefault(entry.share, entry)
+            if entry.values and not owner.values:
+                owners[entry.share] = entry
+    return owners

@@ -1,132 +1,200 @@
-"""Counting in integers, node by node. It serves plain networks and those without a closed form, and checks the rest."""
+"""Counting in integers, by groups of like nodes.
+
+This serves networks of plain nodes and those without a closed form, and it checks the formulas of all the others.
+"""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from pgmcount import limits
 from pgmcount.counting.count import Count
-from pgmcount.counting.tally import Block, Tally, owners
+from pgmcount.counting.tally import Block, Tally, label_owners
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
-from pgmcount.families.base import Amount, Sizes
-from pgmcount.families.values import Values
-from pgmcount.language.expressions import Env
-from pgmcount.model.sets import ParameterSet, Unrolled
+from pgmcount.families.base import Sizes
+from pgmcount.model.graph import Graph, Group
+from pgmcount.model.model import Model
+from pgmcount.model.sets import ParameterSet
 
-Size = tuple[int, int]  # states and dimensions
+Size = tuple[int, int]  # a node's number of states, and its dimensions, which are 0 unless it is continuous
 
 
-class Row(NamedTuple):
-    """One node."""
+class CountedGroup(NamedTuple):
+    """Like nodes of one entry, and what they add to the count."""
 
     entry: Entry
-    name: str
-    parents: Sequence[str]
-    size: int
-    rows: int
-    each: int
-    counted: bool  # whether its set is counted on it
-
-
-def count_of(entry: Entry, sizes: Sizes, env: Env) -> Amount:
-    return 0 if entry.fixed else entry.family.count(sizes, Values(entry.values, env))
+    sizes: Sizes  # of each node
+    each: int  # the free parameters of the set that a node uses
+    sets: int  # how many sets are counted here; 0 if the nodes share one that another group counts
+    nodes: int
+    parents: int  # of each node
+    group: Group | None = None  # None for a plain node, whose entry says all there is to say
 
 
 def sizes_of(own: Size, parents: Sequence[Size]) -> Sizes:
-    states = [size for size, _ in parents]
-    scores, covariates = len(states) - states.count(1), sum(width for _, width in parents)
-    return Sizes(own[0], int(own[0] > 1), own[1], math.prod(states), sum(states) - len(states), scores, covariates)
+    """What a family needs in order to count the parameters of one node.
+
+    Parameters
+    ----------
+    own
+        The node's number of states and its dimensions: ``(K, 0)`` if it is discrete, ``(1, D)`` if it is continuous.
+    parents
+        The same for each of its parents.
+    """
+    states, dimensions = own
+    parent_states = [size for size, _ in parents]
+    return Sizes(
+        states=states,
+        several=int(states > 1),
+        dimensions=dimensions,
+        rows=math.prod(parent_states),
+        dummies=sum(parent_states) - len(parents),
+        scores=len(parents) - parent_states.count(1),
+        covariates=sum(width for _, width in parents),
+    )
 
 
-def unrolled_rows(unrolled: Unrolled) -> list[Row]:
-    rows = []
-    for node in unrolled.nodes.values():
-        owner = unrolled.set_of[node].owner
-        sizes = sizes_of(node.variable[2:], [parent.variable[2:] for parent in node.parents])
-        each = count_of(owner.entry, sizes, owner.env)
-        rows.append(
-            Row(node.entry, node.name, [p.name for p in node.parents], sizes.states, sizes.rows, each, node is owner)
-        )
-    return rows
+def counts_by_set(model: Model) -> dict[ParameterSet, int]:
+    """The free parameters of each parameter set of ``model``, in the order of ``model.sets``. A fixed set has 0."""
+    count_by_group = {counted.group: counted.each for counted in _count_groups(model)}
+    return {parameter_set: count_by_group[parameter_set.group] for parameter_set in model.sets}
 
 
-def counts_by_set(unrolled: Unrolled) -> dict[ParameterSet, int]:
-    each = {row.name: row.each for row in unrolled_rows(unrolled)}
-    return {one: each[one.owner.name] for one in unrolled.sets}
+def walk_model(model: Model, is_formula: bool) -> Walked:
+    """The counts of an unrolled network. ``is_formula`` says whether they hold at any values of the symbols."""
+    return Walked(list(_count_groups(model)), is_formula, model.graph.names)
 
 
-def plain_rows(entries: Sequence[Entry], env: Env) -> list[Row] | None:
-    """The rows of a network that needs no unrolling and has no symbol in a size; else None."""
-    lookup, sizes = Lookup(entries), {}
-    for entry in entries:
-        width = entry.family.width
-        if entry.plate or entry.size_names or (entry.subscripts and any(s.names for s in entry.subscripts)):
+def _count_groups(model: Model) -> Iterator[CountedGroup]:
+    # Values can decide the count of a shared set, so it is counted on the first group that gives any.
+    owner_of: dict[Group, Group] = {}
+    for sharers in model.shared_groups.values():
+        with_values = (group for group in sharers if group.entry.values)
+        owner_of |= dict.fromkeys(sharers, next(with_values, sharers[0]))
+
+    for group in model.graph.groups:
+        sizes = _sizes_in_graph(model.graph, group)
+        owner = owner_of.get(group, group)
+        each = owner.entry.count(sizes, owner.env)
+        sets = int(owner is group) if group.entry.share else len(group.nodes)
+        yield CountedGroup(group.entry, sizes, each, sets, len(group.nodes), len(group.parents[0]), group)
+
+
+def _sizes_in_graph(graph: Graph, group: Group) -> Sizes:
+    variables = (graph.variables[node] for node in (group.nodes[0], *group.parents[0]))
+    own, *parents = [(variable.size, variable.dimensions) for variable in variables]
+    return sizes_of(own, parents)
+
+
+def walk_plain(declaration: Declaration, weights: Sequence[int] | None = None) -> Walked | None:
+    """The counts of a network of plain nodes, read off its entries without unrolling.
+
+    ``weights`` says how many like nodes each entry stands for, where that is not 1.
+    Returns None if the network has a plate, a range of parents, or a symbol in a size or a subscript.
+    """
+    entries = declaration.entries
+    if declaration.whole_symbols or any(entry.plate for entry in entries):
+        return None
+    size_of = {entry: _constant_size(entry) for entry in entries}
+    lookup = Lookup(entries)
+    owners = label_owners(entries)
+    cached_sizes_of = cache(sizes_of)  # a long file repeats a few shapes
+
+    groups = []
+    for entry, nodes in zip(entries, weights or [1] * len(entries), strict=True):
+        parents = lookup.single_parents(entry)
+        if parents is None:
             return None
-        if entry.share and any(subscript.names for subscript in entry.share.subscripts):
-            return None
-        sizes[entry] = entry.states.size.integer({}), width.integer({}) if width else 0
-    rows, counted_on = [], owners(entries)
-    for entry in entries:
-        sources = [None if parent.needs else lookup.single(parent) for parent in entry.parents]
-        if None in sources:
-            return None
-        owner = counted_on[entry.share] if entry.share else entry
-        own = sizes_of(sizes[entry], [sizes[source] for source in sources if source])
-        parents = [parent.text for parent in entry.parents]
-        rows.append(Row(entry, entry.title, parents, own.states, own.rows, count_of(owner, own, env), owner is entry))
-    return rows
+        sizes = cached_sizes_of(size_of[entry], tuple([size_of[parent] for parent in parents]))
+        owner = owners[entry.share] if entry.share else entry
+        each = owner.count(sizes, declaration.env)
+        sets = nodes if owner is entry else 0
+        groups.append(CountedGroup(entry, sizes, each, sets, nodes, len(parents)))
+    return Walked(groups, is_formula=True)
+
+
+def _constant_size(entry: Entry) -> Size:
+    width = entry.family.width
+    return entry.states.size.integer({}), width.integer({}) if width else 0
 
 
 class Walked(Tally):
-    def __init__(self, rows: Sequence[Row], is_formula: bool) -> None:
-        self.rows = rows
-        self._count = cache(lambda number: Count(number, is_formula))
+    """The counts of a network, as sums over its groups.
+
+    Parameters
+    ----------
+    groups
+        All its groups, in the order of the file.
+    is_formula
+        Whether the counts hold at any values of the symbols, and not just at the present ones.
+    names
+        The nodes' names by their numbers. None if the groups are plain nodes, and come from no graph.
+    """
+
+    def __init__(self, groups: Sequence[CountedGroup], is_formula: bool, names: Sequence[str] | None = None) -> None:
+        self._groups = groups
         self._is_formula = is_formula
+        self._names = names
+        self._as_count = cache(lambda number: Count(number, is_formula))  # many blocks have the same few counts
 
     def total(self) -> int:
-        return sum(row.each for row in self.rows if row.counted)
+        """The number of free parameters, however many digits it has."""
+        return sum(group.sets * group.each for group in self._groups)
 
     def parameters(self) -> Count:
-        return self._count(self.total())
+        return self._as_count(self.total())
 
     def nodes(self) -> Count:
-        return self._count(len(self.rows))
+        return self._as_count(sum(group.nodes for group in self._groups))
 
     def arcs(self) -> Count:
-        return self._count(sum(len(row.parents) for row in self.rows))
+        return self._as_count(sum(group.nodes * group.parents for group in self._groups))
 
     def joint(self) -> Count:
-        sizes = Counter(row.size for row in self.rows)
-        if self._is_formula and sum(n * math.log10(size) for size, n in sizes.items()) >= limits.DIGITS:
+        nodes_by_states: Counter[int] = Counter()
+        for group in self._groups:
+            nodes_by_states[group.sizes.states] += group.nodes
+        digits = sum(nodes * math.log10(states) for states, nodes in nodes_by_states.items())
+        if self._is_formula and digits >= limits.DIGITS:
             from pgmcount.counting.symbolic.derive import product_less_one
 
-            return product_less_one(sizes)
-        return self._count(math.prod(size**n for size, n in sizes.items()) - 1)
+            return product_less_one(nodes_by_states)
+        joint_states = math.prod(states**nodes for states, nodes in nodes_by_states.items())
+        return self._as_count(joint_states - 1)
 
     def blocks(self) -> Iterator[Block]:
-        groups: dict[Hashable, list[Row]] = {}
-        for row in self.rows:
-            groups.setdefault((row.entry, len(row.parents), row.each), []).append(row)
-        for first, *rest in groups.values():
-            sets = first.counted + sum(row.counted for row in rest)
-            name = f"{first.name} and {len(rest):,} more" if rest else first.name
-            parents = [parent.text for parent in first.entry.parents] if rest and first.parents else first.parents
-            counts = [self._count(number) for number in (sets, first.each, sets * first.each)]
-            yield Block.of(first.entry, name, parents, counts, _shape=(first.size, first.rows))
+        """Groups of one entry make one block if they have as many parents, and as many parameters to a set."""
+        if self._names is None:
+            return map(self._plain_block, self._groups)
+        groups_by_block: defaultdict[Hashable, list[CountedGroup]] = defaultdict(list)
+        for group in self._groups:
+            groups_by_block[group.entry, group.parents, group.each].append(group)
+        return map(self._unrolled_block, groups_by_block.values())
+
+    def _plain_block(self, node: CountedGroup) -> Block:
+        return self._block(node, node.entry.title, _written_parents(node.entry), node.sets)
+
+    def _unrolled_block(self, groups: Sequence[CountedGroup]) -> Block:
+        first = groups[0]
+        assert first.group is not None and self._names is not None
+        nodes = sum(group.nodes for group in groups)
+        name = self._names[first.group.nodes[0]]
+        parents = [self._names[parent] for parent in first.group.parents[0]]
+        if nodes > 1:
+            name = f"{name} and {nodes - 1:,} more"
+            parents = _written_parents(first.entry) if parents else []
+        return self._block(first, name, parents, sum(group.sets for group in groups))
+
+    def _block(self, first: CountedGroup, name: str, parents: Sequence[str], sets: int) -> Block:
+        counts = self._as_count(sets), self._as_count(first.each), self._as_count(sets * first.each)
+        return Block.of(first.entry, name, parents, counts, shape=(first.sizes.states, first.sizes.rows))
 
 
-class Unknown(Tally):
-    """No formula could be written, and the network cannot be unrolled."""
-
-    def parameters(self) -> Count:
-        return Count(None)
-
-    nodes = arcs = joint = parameters
-
-    def blocks(self) -> Iterator[Block]:
-        return iter(())
+def _written_parents(entry: Entry) -> list[str]:
+    return [parent.text for parent in entry.parents]

@@ -3,28 +3,50 @@
 from __future__ import annotations
 
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pgmcount.errors import PgmcountError, quote
 from pgmcount.families.scope import Variable
 from pgmcount.support.arrays import Column
 
 DRAW = ".draw"
-_FORMULA = re.compile(r"[\t\r]*(?:[=@]|[-+](?!(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)?\Z))")
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+# A spreadsheet runs what starts with = or @, or with a sign that is more than a number or the sign alone.
+_FORMULA = re.compile(rf"[\t\r]*(?:[=@]|[-+](?!(?:{_NUMBER})?\Z))")
 
 
 class Field(NamedTuple):
-    """A discrete node, with its states; or, without any, one dimension of a gaussian node or the number of the draw."""
+    """One column of a file: a discrete node, one dimension of a gaussian node, or the number of the draw."""
 
     name: str
     node: str
-    states: Sequence[str] = ()
-    dimension: int | None = None
+    states: Sequence[str] = ()  # of a discrete node
+    dimension: int | None = None  # of a gaussian node
 
     def of(self, columns: Mapping[str, Column]) -> Column:
+        """This field's cells, of shape (n,), from the columns of the nodes."""
         return columns[self.node] if self.dimension is None else columns[self.node][:, self.dimension]
+
+
+class ColumnTable(Mapping[str, Column]):
+    """Columns by node, which know the names of their states."""
+
+    @abstractmethod
+    def _fields(self) -> list[Field]: ...
+
+
+class Sheet(NamedTuple):
+    """What a writer of sampled rows knows before the first of them."""
+
+    fields: Sequence[Field]
+    rows: int
+    seed: int
+    dtype_of: Callable[[str], np.dtype[Any]]  # a node's column
 
 
 def guarded(name: str) -> str:
@@ -33,10 +55,14 @@ def guarded(name: str) -> str:
 
 
 def fields(variables: Iterable[Variable], with_draw: bool = False) -> list[Field]:
-    found = [Field(DRAW, DRAW)] if with_draw else []
+    """The columns of these nodes. A gaussian node ``y`` has ``y.1`` to ``y.D``, or ``y`` if D is 1."""
+    columns = [Field(DRAW, DRAW)] if with_draw else []
     for name, states, _, width in variables:
-        found += [Field(f"{name}.{n + 1}" if width > 1 else name, name, (), n) for n in range(width)]
-        found += [] if width else [Field(name, name, states)]
-    if twice := [name for name, count in Counter(field.name for field in found).items() if count > 1]:
-        raise PgmcountError(f"two columns would have the name {quote(twice[0])}", hint="Rename the node of that name.")
-    return found
+        if not width:
+            columns.append(Field(name, name, states))
+        for dimension in range(width):
+            columns.append(Field(f"{name}.{dimension + 1}" if width > 1 else name, name, (), dimension))
+    for name, count in Counter(field.name for field in columns).most_common(1):
+        if count > 1:
+            raise PgmcountError(f"two columns would have the name {quote(name)}", hint="Rename the node of that name.")
+    return columns

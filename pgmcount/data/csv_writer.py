@@ -1,84 +1,134 @@
-"""Rows as CSV, with the states' names."""
+"""Rows as CSV, with the states' names.
+
+Joining text cell by cell is slow. So neighbouring columns with few states form a *run*, the text of each combination
+of their states is made once, and a line is joined from one piece for each run. The columns of a plate give many runs
+that are alike, which are handled together as a *band*.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
-from typing import IO, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, product
+from typing import IO
 
 import numpy as np
 
-from pgmcount.data.columns import Field
+from pgmcount.data.columns import Field, Sheet
 from pgmcount.families.scope import Cases, Numbered, row_index
-from pgmcount.sampling.rows import Rows
-from pgmcount.sampling.sampler import Sampler
-from pgmcount.support.arrays import Column
+from pgmcount.support.arrays import Column, consecutive
 
-_CELLS_AT_ONCE = 1 << 14  # small enough for the pieces and their text to stay in the cache
-_ALL_LABELS = 1 << 16
-
-
-def _field(name: str) -> bytes:
-    quoted = '"' + name.replace('"', '""') + '"' if re.search(r'[",\r\n]|^\s|\s$', name) else name
-    return quoted.encode("utf-8", "backslashreplace")
-
-
-def _is_listed(field: Field) -> bool:
-    """Whether to make the text of each state ahead of time. Other columns are numbers."""
-    return bool(field.states) and not (isinstance(field.states, Numbered) and len(field.states) > _ALL_LABELS)
+_NEEDS_QUOTES = re.compile(r'[",\r\n]|^\s|\s$')
+_PIECES_AT_ONCE = 1 << 14  # few enough for the pieces and their text to stay in the cache
+_FEWEST_LINES_AT_ONCE = 64
+_MOST_LISTED_STATES = 1 << 16  # more numbered states than this are written as numbers
+_USES_PER_COMBINATION = 16  # with fewer, making its text does not pay
+_MOST_COMBINATIONS = 4096  # of one run
+_MOST_COMBINATIONS_IN_ALL = 1 << 18
+_LONGEST_RUN = 32
 
 
-def _neighbours(fields: Sequence[Field], most: int) -> Iterator[list[Field]]:
-    """Runs of columns that have at most ``most`` combinations of states. A column of numbers stands alone."""
+def write(stream: IO[bytes], blocks: Iterable[Mapping[str, Column]], sheet: Sheet) -> None:
+    """Write the header, and blocks of the nodes' columns."""
+    stream.write(b",".join(_cell(field.name) for field in sheet.fields) + b"\n")
+    bands = _bands(sheet.fields, sheet.rows)
+    extents = consecutive(band.runs for band in bands)
+    pieces_per_line = extents[-1].stop
+    lines_at_once = max(_FEWEST_LINES_AT_ONCE, _PIECES_AT_ONCE // pieces_per_line)
+    for columns in blocks:
+        keys = [band.keys(columns) for band in bands]
+        for start in range(0, len(keys[0]), lines_at_once):
+            lines = slice(start, start + lines_at_once)
+            pieces = np.empty((len(keys[0][lines]), pieces_per_line), object)
+            for band, extent, own_keys in zip(bands, extents, keys, strict=True):
+                pieces[:, extent] = band.texts(own_keys[lines])
+            in_order = pieces.reshape(-1)
+            for first in range(0, len(in_order), _PIECES_AT_ONCE):
+                stream.write(b"".join(in_order[first : first + _PIECES_AT_ONCE].tolist()))
+
+
+def _cell(text: str) -> bytes:
+    if _NEEDS_QUOTES.search(text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _is_listed(states: Sequence[str]) -> bool:
+    """Whether the text of each state is made ahead of time. Other columns are numbers."""
+    return bool(states) and not (isinstance(states, Numbered) and len(states) > _MOST_LISTED_STATES)
+
+
+class _Band:
+    """Neighbouring runs of ``length`` columns, all with the same states. Each run's text is followed by ``end``."""
+
+    def __init__(self, fields: Sequence[Field], length: int, end: bytes = b",") -> None:
+        self.fields, self.length, self.end = fields, length, end
+        self.runs = len(fields) // length
+        self.states = [field.states for field in fields[:length]]
+        self.listed: Column | None = None
+        if _is_listed(self.states[0]):
+            cells = [list(map(_cell, names)) for names in self.states]
+            self.listed = np.array([b",".join(combination) + end for combination in product(*cells)], object)
+
+    def keys(self, columns: Mapping[str, Column]) -> Column:
+        """Of shape (rows, runs): the position of each combination of states, or else the number to write."""
+        cells = [field.of(columns) for field in self.fields]
+        if self.runs > 1:
+            cells = [np.concatenate(cells[position :: self.length]) for position in range(self.length)]
+        if self.listed is not None:
+            keys = row_index([len(names) for names in self.states], Cases(cells, len(cells[0])))
+        elif isinstance(self.states[0], Numbered):
+            keys = cells[0].astype(int) + self.states[0].first
+        else:
+            keys = cells[0]
+        return keys.reshape(self.runs, -1).T
+
+    def texts(self, keys: Column) -> Column:
+        """The pieces for these keys, in the same shape."""
+        if self.listed is None:
+            texts = [b"%r%b" % (number, self.end) for number in keys.ravel().tolist()]
+            return np.array(texts, object).reshape(keys.shape)
+        texts_of_keys: Column = self.listed.take(keys)
+        return texts_of_keys
+
+
+def _bands(fields: Sequence[Field], rows: int) -> list[_Band]:
+    bands: list[_Band] = []
+    mixed: list[Field] = []  # columns that wait to be put into runs of their own
+    most_combinations = min(rows // _USES_PER_COMBINATION, _MOST_COMBINATIONS_IN_ALL // len(fields))
+    for states, group in groupby(fields[:-1], lambda field: field.states):
+        alike = list(group)
+        if len(alike) > _LONGEST_RUN:
+            length = _run_length(states, rows * len(alike))
+            banded = len(alike) - len(alike) % length
+            bands += [_Band(run, len(run)) for run in _runs(mixed, most_combinations)]
+            bands.append(_Band(alike[:banded], length))
+            mixed, alike = [], alike[banded:]
+        mixed += alike
+    *runs, last = _runs([*mixed, fields[-1]], most_combinations)
+    return [*bands, *(_Band(run, len(run)) for run in runs), _Band(last, len(last), end=b"\n")]
+
+
+def _run_length(states: Sequence[str], cells: int) -> int:
+    """How many columns with these states to join, where they have so many cells in all."""
+    most_combinations = min(cells // _USES_PER_COMBINATION, _MOST_COMBINATIONS)
+    length = 1
+    while _is_listed(states) and length < _LONGEST_RUN and len(states) ** (length + 1) <= most_combinations:
+        length += 1
+    return length
+
+
+def _runs(fields: Sequence[Field], most_combinations: int) -> Iterator[list[Field]]:
+    """Neighbouring columns that have at most so many combinations of states. A column of numbers stands alone."""
+    most_combinations = min(max(most_combinations, 2), _MOST_COMBINATIONS)
     run: list[Field] = []
-    size = 1
+    combinations = 1
     for field in fields:
-        states = len(field.states) if _is_listed(field) else most + 1
-        if run and (size * states > most or len(run) == 32):
+        states = len(field.states) if _is_listed(field.states) else most_combinations + 1
+        if run and (combinations * states > most_combinations or len(run) == _LONGEST_RUN):
             yield run
-            run, size = [], 1
+            run, combinations = [], 1
         run.append(field)
-        size *= states
-    yield run
-
-
-class _Joined:
-    """Neighbouring columns, with the text of each combination of their states made ahead of time."""
-
-    def __init__(self, fields: list[Field], end: bytes) -> None:
-        self.fields = fields
-        texts = [[_field(state) for state in field.states] for field in fields]
-        self.labels = np.array([b",".join(states) + end for states in product(*texts)], object)
-
-    def keys(self, rows: Rows) -> Column:
-        return row_index([len(f.states) for f in self.fields], Cases([f.of(rows) for f in self.fields], rows.n))
-
-    def texts(self, keys: Column) -> Any:
-        return self.labels.take(keys)
-
-
-class _Numbers:
-    def __init__(self, fields: list[Field], end: bytes) -> None:
-        (self.field,), self.form = fields, b"%r" + end
-
-    def keys(self, rows: Rows) -> Column:
-        states, column = self.field.states, self.field.of(rows)
-        return column.astype(int) + states.first if isinstance(states, Numbered) else column
-
-    def texts(self, keys: Column) -> Any:
-        return np.array([self.form % number for number in keys.tolist()], object)
-
-
-def write(stream: IO[bytes], blocks: Iterable[Rows], fields: Sequence[Field], sampler: Sampler) -> None:
-    stream.write(b",".join(_field(field.name) for field in fields) + b"\n")
-    runs = list(_neighbours(fields, max(2, min(sampler.request.total // 16, 4096, 4 * _ALL_LABELS // len(fields)))))
-    groups = [(_Joined if _is_listed(run[0]) else _Numbers)(run, b"\n" if run is runs[-1] else b",") for run in runs]
-    step = max(64, _CELLS_AT_ONCE // len(groups))
-    for rows in blocks:
-        keys = [group.keys(rows) for group in groups]
-        for start in range(0, rows.n, step):
-            pieces = np.empty((min(step, rows.n - start), len(groups)), object)
-            for n, group in enumerate(groups):
-                pieces[:, n] = group.texts(keys[n][start : start + step])
-            stream.write(b"".join(pieces.reshape(-1).tolist()))
+        combinations *= states
+    if run:
+        yield run

@@ -1,37 +1,37 @@
-"""Rows as pandas' and Arrow's tables, and as Parquet. Discrete nodes become categorical columns."""
+"""Columns as pandas' and Arrow's tables, and as Parquet. Discrete nodes become categorical columns."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
-from pgmcount.data.columns import Field
+from pgmcount.data.columns import Field, Sheet
 from pgmcount.errors import optional
 from pgmcount.support.arrays import Column
 from pgmcount.version import __version__
 
-if TYPE_CHECKING:
-    from pgmcount.sampling.sampler import Sampler
-
 
 def _codes(field: Field, columns: Mapping[str, Column]) -> Column:
-    """Both libraries want signed positions."""
+    """The positions of the states in a signed type, which both libraries want."""
     return field.of(columns).astype(np.min_scalar_type(-len(field.states) - 1))
 
 
 def to_pandas(columns: Mapping[str, Column], fields: Sequence[Field]) -> Any:
+    """A DataFrame with these fields of the nodes' columns."""
     pandas = optional("pandas", "pandas", "to_pandas")
-    return pandas.DataFrame(
-        {
-            f.name: pandas.Categorical.from_codes(_codes(f, columns), list(f.states)) if f.states else f.of(columns)
-            for f in fields
-        }
-    )
+
+    def series(field: Field) -> Any:
+        if not field.states:
+            return field.of(columns)
+        return pandas.Categorical.from_codes(_codes(field, columns), list(field.states))
+
+    return pandas.DataFrame({field.name: series(field) for field in fields})
 
 
 def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) -> Any:
+    """An Arrow table with these fields of the nodes' columns. Its metadata have the seed and our version."""
     arrow = optional("pyarrow", "arrow", "Arrow or Parquet output")
 
     def array(field: Field) -> Any:
@@ -43,12 +43,12 @@ def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) 
     return arrow.table([array(field) for field in fields], [field.name for field in fields], metadata=metadata)
 
 
-def write_parquet(
-    stream: IO[bytes], blocks: Iterable[Mapping[str, Column]], fields: Sequence[Field], sampler: Sampler
-) -> None:
-    seed = sampler.request.seed
-    schema = to_arrow(sampler.allocate(0), fields, seed).schema
+def write_parquet(stream: IO[bytes], blocks: Iterable[Mapping[str, Column]], sheet: Sheet) -> None:
+    """Write blocks of the nodes' columns as one Parquet file."""
+    no_rows = {field.name: np.empty(0, sheet.dtype_of(field.node)) for field in sheet.fields}
+    flat_fields = [Field(field.name, field.name, field.states) for field in sheet.fields]
+    schema = to_arrow(no_rows, flat_fields, sheet.seed).schema
     parquet = optional("pyarrow.parquet", "arrow", "Parquet output")
     with parquet.ParquetWriter(stream, schema, write_statistics=False) as writer:
-        for rows in blocks:
-            writer.write_table(to_arrow(rows, fields, seed))
+        for columns in blocks:
+            writer.write_table(to_arrow(columns, sheet.fields, sheet.seed))

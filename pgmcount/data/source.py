@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from pgmcount.data import cells, csv_reader
-from pgmcount.data.columns import Field
+from pgmcount.data.columns import ColumnTable, Field
 from pgmcount.errors import PgmcountError, Place, Source, optional
-from pgmcount.sampling.rows import Rows
 from pgmcount.support import files
 from pgmcount.support.arrays import Column, narrowest
 
@@ -48,7 +47,7 @@ class Data:
     def _raw(self) -> Iterator[list[Column]]:
         if isinstance(self.source, str | os.PathLike):
             return self._file(self.source)
-        if isinstance(self.source, Rows):
+        if isinstance(self.source, ColumnTable):
             return self._sample(self.source)
         if hasattr(self.source, "to_batches"):
             return self._arrow(self.source.column_names, lambda names: self.source.to_batches(_ROWS_AT_ONCE))
@@ -83,7 +82,7 @@ class Data:
     def _no_text(self, field: Field) -> PgmcountError:
         return PgmcountError(f"the cells of {field.name} are neither text nor numbers", self.place, "Convert them.")
 
-    def _sample(self, rows: Rows) -> Iterator[list[Column]]:
+    def _sample(self, rows: ColumnTable) -> Iterator[list[Column]]:
         theirs = rows._fields()
         chosen = [theirs[p] for p in cells.positions([field.name for field in theirs], self.fields, self.place)]
         yield [self._column(f, own.of(rows), own.states or None, 0) for f, own in zip(self.fields, chosen, strict=True)]

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from pgmcount.errors import Place
 from pgmcount.families import Table
-from pgmcount.families.base import Family, Given
-from pgmcount.families.values import formulas
+from pgmcount.families.base import Amount, Family, Sizes
 from pgmcount.language.expressions import Env, Expr, constant
+from pgmcount.notation import notation_of
+from pgmcount.notation.values import Given, Values, expressions_in
 from pgmcount.priors import DEFAULTS, Prior
 
 ZERO, ONE = constant(0), constant(1)
 # The size of `states: inf`. No file can name this symbol. Counting keeps it, and unrolling cuts the stick instead.
 INFINITE = Expr("name", name="∞")
+NO_NAMES: frozenset[str] = frozenset()
 
 
 class Span(NamedTuple):
@@ -30,6 +32,7 @@ class Span(NamedTuple):
         return self.low.names | self.high.names
 
     def put(self, env: Env) -> Span:
+        """The range with these values in place of their names."""
         return Span(self.low.put(env), self.high.put(env))
 
     def integers(self, env: Env) -> range:
@@ -39,7 +42,13 @@ class Span(NamedTuple):
         return f"{self.low}..{self.high}"
 
 
+def length(integers: range) -> int:
+    """Like ``len``, which fails beyond 2^63."""
+    return max(0, integers.stop - integers.start)
+
+
 def subscripted(name: str, subscripts: tuple[object, ...]) -> str:
+    """``x[1,2]`` from ``x`` and ``(1, 2)``; without subscripts, the name alone."""
     return f"{name}[{','.join(map(str, subscripts))}]" if subscripts else name
 
 
@@ -50,7 +59,7 @@ class Reference(NamedTuple):
     subscripts: tuple[Expr | Span, ...] = ()
     text: str = ""
     place: Place | None = None
-    # The subscripts that do arithmetic on an index variable: where they lead outside, the parent is dropped.
+    # The axes whose subscripts do arithmetic on an index: where those lead outside the array, the parent is dropped.
     loose: tuple[int, ...] = ()
     # Left by `localise` where ranges vary in width: the parent is dropped unless each of these is 1 or more.
     needs: tuple[Expr, ...] = ()
@@ -61,7 +70,7 @@ class Reference(NamedTuple):
 
     @property
     def is_range(self) -> bool:
-        return any(isinstance(subscript, Span) for subscript in self.subscripts)
+        return bool(self.subscripts) and Span in map(type, self.subscripts)
 
     @property
     def expressions(self) -> list[Expr]:
@@ -69,11 +78,17 @@ class Reference(NamedTuple):
 
 
 def ends(subscript: Expr | Span) -> Span:
+    """A subscript as a range, which is of one element if the subscript is an expression."""
     return subscript if isinstance(subscript, Span) else Span(subscript, subscript)
 
 
 def loose_subscripts(subscripts: tuple[Expr | Span, ...], indices: frozenset[str]) -> tuple[int, ...]:
-    return tuple(n for n, one in enumerate(subscripts) if any(e.op != "name" and e.names & indices for e in ends(one)))
+    """The axes whose subscripts do arithmetic on one of these indices, as ``i-1`` does and ``i`` does not."""
+
+    def is_arithmetic(expr: Expr) -> bool:
+        return expr.op != "name" and not expr.names.isdisjoint(indices)
+
+    return tuple(axis for axis, subscript in enumerate(subscripts) if any(map(is_arithmetic, ends(subscript))))
 
 
 class States(NamedTuple):
@@ -108,13 +123,22 @@ class Label(NamedTuple):
         return subscripted(self.name, self.subscripts)
 
 
+class SetAddress(NamedTuple):
+    """Picks out one of an entry's parameter sets. It names no node, so it still holds when a plate gets longer."""
+
+    subscripts: tuple[int, ...] = ()  # those of the set's label; in a plate without one, those of its node
+    dropped: tuple[int, ...] = ()  # the positions, among the listed parents, of those that a shared set loses
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """One key of ``nodes``. Its fields are the keys of the file, as docs/format.md describes them."""
+
     name: str
     states: States
     parents: tuple[Reference, ...] = ()
-    family: Family = field(default_factory=Table)
-    values: Given = field(default_factory=dict)
+    family: Family = Table()
+    values: Given = field(default_factory=dict)  # as they are typed, for all its nodes
     subscripts: tuple[Expr, ...] = ()
     plate: tuple[tuple[str, Span], ...] = ()
     share: Label | None = None
@@ -124,38 +148,76 @@ class Entry:
     description: str = ""
     place: Place | None = None
     places: Mapping[str, Place | None] = field(default_factory=dict)  # of its keys
+    sets: Mapping[SetAddress, Given] | None = None  # values as they are typed, set by set
 
     @property
     def title(self) -> str:
+        """The entry's key: ``x[i]``."""
         return subscripted(self.name, self.subscripts)
 
     @property
     def indices(self) -> frozenset[str]:
-        return frozenset(index for index, _ in self.plate)
+        return frozenset(index for index, _ in self.plate) if self.plate else NO_NAMES
+
+    @property
+    def own_label(self) -> Label:
+        """A label that no other entry has, even where two have one title."""
+        return Label(f"{self.title} {[(index, str(span)) for index, span in self.plate]}", own=True)
+
+    @property
+    def label_key(self) -> tuple[str, bool]:
+        """The same for entries whose nodes may share parameters, and for no others."""
+        return (self.share or self.own_label).key
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.values or self.sets)
 
     @property
     def effective_prior(self) -> Prior | None:
+        """The declared prior, else the default one of the family."""
         return self.prior or DEFAULTS.get(self.family.prior_kind or "")
 
     def at(self, key: str) -> Place | None:
+        """Where a key of the entry stands; if it is absent, where the entry does."""
         return self.places.get(key) or self.place
 
+    def count(self, sizes: Sizes, env: Env) -> Amount:
+        """The free parameters of one of its sets. ``env`` has the values of the names that its values use."""
+        if self.fixed:
+            return 0
+        if self.family.counts_values:
+            sizes = sizes._replace(typed=notation_of(self.family).typed_size(Values(self.values, env)))
+        return self.family.count(sizes)
+
     def size_expressions(self) -> list[Expr]:
-        return [self.states.size, self.states.first, *([self.family.width] if self.family.width else [])]
+        width = self.family.width
+        return [self.states.size, self.states.first, *([width] if width else [])]
 
     def index_expressions(self) -> Iterator[Expr]:
         yield from self.subscripts
-        yield from (end for _, span in self.plate for end in span)
-        yield from (expr for parent in self.parents if parent.subscripts or parent.needs for expr in parent.expressions)
-        yield from self.share.subscripts if self.share else ()
+        for _, span in self.plate:
+            yield from span
+        for parent in self.parents:
+            if parent.subscripts or parent.needs:
+                yield from parent.expressions
+        if self.share:
+            yield from self.share.subscripts
 
-    def value_expressions(self) -> list[Expr]:
-        return [expr for item in self.family.numeric(self.values) for _, expr in formulas(item)]
+    def value_expressions(self) -> Iterator[Expr]:
+        for given in (self.values, *(self.sets or {}).values()):
+            for item in notation_of(self.family).numeric(given):
+                for _, expr in expressions_in(item):
+                    yield expr
 
     @cached_property
     def value_names(self) -> frozenset[str]:
-        return frozenset().union(*(expr.names for expr in self.value_expressions()))
+        """The symbols and indices in its values."""
+        return NO_NAMES.union(*(expr.names for expr in self.value_expressions()))
 
-    @cached_property
+    @property
     def size_names(self) -> frozenset[str]:
-        return frozenset().union(*(expr.names for expr in self.size_expressions()))
+        """The symbols and indices in its number of states or dimensions."""
+        names = self.states.size.names | self.states.first.names
+        width = self.family.width
+        return names | width.names if width else names

@@ -40,6 +40,16 @@ class Lookup:
             return self._plain_nodes.get(reference.name)
         return self._single_elements.get((reference.name, reference.subscripts))
 
+    def single_parents(self, entry: Entry) -> list[Entry] | None:
+        """The entry's parents, or None unless each of its references always names one `single` entry."""
+        parents = []
+        for reference in entry.parents:
+            parent = None if reference.needs else self.single(reference)
+            if parent is None:
+                return None
+            parents.append(parent)
+        return parents
+
     def sources(self, reference: Reference) -> list[Entry]:
         """The entries that ``reference`` may point into: its `single` entry, or else all those of its array."""
         entry = self.single(reference)

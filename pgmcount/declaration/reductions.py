@@ -1,38 +1,45 @@
-"""The changes that give a network fewer parameters, and the baselines that it is measured against."""
+"""Changes to the entries' parents, families and values. Each gives a list of the same length, in the same order.
+
+An entry that does not change stays the same object. Sharing is in `sharing`.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 
-from pgmcount.declaration import affine
-from pgmcount.declaration.entries import Entry, Label, Reference, Span
+from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.localise import Starts, array_starts, last_parents
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.errors import PgmcountError, listing, quote, suggest
-from pgmcount.families import BY_NAME, Table
+from pgmcount.families import Table
 from pgmcount.families.base import Family
-from pgmcount.families.scope import squeezed
 from pgmcount.language import document
-from pgmcount.model.sets import plain_options
+from pgmcount.notation import BY_NAME, notation_of
 from pgmcount.priors import Prior
 
 Entries = tuple[Entry, ...]
 
 
-def refamilied(entry: Entry, family: Family) -> Entry:
-    keeps_prior = entry.prior and entry.prior.kind == family.prior_kind
-    return replace(entry, family=family, values={}, prior=entry.prior if keeps_prior else None)
+def refamilied(entry: Entry, family: Family, **changes: object) -> Entry:
+    """The entry with another family, and any other changes. It loses its values, and a prior that does not suit."""
+    prior = entry.prior if entry.prior and entry.prior.kind == family.prior_kind else None
+    return replace(entry, family=family, values={}, sets=None, prior=prior, **changes)  # type: ignore[arg-type]
+
+
+def without_numbers(entry: Entry) -> Entry:
+    """The entry without its values, but for what decides its count."""
+    family, values = notation_of(entry.family).structure_only(entry.values)
+    return replace(entry, family=family, values=values, sets=None)
 
 
 def localise(entries: Entries, r: int) -> list[Entry]:
+    """Let every node keep its last ``r`` listed parents."""
     if isinstance(r, bool) or not hasattr(r, "__index__") or r < 0:
         raise PgmcountError(f"a node cannot keep {r} parents", hint="Give a whole number, 0 or more.")
     starts = array_starts(entries)
-    changed = [_localised(entry, int(r), starts) for entry in entries]
-    return _with_labels_mended(entries, changed)
+    localised = [_localised(entry, int(r), starts) for entry in entries]
+    return _with_labels_mended(entries, localised)
 
 
 def _localised(entry: Entry, r: int, starts: Starts) -> Entry:
@@ -42,154 +49,76 @@ def _localised(entry: Entry, r: int, starts: Starts) -> Entry:
         kept = [(parent, parent) for parent in entry.parents[max(0, len(entry.parents) - r) :]]
     if len(kept) == len(entry.parents) and all(old is new for old, new in kept):
         return entry
-    renamed = {entry.title: entry.title, entry.name: entry.name} | {old.text: new.text for old, new in kept}
-    family = entry.family.with_parents(renamed, entry.values)
-    return replace(refamilied(entry, family), parents=tuple(new for _, new in kept))
+    new_names = {entry.title: entry.title, entry.name: entry.name} | {old.text: new.text for old, new in kept}
+    family = notation_of(entry.family).with_parents(new_names, entry.values)
+    return refamilied(entry, family, parents=tuple(new for _, new in kept))
 
 
-def _with_labels_mended(before: Entries, after: list[Entry]) -> list[Entry]:
-    """A label's values may stand on one entry alone; where that one changed family, the others follow."""
-    families = {
+def _with_labels_mended(before: Sequence[Entry], after: list[Entry]) -> list[Entry]:
+    """A label's values may stand on one entry alone. Where that one changed its family, the others follow."""
+    new_families = {
         old.share.key: new.family
         for old, new in zip(before, after, strict=True)
-        if old.share and old.values and type(old.family) is not type(new.family)
+        if old.share and old.has_values and type(old.family) is not type(new.family)
     }
-    return [refamilied(e, families[e.share.key]) if e.share and e.share.key in families else e for e in after]
+    return [
+        refamilied(entry, new_families[entry.share.key]) if entry.share and entry.share.key in new_families else entry
+        for entry in after
+    ]
 
 
 def parameterise(entries: Entries, name: str) -> list[Entry]:
-    usable = [key for key, family in BY_NAME.items() if family.parameterises]
-    if document.fold(str(name)) not in usable:
-        hint = f"{suggest(str(name), usable, 'choices')}" if name not in BY_NAME else f"Choose from {listing(usable)}."
+    """Give every ``table`` node the family of this name."""
+    choices = [key for key, notation in BY_NAME.items() if notation.family_type.parameterises]
+    if document.fold(str(name)) not in choices:
+        hint = f"Choose from {listing(choices)}." if name in BY_NAME else suggest(str(name), choices, "choices")
         raise PgmcountError(f"tables cannot be parameterised as {quote(str(name))}", hint=hint)
-    family = BY_NAME[document.fold(name)]()
-    changes = type(family) is not Table
-    return [refamilied(e, family) if changes and type(e.family) is Table else e for e in entries]
-
-
-def share(entries: Entries) -> list[Entry]:
-    lookup = Lookup(entries)
-    free = [entry for entry in entries if not entry.share and entry.family.prior_kind]  # the others have no parameters
-    groups = _alike([entry for entry in free if not entry.plate], lookup)
-    labels = fresh_labels(entries)
-    changed: dict[Entry, Entry] = {}
-    for group in groups:
-        if len(group) > 1:
-            label = next(labels)
-            agree = len({entry.prior for entry in group} - {None}) <= 1
-            changed |= {e: replace(_shared(e, label), prior=e.prior if agree else None) for e in group}
-    for entry in free:
-        if entry.plate and not _shape_varies(entry, lookup):
-            shared = _shared(entry, own_label(entry))
-            changed[entry] = (
-                replace(shared, prior=None) if entry.prior and entry.prior.names & entry.indices else shared
-            )
-    return [changed.get(entry, entry) for entry in entries]
-
-
-def fresh_labels(entries: Entries) -> Iterator[Label]:
-    taken = {entry.share.name for entry in entries if entry.share}
-    return (Label(name) for n in count(1) if (name := f"set{n}") not in taken)
-
-
-def own_label(entry: Entry) -> Label:
-    """A label that no other entry has, even where two have one title."""
-    return Label(f"{entry.title} {[(index, str(span)) for index, span in entry.plate]}", own=True)
-
-
-def _shared(entry: Entry, label: Label) -> Entry:
-    family, values = entry.family.structure_only(entry.values)
-    return replace(entry, share=label, family=family, values=values)
-
-
-def _shape_varies(entry: Entry, lookup: Lookup) -> bool:
-    if entry.size_names & entry.indices or (entry.family.counts_values and entry.value_names & entry.indices):
-        return True
-    for parent in entry.parents:
-        if any(affine.width(span).names & entry.indices for span in parent.subscripts if isinstance(span, Span)):
-            return True
-        moves = any(subscript.names & entry.indices for subscript in parent.subscripts)
-        if moves and lookup.shape(parent, entry) is None:
-            return True
-    return False
-
-
-def _alike(singles: Sequence[Entry], lookup: Lookup) -> Iterator[list[Entry]]:
-    """Groups of nodes that can share a set."""
-    shapes: defaultdict[Hashable, list[tuple[Entry, list[tuple[str, ...]]]]] = defaultdict(list)
-    for entry in singles:
-        parents = [lookup.shape(parent, entry) for parent in entry.parents]
-        if None in parents or (entry.values and entry.family.counts_values):
-            continue  # its zeros or its rules are its own
-        sizes = [
-            (shape.size, shape.width, _widths(p)) for shape, p in zip(parents, entry.parents, strict=True) if shape
-        ]
-        key = plain_options(entry.family), _references(entry), entry.fixed, entry.states.size, *sizes
-        shapes[key].append((entry, [entry.states.names, *(shape.names for shape in parents if shape)]))
-    for members in shapes.values():
-        yield from _by_state_order(members)
-
-
-def _references(entry: Entry) -> frozenset[Hashable]:
-    """The ``reference`` option, by position and not by name."""
-    positions = {squeezed(parent.text): n for n, parent in enumerate(entry.parents)}
-    return frozenset((positions.get(squeezed(key), -1), states) for key, states in entry.family.reference.chosen)
-
-
-def _widths(parent: Reference) -> tuple[object, ...]:
-    return (*(affine.width(span) for span in parent.subscripts if isinstance(span, Span)), *parent.needs)
-
-
-def _by_state_order(members: list[tuple[Entry, list[tuple[str, ...]]]]) -> Iterator[list[Entry]]:
-    """The same states in another order cannot share, so such nodes form a group of their own."""
-    groups: list[tuple[list[Entry], dict[Hashable, tuple[str, ...]]]] = []
-    for entry, states in members:
-        orders: dict[Hashable, tuple[str, ...]] = {
-            (position, frozenset(names)): names for position, names in enumerate(states)
-        }
-        group = next((g for g in groups if all(g[1].get(key, names) == names for key, names in orders.items())), None)
-        if group is None:
-            groups.append(group := ([], {}))
-        group[0].append(entry)
-        group[1].update(orders)
-    return (entries for entries, _ in groups)
+    family = BY_NAME[document.fold(name)].family_type()
+    if type(family) is Table:
+        return list(entries)
+    return [refamilied(entry, family) if type(entry.family) is Table else entry for entry in entries]
 
 
 def as_tables(entries: Entries, shared: bool, table: Table = Table()) -> list[Entry]:
-    """A full table on every node, as other tools count. Continuous nodes and their children keep their family."""
-    continuous = {entry.name for entry in entries if entry.family.continuous}
-    lookup, changed = Lookup(entries), []
-    for entry in entries:
-        sources = (source for p in entry.parents if p.name in continuous for source in lookup.sources(p))
-        keeps = entry.family.continuous or any(source.family.continuous for source in sources)
-        if (keeps or entry.family == table) and not entry.fixed and (shared or not entry.share):
-            changed.append(entry)
-        else:
-            plain = refamilied(entry, entry.family if keeps else table)
-            changed.append(replace(plain, fixed=False, share=entry.share if shared else None))
-    return changed
+    """A full ``table`` on every node, as other tools count; with ``shared``, shared as declared.
 
+    Continuous nodes and their children keep their family, since they can have no table.
+    """
+    continuous_names = {entry.name for entry in entries if entry.family.continuous}
+    lookup = Lookup(entries if continuous_names else ())
 
-def structure_only(entries: Entries) -> list[Entry]:
-    stripped = [(entry, *entry.family.structure_only(entry.values)) for entry in entries]
-    return [replace(entry, family=family, values=values) for entry, family, values in stripped]
+    def has_continuous_parent(entry: Entry) -> bool:
+        suspects = (parent for parent in entry.parents if parent.name in continuous_names)
+        return any(source.family.continuous for parent in suspects for source in lookup.sources(parent))
+
+    def as_table(entry: Entry) -> Entry:
+        keeps_family = continuous_names and (entry.family.continuous or has_continuous_parent(entry))
+        family = entry.family if keeps_family else table
+        share = entry.share if shared else None
+        if family == entry.family and share is entry.share and not entry.fixed:
+            return entry
+        return refamilied(entry, family, fixed=False, share=share)
+
+    return [as_table(entry) for entry in entries]
 
 
 def with_structural_zeros(entries: Entries) -> list[Entry]:
-    labels = {entry.share.key for entry in entries if entry.share and entry.values}
-    chosen = [e for e in entries if type(e.family) is Table and (e.values or (e.share and e.share.key in labels))]
-    changed = {
-        entry: replace(entry, family=Table(zeros="structural")) for entry in chosen if not entry.family.counts_values
-    }
-    return [changed.get(entry, entry) for entry in entries]
+    """Let the cells that are 0 be no parameters, in every table that has values of its own or through its label."""
+    labels_with_values = {entry.share.key for entry in entries if entry.share and entry.values}
+
+    def gains_zeros(entry: Entry) -> bool:
+        has_values = bool(entry.values) or (entry.share is not None and entry.share.key in labels_with_values)
+        return type(entry.family) is Table and has_values and not entry.family.counts_values
+
+    return [replace(entry, family=Table(zeros="structural")) if gains_zeros(entry) else entry for entry in entries]
 
 
 def with_prior(entries: Entries, prior: Prior) -> list[Entry]:
-    """The prior on every entry that can take it, and has none of its own or through its label."""
-    labels = {entry.share.key for entry in entries if entry.share and entry.prior}
-    return [
-        replace(e, prior=prior)
-        if e.family.prior_kind == prior.kind and not e.prior and not (e.share and e.share.key in labels)
-        else e
-        for e in entries
-    ]
+    """Put the prior on every entry that can take it, and has none of its own or through its label."""
+    labels_with_prior = {entry.share.key for entry in entries if entry.share and entry.prior}
+
+    def takes_prior(entry: Entry) -> bool:
+        has_prior = entry.prior is not None or (entry.share is not None and entry.share.key in labels_with_prior)
+        return entry.family.prior_kind == prior.kind and not has_prior
+
+    return [replace(entry, prior=prior) if takes_prior(entry) else entry for entry in entries]

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from pgmcount.counting import walk
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.dimension.blocks import doubtful_blocks
 from pgmcount.dimension.jacobian import Jacobian
 from pgmcount.errors import PgmcountError, Problems
+from pgmcount.families.algebraic import Algebraic
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of, model_of
 from pgmcount.results import Result
 from pgmcount.support import progress
 from pgmcount.version import JSON_VERSION
@@ -108,17 +111,19 @@ def effective_dimension(net: Network) -> EffectiveDimension:
     >>> result.parameters, result.dimension
     (14, 13)
     """
-    _require_exact_rank(net)
-    counts = walk.counts_by_set(net.unrolled)
+    _require_finite_states(declaration_of(net))
+    model = model_of(net)
+    _require_rational_tables(model)
+    counts = walk.counts_by_set(model)
     # Making a Jacobian refuses one that is too large. All are made first, so that a refusal comes before any work.
-    jacobians = [Jacobian(net, block.sets, block.nodes, counts) for block in doubtful_blocks(net, counts)]
+    jacobians = [Jacobian(model, block.sets, block.nodes, counts) for block in doubtful_blocks(model, counts)]
 
     deficits = []
     with progress.task("Effective dimension", sum(jacobian.work for jacobian in jacobians)) as advance:
         for jacobian in jacobians:
             rank, undetermined_sets = jacobian.rank(advance)
             if undetermined_sets:
-                deficits.append(_deficit(net, undetermined_sets, directions=jacobian.n_parameters - rank))
+                deficits.append(_deficit(model, undetermined_sets, directions=jacobian.n_parameters - rank))
     deficits.sort(key=lambda deficit: -deficit.directions)
 
     parameters = sum(counts.values())
@@ -127,36 +132,42 @@ def effective_dimension(net: Network) -> EffectiveDimension:
         name=net.name,
         dimension=parameters - sum(deficit.directions for deficit in deficits),
         parameters=parameters,
-        unidentified=tuple(name for name in net.unrolled.nodes if name in unidentified),
+        unidentified=tuple(name for name in model.nodes if name in unidentified),
         deficits=tuple(deficits),
     )
 
 
-def _deficit(net: Network, sets: Sequence[ParameterSet], directions: int) -> Deficit:
+def _deficit(model: Model, sets: Sequence[ParameterSet], directions: int) -> Deficit:
     nodes = [node for parameter_set in sets for node in parameter_set.nodes]
     hidden_names = []
     for node in nodes:
         for member in (*node.parents, node):
-            if net.is_hidden(member):
+            if model.is_hidden(member):
                 hidden_names.append(member.name)
     return Deficit(directions, tuple(node.name for node in nodes), tuple(dict.fromkeys(hidden_names)))
 
 
-def _require_exact_rank(net: Network) -> None:
-    """Refuse the nodes whose tables are not finite, or are no rational functions of their parameters."""
+def _require_finite_states(declaration: Declaration) -> None:
     problems = Problems()
-    for entry in net.entries:
+    for entry in declaration.entries:
         if entry.states.infinite:
             problems.add(_no_exact_rank(entry, "has infinitely many states"))
-    problems.raise_all()  # before the network is unrolled
+    problems.raise_all()
 
-    for parameter_set in net.unrolled.sets:
+
+def _require_rational_tables(model: Model) -> None:
+    """Refuse the nodes whose tables are no rational functions of their parameters."""
+    problems = Problems()
+    for parameter_set in model.sets:
         family = parameter_set.family
         if parameter_set.is_input and not family.continuous:
             continue  # it is taken as uniform, whatever its family
-        reason = family.inexact(parameter_set.parameters, parameter_set.fixed)
+        if isinstance(family, Algebraic):
+            reason = family.inexact(parameter_set.numbers, parameter_set.fixed)
+        else:
+            reason = f"is a {family.name} node"
         if reason:
-            problems.add(_no_exact_rank(parameter_set.owner.entry, reason))
+            problems.add(_no_exact_rank(parameter_set.entry, reason))
     problems.raise_all()
 
 

@@ -15,13 +15,14 @@ import numpy as np
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, listing, placed
+from pgmcount.families.algebraic import Algebraic
 from pgmcount.families.rational import Rational
 from pgmcount.inference import factors
 from pgmcount.inference.elimination import MODULAR, Elimination, Factor
 from pgmcount.inference.plan import plan
+from pgmcount.model.graph import Node
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.model.unroll import Node
-from pgmcount.network import Network
 from pgmcount.support import modular, progress
 from pgmcount.support.modular import Residues, RowSpace
 
@@ -41,8 +42,8 @@ class Jacobian:
 
     Parameters
     ----------
-    net
-        The network, which says what is hidden.
+    model
+        The model, which says what is hidden.
     sets
         The sets whose parameters are the Jacobian's columns. All other parameters are held constant.
     nodes
@@ -52,9 +53,9 @@ class Jacobian:
     """
 
     def __init__(
-        self, net: Network, sets: Sequence[ParameterSet], nodes: Sequence[Node], counts: Mapping[ParameterSet, int]
+        self, model: Model, sets: Sequence[ParameterSet], nodes: Sequence[Node], counts: Mapping[ParameterSet, int]
     ) -> None:
-        self.net = net
+        self.model = model
         self.sets = sets
         self.nodes = nodes
         self.counts = counts
@@ -65,11 +66,11 @@ class Jacobian:
             self.columns_of[parameter_set] = slice(self.n_parameters, self.n_parameters + counts[parameter_set])
             self.n_parameters += counts[parameter_set]
 
-        self.observed = _observed_nodes(net, nodes)
+        self.observed = _observed_nodes(model, nodes)
         n_joint_states = math.prod(node.variable.size for node in self.observed)
         self.max_rank = min(self.n_parameters, n_joint_states - 1)
 
-        self.table_cells = sum(node.entry.family.rational_cells(node.scope) for node in nodes)
+        self.table_cells = sum(_cells_held(node) for node in nodes)
         if self.table_cells > limits.CELLS:
             raise self._too_large(f"{self.table_cells:,} cells of tables and their derivatives", limits.CELLS)
 
@@ -95,7 +96,7 @@ class Jacobian:
     def _too_large(self, needed: str, limit: int) -> PgmcountError:
         names = listing((node.name for parameter_set in self.sets for node in parameter_set.nodes), 4)
         message = f"the effective dimension is out of reach: the limit is {limit:,} cells, and {names} need {needed}"
-        return PgmcountError(message, self.sets[0].owner.entry.place, "Hide fewer nodes, or use smaller sizes.")
+        return PgmcountError(message, self.sets[0].entry.place, "Hide fewer nodes, or use smaller sizes.")
 
     def rank(self, advance: progress.Advance) -> tuple[int, list[ParameterSet]]:
         """The rank, and the sets that the data do not determine. ``advance`` is told of ``work`` in all."""
@@ -139,7 +140,7 @@ class Jacobian:
         points: dict[ParameterSet, Residues] = {}
         tables = []
         for node in self.nodes:
-            parameter_set = self.net.unrolled.set_of[node]
+            parameter_set = self.model.set_of(node)
             if parameter_set not in points:
                 points[parameter_set] = rng.integers(2, modular.PRIME - 1, self.counts[parameter_set])
             tables.append(_table_at(node, parameter_set, points[parameter_set]))
@@ -159,7 +160,7 @@ class Jacobian:
         # The chain rule: for each parameter, sum over the cells d(functional)/d(cell) * d(cell)/d(parameter).
         gradients = np.zeros((self.n_parameters, n_gradients), np.int64)
         for node, rational, derivative in zip(self.nodes, tables, table_derivatives, strict=True):
-            set_columns = self.columns_of.get(self.net.unrolled.set_of[node])
+            set_columns = self.columns_of.get(self.model.set_of(node))
             if set_columns is None or len(rational.cells) == 0:
                 continue
             by_cell = derivative.reshape(rational.table.size, -1)
@@ -170,24 +171,32 @@ class Jacobian:
         return modular.reduced(gradients.T)
 
 
-def _observed_nodes(net: Network, nodes: Sequence[Node]) -> list[Node]:
+def _observed_nodes(model: Model, nodes: Sequence[Node]) -> list[Node]:
     """Those of the nodes and their parents that are observed, and have more than one state."""
     members: list[Node] = []
     for node in nodes:
         members.extend((*node.parents, node))
-    return [node for node in dict.fromkeys(members) if node.variable.size > 1 and not net.is_hidden(node)]
+    return [node for node in dict.fromkeys(members) if node.variable.size > 1 and not model.is_hidden(node)]
+
+
+def _cells_held(node: Node) -> int:
+    """About how many numbers the node's table and its derivatives take. An input may be of any discrete family."""
+    family = node.entry.family
+    return family.rational_cells(node.scope) if isinstance(family, Algebraic) else node.table_cells
 
 
 def _table_at(node: Node, parameter_set: ParameterSet, point: Residues) -> Rational:
     """The node's table where its free parameters are ``point``, with the derivatives sorted by parameter."""
-    family = node.entry.family
+    family = parameter_set.family_of(node.entry)
     scope = node.scope
     with placed(node.entry.place):
         if parameter_set.is_input:
             uniform = modular.distributions(np.ones((scope.rows, scope.node.size)))
             return Rational.constant(uniform)
+        assert isinstance(family, Algebraic)
         if parameter_set.fixed:
-            return Rational.constant(family.exact_table(parameter_set.parameters, scope))
-        table, cells, columns, slopes = family.rational(point, parameter_set.parameters, scope)
+            assert parameter_set.numbers is not None
+            return Rational.constant(family.exact_table(parameter_set.numbers, scope))
+        table, cells, columns, slopes = family.rational(point, parameter_set.numbers, scope)
     order = np.argsort(columns, kind="stable")
     return Rational(table, cells[order], columns[order], slopes[order])

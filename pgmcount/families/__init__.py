@@ -1,6 +1,8 @@
-"""The families. A new one is a module here, and one more name in this table."""
+"""The families: the ways in which a node can depend on its parents.
 
-from pgmcount.families.base import Family
+This package holds their mathematics. Their keys in a file and their words in a report are in `pgmcount.notation`.
+"""
+
 from pgmcount.families.deterministic import Deterministic
 from pgmcount.families.gaussian import Gaussian
 from pgmcount.families.noisy_or import NoisyOr
@@ -9,7 +11,4 @@ from pgmcount.families.sigmoid import Sigmoid
 from pgmcount.families.stick_breaking import StickBreaking
 from pgmcount.families.table import Table
 
-__all__ = ["BY_NAME", "FAMILIES", "Deterministic", "NoisyOr", "Rules", "Sigmoid", "StickBreaking", "Table"]
-
-FAMILIES: tuple[type[Family], ...] = (Table, Sigmoid, StickBreaking, NoisyOr, Rules, Deterministic, Gaussian)
-BY_NAME = {name: family for family in FAMILIES for name in family.names}
+__all__ = ["Deterministic", "Gaussian", "NoisyOr", "Rules", "Sigmoid", "StickBreaking", "Table"]

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pgmcount.errors import PgmcountError, plural
 from pgmcount.families import references
-from pgmcount.families.base import REFERENCE, Amount, Family, Fitted, Given, Key, Parameters, Sizes, Task
+from pgmcount.families.algebraic import Algebraic
+from pgmcount.families.base import Amount, Fitted, Numbers, Sizes, Task
+from pgmcount.families.blocks import Layout
+from pgmcount.families.rational import Rational
 from pgmcount.families.scope import Cases, Scope, row_index
 from pgmcount.families.table import Table
-from pgmcount.families.values import Values, by_row
-from pgmcount.language import document
-from pgmcount.language.document import Item
 from pgmcount.support.arrays import Column, Floats, narrowest
+from pgmcount.support.modular import Residues
 
 _LOGIC = {"or": np.maximum, "and": np.minimum, "xor": np.bitwise_xor}
 FUNCTIONS: dict[str, Callable[[Column, Column], Column]] = {
@@ -28,106 +27,72 @@ FUNCTIONS: dict[str, Callable[[Column, Column], Column]] = {
 
 
 @dataclass(frozen=True)
-class Deterministic(Family):
-    """With ``outcomes``, its structure holds the state of each row."""
+class Deterministic(Algebraic):
+    """Either ``function`` gives the node's level, or its values hold ``outcomes``: the state in each row."""
 
     names = ("deterministic",)
-    options: ClassVar = {
-        "function": Key("Gives the node's level from the parents' levels.", tuple(FUNCTIONS)),
-        "reference": REFERENCE,
-    }
-    value_keys: ClassVar = {"outcomes": "A state for each row: listed with the last parent changing fastest, or keyed."}
-    row_keys = ("outcomes",)
     parameterises = False
 
     function: str = ""
 
-    @classmethod
-    def configure(cls, keys: Given, names: Collection[str]) -> tuple[Self, Given]:
-        if "function" in keys and "outcomes" in keys:
-            raise PgmcountError(
-                "there are both a `function` and `outcomes`", keys["outcomes"].place, "Keep one of them."
-            )
-        return super().configure(keys, names)
-
-    def numeric(self, given: Given) -> Iterable[Item]:
-        return ()
-
-    def structure_only(self, given: Given) -> tuple[Family, Given]:
-        return self if self.function else Deterministic(), {}
-
-    def with_parents(self, renamed: Mapping[str, str], given: Given) -> Family:
-        return Table() if given else super().with_parents(renamed, given)
-
-    def count(self, sizes: Sizes, values: Values) -> Amount:
+    def count(self, sizes: Sizes) -> Amount:
         return 0
+
+    def blocks(self, scope: Scope) -> dict[str, Layout]:
+        return {}
+
+    def cells(self, scope: Scope) -> int:
+        return 0 if self.function else scope.rows * scope.node.size  # the counts from which `fit` takes the outcomes
 
     def reference_states(self, scope: Scope) -> dict[str, str]:
         return self.reference.names(scope, own=True) if self.function else {}
 
-    def _inputs(self, scope: Scope) -> list[Column]:
-        """What each state of each parent gives to the function."""
+    def _arguments(self, scope: Scope) -> list[Column]:
+        """For each parent: what each of its states gives to the function."""
         pairs = zip(scope.parents, self.reference.of_parents(scope), strict=True)
         if self.function in _LOGIC:
             return [(np.arange(parent.size) != reference).astype(int) for parent, reference in pairs]
         return [references.levels(parent, reference) for parent, reference in pairs]
 
-    def read(self, values: Values, scope: Scope) -> Parameters:
-        if values.given:
-            items = by_row(values.given["outcomes"], scope, "outcomes")
-            states = [inner[0] if len(inner := document.items(item)) == 1 else item for item in items]
-            outcomes = [scope.node.position(document.text(state, "a state"), state.place) for state in states]
-            return Parameters({}, np.array(outcomes, narrowest(scope.node.size)))
+    def highest_level(self, scope: Scope) -> int:
+        """The largest value that the function takes."""
+        largest = [np.array([arguments.max()]) for arguments in self._arguments(scope)]
+        return int(_apply("or" if self.function == "xor" else self.function, largest, 1)[0])
+
+    def decide(self, numbers: Numbers, scope: Scope, cases: Cases) -> Column:
+        """The position of each case's state."""
         if not self.function:
-            return Parameters()
-        tops = [np.array([inputs.max()]) for inputs in self._inputs(scope)]
-        highest = int(self._apply(tops, 1, "or" if self.function == "xor" else self.function)[0])
-        if highest >= len(references.levels(scope.node, self.reference.of_node(scope))):
-            message = f"the {self.function} of its parents reaches {highest}, but {scope.node.name} has "
-            raise PgmcountError(message + plural(scope.node.size, "state"), hint=f"Give it {highest + 1} states.")
-        return Parameters({})
+            return np.asarray(numbers["outcomes"][*cases.lead, row_index(scope.shape, cases)])
+        pairs = zip(self._arguments(scope), cases.parents, strict=True)
+        levels = _apply(self.function, (arguments.take(column) for arguments, column in pairs), cases.n)
+        return references.levels(scope.node, self.reference.of_node(scope)).take(levels)
 
-    @staticmethod
-    def _apply(columns: Iterable[Column], n: int, function: str) -> Column:
-        result = None
-        for column in columns:
-            result = column if result is None else FUNCTIONS[function](result, column)
-        return np.full(n, int(function == "and")) if result is None else result
-
-    def write(self, parameters: Parameters, scope: Scope) -> dict[str, Any]:
-        if self.function:
-            return {"function": self.function}
-        return {"outcomes": [scope.node.states[state] for state in parameters.structure.tolist()]}
-
-    def declare(self, parameters: Parameters, scope: Scope) -> tuple[Family, dict[str, Any]]:
-        return (self, {}) if self.function else super().declare(parameters, scope)
+    def probabilities(self, numbers: Numbers, scope: Scope, cases: Cases) -> Floats:
+        rows = np.zeros((cases.n, scope.node.size))
+        rows[np.arange(cases.n), self.decide(numbers, scope, cases)] = 1
+        return rows
 
     def fit(self, task: Task) -> Fitted:
         """Outcomes that the file does not give are those that the data show most."""
-        if self.function or task.structure is not None:
-            return Fitted(Parameters({}, task.structure))
-        found = Table().fit(task._replace(prior=None))
-        return Fitted(
-            Parameters({}, found.parameters["rows"].argmax(1).astype(narrowest(task.scope.node.size))), found.seen
-        )
+        if task.start is not None:
+            return Fitted(task.start)
+        table = Table().fit(task._replace(prior=None))
+        outcomes = table.numbers["rows"].argmax(1).astype(narrowest(task.scope.node.size))
+        return Fitted({"outcomes": outcomes}, table.seen)
 
-    def cells(self, scope: Scope, structure: Any) -> int:
-        return 0 if self.function else scope.rows * scope.node.size
+    def inexact(self, numbers: Numbers | None, fixed: bool) -> str:
+        return "has neither a `function` nor `outcomes`" if numbers is None else ""
 
-    def describe_row(self, parameters: Parameters, scope: Scope, row: int) -> tuple[str, str]:
-        return scope.given(row), scope.node.states[int(parameters.structure[row])]
+    def rational(self, point: Residues, numbers: Numbers | None, scope: Scope) -> Rational:
+        assert numbers is not None
+        return Rational.constant(self.exact_table(numbers, scope))
 
-    def inexact(self, parameters: Parameters, fixed: bool) -> str:
-        return "has neither a `function` nor `outcomes`" if parameters.numbers is None else ""
 
-    def decide(self, parameters: Parameters, scope: Scope, cases: Cases) -> Column:
-        if not self.function:
-            return np.asarray(parameters.structure.take(row_index(scope.shape, cases)))
-        inputs = (given.take(column) for given, column in zip(self._inputs(scope), cases.parents, strict=True))
-        levels = references.levels(scope.node, self.reference.of_node(scope))
-        return levels.take(self._apply(inputs, cases.n, self.function))
-
-    def probabilities(self, parameters: Parameters, scope: Scope, cases: Cases) -> Floats:
-        found = np.zeros((cases.n, scope.node.size))
-        found[np.arange(cases.n), self.decide(parameters, scope, cases)] = 1
-        return found
+def _apply(function: str, columns: Iterable[Column], n: int) -> Column:
+    """The function of these columns, each of length ``n``."""
+    result = None
+    for column in columns:
+        result = column if result is None else FUNCTIONS[function](result, column)
+    if result is None:  # no parents: only an empty `and` is true
+        return np.full(n, int(function == "and"))
+    return result

@@ -2,132 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 
-from pgmcount import limits
-from pgmcount.errors import PgmcountError
-from pgmcount.families.base import (
-    Amount,
-    Family,
-    Fitted,
-    Given,
-    Key,
-    Numbers,
-    Parameters,
-    Sizes,
-    Task,
-    Weighted,
-    listed,
-)
+from pgmcount.families.base import Amount, Continuous, Fitted, NoMaximum, Numbers, Sizes, Task, Weighted
+from pgmcount.families.blocks import Covariances, Layout, Positive, Real
 from pgmcount.families.moments import Moments
 from pgmcount.families.scope import Cases, Scope, row_index
-from pgmcount.families.values import Values, by_row
-from pgmcount.language import document
-from pgmcount.language.document import Array, Item, Pairs
 from pgmcount.language.expressions import Env, Expr, constant
 from pgmcount.priors import NormalInverseWishart, Prior
-from pgmcount.support.arrays import Floats
-
-_SINGULAR = (
-    "has rows with too few different observations for a covariance, so its likelihood has no maximum. "
-    "They get the covariance of all the data, in the scores too; a prior would avoid that"
-)
+from pgmcount.support.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
-class Gaussian(Family):
-    """``means`` has a row of D numbers for each row of the parents, and ``covariances`` an item; tied, just one."""
+class Gaussian(Continuous):
+    """``means`` has D numbers for each row of the parents, and ``covariances`` an item; if tied, just one item."""
 
     names = ("gaussian",)
-    options: ClassVar = {
-        "dimensions": Key("The length of the vector: a number or an expression; 1 when absent."),
-        "covariance": Key("The shape of the covariances.", ("full", "diagonal", "spherical", "tied")),
-    }
-    value_keys: ClassVar = {
-        "means": "D numbers for each row: listed with the last parent changing fastest, or keyed by states.",
-        "covariances": "For each row a matrix, D variances or one variance, by the shape. Tied: one matrix in all.",
-    }
     prior_kind = "gaussian"
-    parameterises = False
-    continuous = True
 
     dimensions: Expr = constant(1)
     covariance: str = "full"
-
-    @classmethod
-    def configure(cls, keys: Given, names: Collection[str]) -> tuple[Self, Given]:
-        family, values = super().configure(keys, names)
-        if "dimensions" in keys:
-            family = replace(family, dimensions=document.expression(keys["dimensions"], names))
-        return family, values
-
-    @property
-    def row_keys(self) -> tuple[str, ...]:
-        return ("means",) if self.covariance == "tied" else ("means", "covariances")
 
     @property
     def width(self) -> Expr:
         return self.dimensions
 
+    @property
+    def has_matrices(self) -> bool:
+        """Whether an item of ``covariances`` is a matrix, and not one or D variances."""
+        return self.covariance in ("full", "tied")
+
     def put(self, env: Env) -> Self:
         return replace(self, dimensions=self.dimensions.put(env))
 
-    def count(self, sizes: Sizes, values: Values) -> Amount:
-        rows, d = sizes.rows, sizes.dimensions
-        matrix = d * (d + 1) // 2 if isinstance(d, int) else d * (d + 1) / 2
-        return (
-            rows * d + {"full": rows * matrix, "diagonal": rows * d, "spherical": rows, "tied": matrix}[self.covariance]
-        )
+    def count(self, sizes: Sizes) -> Amount:
+        rows, width = sizes.rows, sizes.dimensions
+        triangle = width * (width + 1) // 2 if isinstance(width, int) else width * (width + 1) / 2
+        covariances = {"full": rows * triangle, "diagonal": rows * width, "spherical": rows, "tied": triangle}
+        return rows * width + covariances[self.covariance]
 
-    def _shape(self, scope: Scope) -> tuple[int, ...]:
-        """Of ``covariances``."""
-        d = scope.node.dimensions
-        each = {"diagonal": (d,), "spherical": ()}.get(self.covariance, (d, d))
-        return 1 if self.covariance == "tied" else scope.rows, *each
-
-    def read(self, values: Values, scope: Scope) -> Parameters:
-        if not values.given:
-            return Parameters()
-        if missing := [key for key in self.value_keys if key not in values.given]:
-            message = f"{scope.title} has some of its values, but no `{missing[0]}`"
-            raise PgmcountError(message, next(iter(values.given.values())).place, "Give both, or neither.")
-        means, _ = _stacked(values, "means", scope, (scope.rows, scope.node.dimensions))
-        covariances, items = _stacked(values, "covariances", scope, self._shape(scope))
-        if (faulty := np.flatnonzero(~_is_covariance(covariances))).size:
-            row = int(faulty[0])
-            name = scope.row_name(row) if len(covariances) > 1 else scope.node.name
-            hint = "Variances are positive, and a matrix is symmetric and positive definite."
-            raise PgmcountError(f"{name} has no valid covariance", items[row % len(items)].place, hint)
-        return Parameters({"means": means, "covariances": covariances})
-
-    def write(self, parameters: Parameters, scope: Scope) -> dict[str, Any]:
-        return {
-            key: parameters[key] if scope.parents and key in self.row_keys else parameters[key][0]
-            for key in self.value_keys
+    def blocks(self, scope: Scope) -> dict[str, Layout]:
+        rows, width = scope.rows, scope.node.dimensions
+        covariances = {
+            "full": Covariances((rows, width, width)),
+            "diagonal": Positive((rows, width)),
+            "spherical": Positive((rows,)),
+            "tied": Covariances((1, width, width)),
         }
-
-    def cells(self, scope: Scope, structure: Any) -> int:
-        return scope.rows * scope.node.dimensions + int(np.prod(self._shape(scope), dtype=object))
-
-    def draw(
-        self, structure: Any, scope: Scope, prior: Prior, env: Env, size: tuple[int, ...], rng: np.random.Generator
-    ) -> Numbers:
-        assert isinstance(prior, NormalInverseWishart)
-        d, (count, *each) = scope.node.dimensions, self._shape(scope)
-        draw = prior.matrices if len(each) == 2 else prior.variances
-        covariances = draw(env, d, (*size, count, *each), rng)
-        roots, noise = self._roots(covariances), rng.standard_normal((*size, scope.rows, d))
-        spread = (roots @ noise[..., None])[..., 0] if len(each) == 2 else roots * noise
-        means = prior.numbers("mean", env, d) + spread / np.sqrt(prior.number("strength", env))
-        return {"means": means, "covariances": covariances}
+        return {"means": Real((rows, width)), "covariances": covariances[self.covariance]}
 
     def _roots(self, covariances: Floats) -> Floats:
         """Standard deviations along a last axis, or matrices A whose A Aᵀ is the covariance."""
-        if self.covariance in ("diagonal", "spherical"):
+        if not self.has_matrices:
             return np.sqrt(covariances if self.covariance == "diagonal" else covariances[..., None])
         try:
             return np.asarray(np.linalg.cholesky(covariances), float)
@@ -135,104 +65,103 @@ class Gaussian(Family):
             variances, axes = np.linalg.eigh(covariances)
             return np.asarray(axes * np.sqrt(np.maximum(variances, 0))[..., None, :])
 
-    def generator(self, parameters: Parameters, scope: Scope) -> Callable[[Cases, Floats], Floats]:
-        roots = self._roots(parameters["covariances"])
+    def draw(self, scope: Scope, prior: Prior, env: Env, size: tuple[int, ...], rng: np.random.Generator) -> Numbers:
+        assert isinstance(prior, NormalInverseWishart)
+        width = scope.node.dimensions
+        draw_covariances = prior.matrices if self.has_matrices else prior.variances
+        covariances = draw_covariances(env, width, (*size, *self.blocks(scope)["covariances"].shape), rng)
+        roots = self._roots(covariances)
+        noise = rng.standard_normal((*size, scope.rows, width))
+        spread = (roots @ noise[..., None])[..., 0] if self.has_matrices else roots * noise
+        means = prior.numbers("mean", env, width) + spread / np.sqrt(prior.number("strength", env))
+        return {"means": means, "covariances": covariances}
+
+    def generator(self, numbers: Numbers, scope: Scope) -> Callable[[Cases, Floats], Floats]:
+        roots = self._roots(numbers["covariances"])
 
         def generate(cases: Cases, noise: Floats) -> Floats:
             rows = row_index(scope.shape, cases)
-            found: Floats = parameters["means"][(*cases.lead, rows)]
-            at = (*cases.lead, 0 if self.covariance == "tied" else rows)
-            if self.covariance in ("diagonal", "spherical"):
-                return np.asarray(found + roots[at] * noise)
+            values: Floats = numbers["means"][*cases.lead, rows]
+            root_of_case = (*cases.lead, 0 if self.covariance == "tied" else rows)
+            if not self.has_matrices:
+                return np.asarray(values + roots[root_of_case] * noise)
             for column in range(noise.shape[1]):  # not a matrix product, whose rounding may depend on the batch
-                found += roots[..., column][at] * noise[:, column, None]
-            return found
+                values += roots[..., column][root_of_case] * noise[:, column, None]
+            return values
 
         return generate
 
+    def log_likelihoods(self, numbers: Numbers, part: Weighted) -> Floats:
+        rows = row_index(part.scope.shape, part.cases)
+        residuals = part.outcome - numbers["means"][rows]
+        roots = self._roots(numbers["covariances"])
+        root_of_case = np.zeros_like(rows) if self.covariance == "tied" else rows
+        if self.has_matrices:
+            standardised = (np.linalg.inv(roots)[root_of_case] @ residuals[..., None])[..., 0]
+            log_scales = np.linalg.slogdet(roots)[1][root_of_case, None] / residuals.shape[1]
+        else:
+            standardised = residuals / roots[root_of_case]
+            log_scales = np.log(roots)[root_of_case]
+        return np.asarray(-(standardised**2 + np.log(2 * np.pi)) / 2 - log_scales)
+
     def fit(self, task: Task) -> Fitted:
-        scope, d, prior = task.scope, task.scope.node.dimensions, task.prior
-        matrices = self.covariance in ("full", "tied")
-        moments, overall = Moments.none(scope.rows, d, matrices), Moments.none(1, d, matrices)
+        """The sufficient statistics are the count, the mean and the scatter of the observations in each row."""
+        scope = task.scope
+        by_row = Moments.none(scope.rows, scope.node.dimensions, self.has_matrices)
+        overall = Moments.none(1, scope.node.dimensions, self.has_matrices)
         for part in task.data:
-            moments.add(row_index(scope.shape, part.cases), part.outcome)
+            by_row.add(row_index(scope.shape, part.cases), part.outcome)
             overall.add(np.zeros(part.cases.n, int), part.outcome)
+        if isinstance(task.prior, NormalInverseWishart):
+            return self._posterior(by_row, task.prior, task.env)
+        return self._maximum(by_row, overall, scope)
+
+    def _posterior(self, moments: Moments, prior: NormalInverseWishart, env: Env) -> Fitted:
+        """The posterior mean. Where a covariance has none, for want of degrees of freedom, its mode."""
+        rows, width = moments.means.shape
         seen = moments.counts
-        if isinstance(prior, NormalInverseWishart):
-            moments.shift(np.full(scope.rows, prior.number("strength", task.env)), prior.numbers("mean", task.env, d))
-            scatters, counts = self._pooled(moments.scatters, seen)
-            extra = prior.df(task.env, d) - d - 1
-            counts = counts + np.where(counts + extra > 0, extra, extra + 2 * d + 2)  # the mode, where there is no mean
-            covariances = (scatters + prior.number("scale", task.env) * (np.eye(d) if matrices else 1)) / counts
-            return Fitted(Parameters({"means": moments.means, "covariances": covariances}), seen)
-        covariances, usual = (
-            np.divide(*self._pooled(m.scatters, np.maximum(m.counts, 1e-300))) for m in (moments, overall)
-        )
+        moments.shift(np.full(rows, prior.number("strength", env)), prior.numbers("mean", env, width))
+        scatters, counts = self._pooled(moments.scatters, seen)
+        for_the_mean = counts + (prior.df(env, width) - width - 1)
+        divisors = np.where(for_the_mean > 0, for_the_mean, for_the_mean + 2 * width + 2)
+        scale = prior.number("scale", env) * (np.eye(width) if self.has_matrices else 1)
+        return Fitted({"means": moments.means, "covariances": (scatters + scale) / divisors}, seen)
+
+    def _maximum(self, by_row: Moments, overall: Moments, scope: Scope) -> Fitted:
+        """A row with too few different observations for a covariance takes that of all the data."""
+        usual = self._covariances(overall)
         if not _is_regular(usual, overall.means).all():
             hint = "Give it a prior, or a simpler `covariance`, or make it `fixed`."
-            raise PgmcountError(f"the data of {scope.node.name} do not vary in every direction", hint=hint)
+            raise NoMaximum(f"the data of {scope.node.name} do not vary in every direction", hint=hint)
+        covariances = self._covariances(by_row)
         singular = ~_is_regular(covariances, overall.means)
         covariances[singular] = usual
-        numbers = {"means": np.where(seen[:, None] > 0, moments.means, overall.means), "covariances": covariances}
-        return Fitted(Parameters(numbers), seen, _SINGULAR if (singular & (seen > 0)).any() else "")
+        seen = by_row.counts
+        means = np.where(seen[:, None] > 0, by_row.means, overall.means)
+        return Fitted({"means": means, "covariances": covariances}, seen, bool((singular & (seen > 0)).any()))
+
+    def _covariances(self, moments: Moments) -> Floats:
+        scatters, counts = self._pooled(moments.scatters, np.maximum(moments.counts, 1e-300))
+        return scatters / counts
 
     def _pooled(self, scatters: Floats, counts: Floats) -> tuple[Floats, Floats]:
-        """The squares behind each item of ``covariances``, and how many they are."""
+        """The sum of squares behind each item of ``covariances``, and how many squares it has."""
         if self.covariance == "tied":
             return scatters.sum(0, keepdims=True), np.asarray(counts.sum())
         if self.covariance == "spherical":
             return scatters.sum(1), counts * scatters.shape[1]
         return scatters, counts.reshape(-1, *[1] * (scatters.ndim - 1))
 
-    def log_likelihoods(self, parameters: Parameters, part: Weighted) -> Floats:
-        rows = row_index(part.scope.shape, part.cases)
-        roots, gaps = self._roots(parameters["covariances"]), part.outcome - parameters["means"][rows]
-        at = rows * (self.covariance != "tied")
-        if roots.ndim == 3:
-            noise = (np.linalg.inv(roots)[at] @ gaps[..., None])[..., 0]
-            logs = np.linalg.slogdet(roots)[1][at, None] / gaps.shape[1]
-        else:
-            noise, logs = gaps / roots[at], np.log(roots)[at]
-        return np.asarray(-(noise**2 + np.log(2 * np.pi)) / 2 - logs)
 
-    def describe_row(self, parameters: Parameters, scope: Scope, row: int) -> tuple[str, str]:
-        return scope.given(row), f"the mean {listed(parameters['means'][row], '')}"
-
-    def inexact(self, parameters: Parameters, fixed: bool) -> str:
-        return "is a gaussian node"
-
-    def probabilities(self, parameters: Parameters, scope: Scope, cases: Cases) -> Floats:
-        raise PgmcountError(f"{scope.node.name} is continuous, and has no states")
-
-
-def _stacked(values: Values, key: str, scope: Scope, shape: tuple[int, ...]) -> tuple[Floats, list[Item]]:
-    """The numbers of all rows, and the items that they come from."""
-    item, what = values.given[key], f"`{key}` of {scope.node.name}"
-    if np.prod(shape, dtype=object) > limits.CELLS:
-        raise PgmcountError(f"{what} would have more than {limits.CELLS:,} numbers", item.place, "Use smaller sizes.")
-    if isinstance(item, Array) and item.numbers.shape in (shape, (*scope.shape, *shape[1:])):
-        return values.array(Array(item.numbers.reshape(shape), item.place), shape, what), [item]
-    if shape[0] == 1 and not isinstance(item, Pairs):
-        return values.array(item, shape, what), [item]
-    items = by_row(item, scope, key) if shape[0] == scope.rows else [item]
-    return np.array([values.array(one, shape[1:], what) for one in items]), items
-
-
-def _is_regular(rows: Floats, means: Floats) -> Any:
-    """Whether an estimate has more spread than rounding would give, in every direction."""
-    variances = np.diagonal(rows, axis1=1, axis2=2) if rows.ndim == 3 else rows.reshape(len(rows), -1)
-    regular = (variances > 1e-26 * means**2 + 1e-290).all(1)
+def _is_regular(covariances: Floats, means: Floats) -> Mask:
+    """Marks the estimates that have more spread than rounding would give, in every direction."""
+    are_matrices = covariances.ndim == 3
+    variances = (
+        np.diagonal(covariances, axis1=1, axis2=2) if are_matrices else covariances.reshape(len(covariances), -1)
+    )
+    varies: Mask = np.asarray((variances > 1e-26 * means**2 + 1e-290).all(1))
+    if not are_matrices:
+        return varies
     deviations = np.sqrt(np.maximum(variances, 1e-290))
-    if rows.ndim < 3:
-        return regular
-    return regular & (np.linalg.eigvalsh(rows / deviations[:, None] / deviations[:, :, None])[:, 0] > 1e-10)
-
-
-def _is_covariance(rows: Floats) -> Any:
-    if rows.ndim < 3:
-        return (rows.reshape(len(rows), -1) > 0).all(1)
-    deviations = np.sqrt(np.maximum(np.diagonal(rows, axis1=1, axis2=2), 1e-300))
-    with np.errstate(over="ignore"):  # as correlations, so that units do not matter
-        scaled = np.clip(rows / deviations[:, None] / deviations[:, :, None], -2, 2)
-    symmetric = np.abs(scaled - scaled.transpose(0, 2, 1)).max((1, 2)) < 1e-6
-    return symmetric & (np.linalg.eigvalsh(scaled)[:, 0] > -1e-12) & (deviations > 1e-150).all(1)
+    correlations = covariances / deviations[:, None] / deviations[:, :, None]
+    return varies & (np.linalg.eigvalsh(correlations)[:, 0] > 1e-10)

@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from pgmcount import sticks
-from pgmcount.errors import PgmcountError, plural
 from pgmcount.families import gates, references
-from pgmcount.families.base import (
-    REFERENCE,
-    Amount,
-    Family,
-    Fitted,
-    Given,
-    Key,
-    Numbers,
-    Parameters,
-    Sizes,
-    Task,
-    Weighted,
-    listed,
-    prepared,
-)
+from pgmcount.families.algebraic import Algebraic
+from pgmcount.families.base import Amount, Fitted, Numbers, Sizes, Task, Weighted, prepared
+from pgmcount.families.blocks import Layout, Simplex
 from pgmcount.families.rational import Rational, monomial_cells, monomials, of_monomials
-from pgmcount.families.scope import Cases, Scope, Variable, every_row
-from pgmcount.families.values import Values, by_parent, keyed_by_parent
-from pgmcount.language import document
-from pgmcount.language.document import Item, Pairs, Scalar
+from pgmcount.families.scope import Cases, Scope, every_row
 from pgmcount.language.expressions import Env
 from pgmcount.priors import Prior, RowPrior
 from pgmcount.support import modular
@@ -40,187 +22,129 @@ from pgmcount.support.modular import Residues
 
 
 @dataclass(frozen=True)
-class NoisyOr(Family):
-    """``causes`` has a row for each non-reference state of each parent, then one for the leak. Columns go by level."""
+class NoisyOr(Algebraic):
+    """The block ``causes`` has a row for each non-reference state of each parent, and then one for the leak.
+
+    A row is the node's distribution under that cause alone, by level and not by listed state.
+    """
 
     names = ("noisy-or", "noisy-max")
-    options: ClassVar = {
-        "leak": Key("false: the node stays in its reference state without a cause."),
-        "reference": REFERENCE,
-    }
-    value_keys: ClassVar = {
-        "leak": "The node's distribution without a cause (for two states, one number), or false.",
-        "effects": "For each parent, a row for each non-reference state: the node under that cause alone.",
-    }
     prior_kind = "rows"
 
     leak: bool = True
 
-    @classmethod
-    def configure(cls, keys: Given, names: Collection[str]) -> tuple[Self, Given]:
-        family, values = super().configure(keys, names)
-        leak = keys.get("leak")
-        if isinstance(leak, Scalar) and leak.text.lower() in document.FLAGS:
-            return replace(family, leak=document.flag(leak)), {k: v for k, v in values.items() if k != "leak"}
-        return family, values
-
-    def count(self, sizes: Sizes, values: Values) -> Amount:
+    def count(self, sizes: Sizes) -> Amount:
         return (sizes.states - 1) * (sizes.dummies + int(self.leak))
 
+    def _causes(self, scope: Scope) -> Simplex:
+        count = sum(scope.shape) - len(scope.parents) + self.leak
+        return Simplex((count, scope.node.size))
+
+    def blocks(self, scope: Scope) -> dict[str, Layout]:
+        return {"causes": self._causes(scope)}
+
     def levels(self, scope: Scope) -> Column:
-        """Each state's level. As the order is kept or reversed, it is also each level's state."""
+        """Each state's level. As the order is either kept or reversed, it is also each level's state."""
         return references.levels(scope.node, self.reference.of_node(scope))
 
-    def _slices(self, scope: Scope) -> list[slice]:
-        return consecutive(parent.size - 1 for parent in scope.parents)
-
-    def _causes(self, scope: Scope) -> int:
-        return sum(scope.shape) - len(scope.parents) + self.leak
-
     def reference_states(self, scope: Scope) -> dict[str, str]:
-        self.levels(scope)
+        self.levels(scope)  # refuses a reference state in the middle
         return self.reference.names(scope, own=True)
 
-    def read(self, values: Values, scope: Scope) -> Parameters:
-        if not values.given:
-            return Parameters()
-        place = next(iter(values.given.values())).place
-        if self.leak and "leak" not in values.given:
-            raise PgmcountError(
-                f"{scope.title} has `effects`, but no `leak`", place, "Give the leak, or write leak: false."
-            )
-        if scope.rows > 1 and "effects" not in values.given:
-            raise PgmcountError(f"{scope.title} has a `leak`, but no `effects`", place, "Give both, or neither.")
-        self.reference_states(scope)
-        rows = []
-        items = by_parent(values.given["effects"], scope, "effects") if "effects" in values.given else []
-        for parent, item in zip(scope.parents, items, strict=False):
-            name = f"the effect of {parent.name} on {scope.node.name}"
-            rows += [self._row(values, one, scope, name) for one in (_effects(*item, parent) if item else [])]
-        if self.leak:
-            rows.append(self._row(values, values.given["leak"], scope, f"the leak of {scope.node.name}"))
-        return Parameters({"causes": np.reshape(rows, (-1, scope.node.size))})
-
-    def _row(self, values: Values, item: Item, scope: Scope, name: str) -> Floats:
-        if scope.node.size != 2 or not isinstance(item, Scalar):
-            return values.distribution(item, scope.node, name)[self.levels(scope)]
-        chance = values.number(item)
-        if not 0 <= chance <= 1:
-            raise PgmcountError(f"{name} is {chance:g}", item.place, "Give a probability, from 0 to 1.")
-        return np.array([1 - chance, chance])
-
-    def write(self, parameters: Parameters, scope: Scope) -> dict[str, Any]:
-        causes = parameters["causes"]
-        rows = causes[:, 1] if scope.node.size == 2 else causes[:, self.levels(scope)]
-        effects = keyed_by_parent([rows[part] for part in self._slices(scope)], scope)
-        return ({"leak": rows[-1]} if self.leak else {}) | ({"effects": effects} if effects or not self.leak else {})
-
-    def cells(self, scope: Scope, structure: Any) -> int:
-        return self._causes(scope) * scope.node.size
-
-    def draw(
-        self, structure: Any, scope: Scope, prior: Prior, env: Env, size: tuple[int, ...], rng: np.random.Generator
-    ) -> Numbers:
-        assert isinstance(prior, RowPrior)
-        support = np.ones((self._causes(scope), scope.node.size), bool)
-        return {"causes": prior.draw(env, support, scope.rows, size, rng)[..., self.levels(scope)]}
+    def causes_of_parents(self, scope: Scope) -> list[slice]:
+        """Each parent's rows of ``causes``."""
+        return consecutive(parent.size - 1 for parent in scope.parents)
 
     def active(self, scope: Scope) -> list[Column]:
-        """For each parent and each of its states, its row of ``causes``; -1 for the reference."""
-        found = zip(scope.parents, self.reference.of_parents(scope), self._slices(scope), strict=True)
-        ranks = [(references.ranks(parent, reference), rows.start) for parent, reference, rows in found]
-        return [np.where(rank > 0, start + rank - 1, -1) for rank, start in ranks]
+        """For each parent and each of its states, its row of ``causes``; -1 for the reference state."""
+        chosen = self.reference.of_parents(scope)
+        rows_by_parent = []
+        for parent, reference, rows in zip(scope.parents, chosen, self.causes_of_parents(scope), strict=True):
+            ranks = references.ranks(parent, reference)
+            rows_by_parent.append(np.where(ranks > 0, rows.start + ranks - 1, -1))
+        return rows_by_parent
 
     def _present(self, scope: Scope, cases: Cases) -> Floats:
-        """Marks each case's causes."""
-        found = np.zeros((cases.n, self._causes(scope) + 1))
-        found[:, -2:-1] = self.leak
+        """Of shape (cases, causes): 1 where a case has that cause."""
+        present = np.zeros((cases.n, self._causes(scope).shape[0] + 1))  # reference states go to the spare column
+        present[:, -2:-1] = self.leak
         for rows, column in zip(self.active(scope), cases.parents, strict=True):
-            found[np.arange(cases.n), rows[column]] = 1
-        return found[:, :-1]
+            present[np.arange(cases.n), rows[column]] = 1
+        return present[:, :-1]
+
+    def probabilities(self, numbers: Numbers, scope: Scope, cases: Cases) -> Floats:
+        # The chance of staying at or below a level is a product over the causes, so its logarithm is a sum.
+        by_cause = _log_at_most(numbers["causes"])
+        no_cause = np.zeros((*by_cause.shape[:-2], 1, scope.node.size))
+        by_cause = np.concatenate([by_cause, no_cause], axis=-2)
+        background = by_cause[*cases.lead, -2 if self.leak else -1]
+        log_at_most = np.array(np.broadcast_to(background, (cases.n, scope.node.size)))
+        for rows, column in zip(self.active(scope), cases.parents, strict=True):
+            log_at_most += by_cause[*cases.lead, rows[column]] if cases.lead else by_cause[rows].take(column, axis=0)
+        by_level = np.exp(log_at_most)
+        with np.errstate(invalid="ignore"):
+            log_share_below = np.minimum(log_at_most[:, :-1] - log_at_most[:, 1:], 0)
+            by_level[:, 1:] *= np.nan_to_num(-np.expm1(log_share_below))
+        return np.asarray(np.abs(by_level[:, self.levels(scope)]))  # abs turns -0.0 into 0.0
+
+    def draw(self, scope: Scope, prior: Prior, env: Env, size: tuple[int, ...], rng: np.random.Generator) -> Numbers:
+        assert isinstance(prior, RowPrior)
+        by_state = prior.draw(env, self._causes(scope).support, scope.rows, size, rng)
+        return {"causes": by_state[..., self.levels(scope)]}
 
     def fit(self, task: Task) -> Fitted:
-        """A prior has no exact posterior mean here. It counts as imagined cases in which each cause acts alone."""
-        scope, count = task.scope, self._causes(task.scope)
-        if not count or scope.node.size == 1:
-            return Fitted(Parameters({"causes": np.ones((count, scope.node.size))}))
-        imagined = []
-        if isinstance(task.prior, RowPrior):
-            support = np.ones((count, scope.node.size), bool)
-            a, b = task.prior.breaks(task.env, support, scope.rows)
-            cases = task.prior.mean(task.env, support, scope.rows, 0.0 * support) * (a + b)[:, :1]
-            imagined = [(np.eye(count), cases[:, self.levels(scope)])]
-
-        def part(one: Weighted) -> tuple[Floats, Floats]:
-            assert isinstance(one.family, NoisyOr)
-            return one.family._present(one.scope, one.cases), one.outcome[:, one.family.levels(one.scope)]
-
-        parts = prepared(task.data, part)
+        layout = self._causes(task.scope)
+        if not layout.free:
+            return Fitted({"causes": np.ones(layout.shape)})
+        parts = prepared(task.data, _causes_and_levels)
+        imagined = self._imagined_cases(task)
         causes = gates.fit_causes(lambda: chain(parts(), imagined), self.leak, task.tolerance)
-        return Fitted(Parameters({"causes": causes}), np.sum([weights.sum(1) @ x for x, weights in parts()], axis=0))
+        seen = np.sum([weights.sum(1) @ present for present, weights in parts()], axis=0)
+        return Fitted({"causes": causes}, seen)
 
-    def describe(self, parameters: Parameters) -> str:
-        kind = "MAX" if parameters["causes"].shape[1] > 2 else "OR"
-        return f"a noisy-{kind}{'' if self.leak else ' without a leak'}"
+    def _imagined_cases(self, task: Task) -> list[tuple[Floats, Floats]]:
+        """A prior has no exact posterior mean here. It counts as cases in which each cause acts alone."""
+        if not isinstance(task.prior, RowPrior):
+            return []
+        scope, support = task.scope, self._causes(task.scope).support
+        a, b = task.prior.breaks(task.env, support, scope.rows)
+        strength = (a + b)[:, :1]
+        weights = strength * task.prior.mean(task.env, support, scope.rows, np.zeros(support.shape))
+        return [(np.eye(len(support)), weights[:, self.levels(scope)])]
 
-    def describe_row(self, parameters: Parameters, scope: Scope, row: int) -> tuple[str, str]:
-        causes = (
-            f"the cause {parent.name} = {parent.states[rows.tolist().index(row)]}"
-            for parent, rows in zip(scope.parents, self.active(scope), strict=True)
-            if row in rows
-        )
-        return next(causes, "the leak"), listed(parameters["causes"][row, self.levels(scope)])
-
-    def has_zeros(self, parameters: Parameters, fixed: bool) -> bool:
+    def has_zeros(self, numbers: Numbers | None, fixed: bool) -> bool:
         return fixed or not self.leak
 
-    def rational(self, point: Residues, parameters: Parameters, scope: Scope) -> Rational:
+    def rational(self, point: Residues, numbers: Numbers | None, scope: Scope) -> Rational:
         """The point holds each cause's chance of staying at or below each level but the highest."""
-        ties, size = np.arange(len(point)).reshape(self._causes(scope), scope.node.size - 1), scope.node.size
+        causes, states = self._causes(scope).shape
+        ties = np.arange(len(point)).reshape(causes, states - 1)
         present = self._present(scope, every_row(scope.shape)).astype(np.int64)
         at_most = monomials(point[ties], present)
         table = modular.reduced(np.diff(at_most, prepend=0, append=1))
-        signs = np.eye(size, size - 1, dtype=np.int64) - np.eye(size, size - 1, -1, np.int64)
-        slopes, levels = modular.reduced(signs * at_most[:, None, :]), self.levels(scope)
+        signs = np.eye(states, states - 1, dtype=np.int64) - np.eye(states, states - 1, -1, np.int64)
+        slopes = modular.reduced(signs * at_most[:, None, :])
+        levels = self.levels(scope)
         return of_monomials(table[:, levels], slopes[:, levels], present, ties)
 
-    def exact_table(self, parameters: Parameters, scope: Scope) -> Residues:
-        at_most = modular.reduced(modular.distributions(parameters["causes"]).cumsum(1))
-        return self.rational(at_most[:, :-1].ravel(), parameters, scope).table
+    def exact_table(self, numbers: Numbers, scope: Scope) -> Residues:
+        at_most = modular.reduced(modular.distributions(numbers["causes"]).cumsum(1))
+        return self.rational(at_most[:, :-1].ravel(), numbers, scope).table
 
     def rational_cells(self, scope: Scope) -> int:
         return monomial_cells(scope)
 
-    def probabilities(self, parameters: Parameters, scope: Scope, cases: Cases) -> Floats:
-        # The chance of staying at or below a level is a product over the causes, so its logarithm is a sum.
-        logs = _log_at_most(parameters["causes"])
-        logs = np.concatenate([logs, np.zeros((*logs.shape[:-2], 1, scope.node.size))], axis=-2)
-        total = np.array(np.broadcast_to(logs[(*cases.lead, -1 - self.leak)], (cases.n, scope.node.size)))
-        for rows, column in zip(self.active(scope), cases.parents, strict=True):
-            total += logs[(*cases.lead, rows[column])] if cases.lead else logs[rows].take(column, axis=0)
-        found = np.exp(total)
-        with np.errstate(invalid="ignore"):
-            found[:, 1:] *= np.nan_to_num(-np.expm1(np.minimum(total[:, :-1] - total[:, 1:], 0)))
-        return np.asarray(np.abs(found[:, self.levels(scope)]))
+
+def _causes_and_levels(part: Weighted) -> tuple[Floats, Floats]:
+    """Which causes each case has, and its weight at each level."""
+    assert isinstance(part.family, NoisyOr)
+    return part.family._present(part.scope, part.cases), part.outcome[:, part.family.levels(part.scope)]
 
 
 def _log_at_most(rows: Floats) -> Floats:
-    """log P(level ≤ k), from whichever side keeps its digits."""
-    below = np.cumsum(rows, axis=-1)
+    """log P(level ≤ k) along the last axis, from whichever side keeps its digits."""
+    at_most = np.cumsum(rows, axis=-1)
     above = np.zeros_like(rows)
     above[..., :-1] = sticks.tail_sums(rows)
     with np.errstate(divide="ignore"):
-        return np.where(below < 0.5, np.log(below), np.log1p(-np.minimum(above, 1)))
-
-
-def _effects(item: Item, fills: bool, parent: Variable) -> list[Item]:
-    """A parent's rows, one for each of its non-reference states."""
-    count, inner = parent.size - 1, document.items(item)
-    if fills:
-        return [item] * count
-    if count == 1 and len(inner) != 1:
-        return [item]
-    if len(inner) != count or (count > 1 and isinstance(item, Pairs)):
-        message = f"{parent.name} needs {plural(count, 'row')} in `effects`, but has {len(inner)}"
-        raise PgmcountError(message, item.place, "List one for each of its states but the reference.")
-    return inner
+        return np.where(at_most < 0.5, np.log(at_most), np.log1p(-np.minimum(above, 1)))

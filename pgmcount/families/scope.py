@@ -13,6 +13,8 @@ import numpy as np
 from pgmcount.errors import PgmcountError, Place, quote, suggest
 from pgmcount.support.arrays import Column, narrowest
 
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
+
 
 @dataclass(frozen=True)
 class Numbered(Sequence[str]):
@@ -32,11 +34,11 @@ class Numbered(Sequence[str]):
     @overload
     def __getitem__(self, position: slice) -> Sequence[str]: ...
     def __getitem__(self, position: int | slice) -> str | Sequence[str]:
-        found = range(self.first, self.first + self.size)[position]
-        return str(found) if isinstance(found, int) else [str(number) for number in found]
+        numbers = range(self.first, self.first + self.size)[position]
+        return str(numbers) if isinstance(numbers, int) else [str(number) for number in numbers]
 
     def __contains__(self, name: object) -> bool:
-        return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,30}", str(name))) and 0 <= int(str(name)) - self.first < self.size
+        return bool(_INTEGER.fullmatch(str(name))) and 0 <= int(str(name)) - self.first < self.size
 
     def index(self, name: Any, start: int = 0, stop: int = 0) -> int:
         if name not in self:
@@ -53,6 +55,7 @@ class Variable(NamedTuple):
     dimensions: int = 0
 
     def position(self, state: str, place: Place | None = None) -> int:
+        """The position of a state among the listed ones. An unknown state is an error at ``place``."""
         try:
             return self.states.index(state)
         except ValueError:
@@ -60,7 +63,7 @@ class Variable(NamedTuple):
             raise PgmcountError(f"{self.name} has no state {quote(state)}", place, hint) from None
 
 
-class Group(NamedTuple):
+class Listing(NamedTuple):
     """One item of ``parents``, as it is written, and the positions of the parents that it stands for."""
 
     text: str
@@ -68,21 +71,31 @@ class Group(NamedTuple):
     is_range: bool = False
 
 
+def one_by_one(texts: Sequence[str]) -> tuple[Listing, ...]:
+    """The listings of parents of which each is an item of its own, with these texts."""
+    return tuple(Listing(text, range(position, position + 1)) for position, text in enumerate(texts))
+
+
 class Scope(NamedTuple):
+    """A node with its parents."""
+
     node: Variable
     parents: tuple[Variable, ...]
-    groups: tuple[Group, ...]
+    listings: tuple[Listing, ...]
     title: str  # the node's entry, as it is written: x[i]
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The parents' numbers of states."""
         return tuple(parent.size for parent in self.parents)
 
     @property
     def rows(self) -> int:
+        """The number of combinations of the parents' states."""
         return math.prod(self.shape)
 
     def row_states(self, row: int) -> list[str]:
+        """The parents' states in one row of a table."""
         states = []
         for parent in reversed(self.parents):
             row, position = divmod(row, parent.size)
@@ -90,7 +103,9 @@ class Scope(NamedTuple):
         return states[::-1]
 
     def given(self, row: int) -> str:
-        return ", ".join(f"{p.name} = {state}" for p, state in zip(self.parents, self.row_states(row), strict=True))
+        """A row as a condition: ``Rain = yes, Season = winter``."""
+        pairs = zip(self.parents, self.row_states(row), strict=True)
+        return ", ".join(f"{parent.name} = {state}" for parent, state in pairs)
 
     def row_name(self, row: int) -> str:
         """A row in words, for messages."""
@@ -98,21 +113,27 @@ class Scope(NamedTuple):
 
 
 class Cases(NamedTuple):
-    """A column for each parent. With several draws of the parameters, ``lead`` holds each case's draw."""
+    """``n`` cases of a node's parents, as a column for each.
+
+    Where the values have a leading axis, for several draws or several sets, ``lead`` holds each case's position on it.
+    """
 
     parents: Sequence[Column]
     n: int
     lead: tuple[Column, ...] = ()
 
     def part(self, which: slice | Column) -> Cases:
+        """Some of the cases, by a slice or by their positions."""
         n = len(range(self.n)[which]) if isinstance(which, slice) else len(which)
-        return Cases([column[which] for column in self.parents], n, tuple(draw[which] for draw in self.lead))
+        return Cases([column[which] for column in self.parents], n, tuple(column[which] for column in self.lead))
 
 
 def row_index(shape: Sequence[int], cases: Cases) -> Column:
-    """Each case's row in a table, with the last parent changing fastest."""
-    kind = narrowest(math.prod(shape) + 1)
-    index = cases.parents[0].astype(kind) if shape else np.zeros(cases.n, kind)
+    """Each case's row in a table whose parents have these sizes, with the last parent changing fastest."""
+    dtype = narrowest(math.prod(shape) + 1)
+    if not shape:
+        return np.zeros(cases.n, dtype)
+    index = cases.parents[0].astype(dtype)
     for size, column in zip(shape[1:], cases.parents[1:], strict=True):
         index *= size
         np.add(index, column, out=index, casting="unsafe")
@@ -120,28 +141,34 @@ def row_index(shape: Sequence[int], cases: Cases) -> Column:
 
 
 def every_row(shape: Sequence[int]) -> Cases:
-    """One case for each row of a table, in order."""
+    """One case for each row of a table whose parents have these sizes, in order."""
     rows = stride = math.prod(shape)
     columns = []
     for size in shape:
         stride //= size
-        columns.append(np.tile(np.repeat(np.arange(size, dtype=narrowest(size)), stride), rows // (size * stride)))
+        one_period = np.repeat(np.arange(size, dtype=narrowest(size)), stride)
+        columns.append(np.tile(one_period, rows // len(one_period)))
     return Cases(columns, rows)
 
 
 def cases_at(shape: Sequence[int], rows: Column) -> Cases:
-    """One case for each of these rows of a table."""
-    strides = [math.prod(shape[n + 1 :]) for n in range(len(shape))]
-    return Cases(
-        [(rows // s % size).astype(narrowest(size)) for s, size in zip(strides, shape, strict=True)], len(rows)
-    )
+    """One case for each of these rows of a table: the inverse of `row_index`."""
+    stride = math.prod(shape)
+    columns = []
+    for size in shape:
+        stride //= size
+        columns.append((rows // stride % size).astype(narrowest(size)))
+    return Cases(columns, len(rows))
 
 
 def turned_rows(rows: Column, shape: Sequence[int], steps: Sequence[int]) -> Column:
     """A table's rows, with the states of each parent whose step is -1 in the reverse order."""
     if -1 not in steps:
         return rows
-    columns = [np.arange(size)[::step][c] for size, step, c in zip(shape, steps, every_row(shape).parents, strict=True)]
+    columns = [
+        np.arange(size)[::step][column]
+        for size, step, column in zip(shape, steps, every_row(shape).parents, strict=True)
+    ]
     return np.asarray(rows[row_index(shape, Cases(columns, len(rows)))])
 
 

@@ -16,7 +16,7 @@ from pgmcount.support.modular import Residues
 
 @dataclass(frozen=True)
 class Sigmoid(Linear):
-    """The predictors are the log-odds of each non-reference state against the reference."""
+    """The predictors are the log-odds of each other state against the reference state."""
 
     names = ("sigmoid", "softmax")
 
@@ -24,22 +24,25 @@ class Sigmoid(Linear):
         return self.reference.names(scope, own=True)
 
     def log_probabilities(self, eta: Floats, scope: Scope) -> Floats:
-        odds = np.insert(eta, self.reference.of_node(scope), 0, axis=1)
-        odds -= odds.max(1, keepdims=True)
-        odds -= np.log(np.exp(odds).sum(1, keepdims=True))
-        return odds
+        logs = np.insert(eta, self.reference.of_node(scope), 0, axis=1)
+        logs -= logs.max(1, keepdims=True)
+        logs -= np.log(np.exp(logs).sum(1, keepdims=True))
+        return logs
 
     def derivatives(self, weights: Floats, scope: Scope, eta: Floats) -> Slopes:
-        logs, totals = self.log_probabilities(eta, scope), weights.sum(1, keepdims=True)
-        others = np.arange(scope.node.size) != self.reference.of_node(scope)
-        chances = np.exp(logs[:, others])
+        logs = self.log_probabilities(eta, scope)
+        totals = weights.sum(1, keepdims=True)
+        has_predictor = np.arange(scope.node.size) != self.reference.of_node(scope)
+        chances = np.exp(logs[:, has_predictor])
         expected = totals * chances
-        spread = -expected * np.expm1(logs[:, others])
-        return Slopes((weights * logs).sum(), weights[:, others] - expected, spread, np.sqrt(totals) * chances)
+        variances = -expected * np.expm1(logs[:, has_predictor])  # n p (1 - p), which keeps its digits near p = 1
+        gradient = weights[:, has_predictor] - expected
+        return Slopes((weights * logs).sum(), gradient, variances, np.sqrt(totals) * chances)
 
     def exact_rows(self, odds: Residues, scope: Scope) -> tuple[Residues, Residues]:
         reference = self.reference.of_node(scope)
         odds = np.insert(odds, reference, 1, axis=1)
-        table = modular.times(odds, modular.inverse(modular.reduced(odds.sum(1, keepdims=True))))
+        totals = modular.reduced(odds.sum(1, keepdims=True))
+        table = modular.times(odds, modular.inverse(totals))
         slopes = modular.reduced(np.eye(scope.node.size, dtype=np.int64) - table[:, None, :])
         return table, np.delete(slopes, reference, axis=2)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from pgmcount import sticks
-from pgmcount.families.base import Amount, Key, Parameters
+from pgmcount.families.base import Amount, Numbers
 from pgmcount.families.linear import Linear
 from pgmcount.families.regression import Slopes
 from pgmcount.families.scope import Scope
@@ -19,14 +18,9 @@ from pgmcount.support.modular import Residues
 
 @dataclass(frozen=True)
 class StickBreaking(Linear):
-    """P(k) = s(η_k) ∏_{j<k} (1 − s(η_j)), in the listed order of the states."""
+    """P(k) = s(η_k) ∏_{j<k} (1 − s(η_j)), in the listed order of the states, where s is the link."""
 
     names = ("stick-breaking",)
-    options: ClassVar = {
-        "link": Key("The function from a predictor to its break.", sticks.LINKS),
-        "slopes": Key("shared: each feature has one weight for all the breaks.", ("separate", "shared")),
-        **Linear.options,
-    }
 
     link: str = "logit"
     slopes: str = "separate"
@@ -38,21 +32,29 @@ class StickBreaking(Linear):
         return sticks.log_pieces(sticks.log_link(eta, self.link), sticks.log_link(-eta, self.link))
 
     def derivatives(self, weights: Floats, scope: Scope, eta: Floats) -> Slopes:
-        """A break is taken by the cases of its state, and passed by those of the later ones."""
-        taken, passed = weights[:, :-1], sticks.tail_sums(weights)
+        """Each break is a binary regression: the cases of its state take it, and those of later states pass it."""
+        taken = weights[:, :-1]
+        passed = sticks.tail_sums(weights)
         value = (taken * sticks.log_link(eta, self.link) + passed * sticks.log_link(-eta, self.link)).sum()
-        up, down = (sticks.log_link_slope(side, self.link) for side in (eta, -eta))
+        taking_slope = sticks.log_link_slope(eta, self.link)
+        passing_slope = sticks.log_link_slope(-eta, self.link)
+        gradient = taken * taking_slope - passed * passing_slope
         if self.link == "logit":
-            return Slopes(value, taken * up - passed * down, (taken + passed) * up * down)
-        return Slopes(value, taken * up - passed * down, taken * up * (up + eta) + passed * down * (down - eta))
+            curvature = (taken + passed) * taking_slope * passing_slope
+        else:
+            curvature = taken * taking_slope * (taking_slope + eta) + passed * passing_slope * (passing_slope - eta)
+        return Slopes(value, gradient, curvature)
 
-    def inexact(self, parameters: Parameters, fixed: bool) -> str:
-        return "has the probit link" if self.link == "probit" else super().inexact(parameters, fixed)
+    def inexact(self, numbers: Numbers | None, fixed: bool) -> str:
+        return "has the probit link" if self.link == "probit" else super().inexact(numbers, fixed)
 
     def exact_rows(self, odds: Residues, scope: Scope) -> tuple[Residues, Residues]:
+        states = scope.node.size
         passed = modular.inverse(modular.reduced(1 + odds))
-        taken, size = modular.times(odds, passed), scope.node.size
+        taken = modular.times(odds, passed)
         table = modular.running_product(passed)
         table[:, :-1] = modular.times(table[:, :-1], taken)
-        own, reached = np.eye(size, size - 1, dtype=np.int64), np.tri(size, size - 1, dtype=np.int64)
-        return table, modular.reduced(own - reached * taken[:, None, :])
+        # Both have the shape (states, breaks).
+        is_own_break = np.eye(states, states - 1, dtype=np.int64)
+        reaches_break = np.tri(states, states - 1, dtype=np.int64)
+        return table, modular.reduced(is_own_break - reaches_break * taken[:, None, :])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,166 +13,252 @@ import numpy as np
 from pgmcount.counting import walk
 from pgmcount.data import columns
 from pgmcount.data.source import Data
-from pgmcount.errors import PgmcountError, listing, placed, warn
-from pgmcount.families.base import Fitted, Parameters, Task
-from pgmcount.fitting.pool import Pool, Spool
-from pgmcount.model.filled import with_parameters
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.errors import PgmcountError, listing, placed
+from pgmcount.families.base import Fitted, Numbers
+from pgmcount.fitting.estimate import Estimate, estimate
+from pgmcount.fitting.pool import Pool, pool_for
+from pgmcount.fitting.spool import Spool
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.network import Network, state_names
+from pgmcount.network import Network, declaration_of, model_of, with_numbers
+from pgmcount.notation import notation_of
 from pgmcount.results import Result
 from pgmcount.support import progress
 from pgmcount.version import JSON_VERSION
 
-RARE = 5
+RARE = 5  # a row that is seen fewer times is rare
 _LISTED = 1000  # of the rare rows of one set
 
 
 @dataclass(frozen=True)
 class RareRow:
+    """A row of a table, or a rule, a cause or a weight, that the data show fewer than 5 times.
+
+    Attributes
+    ----------
+    node : str
+        The node's name. For nodes that share their parameters, that of one of them.
+    row : str
+        The parents' states, the rule, the cause or the weight. It is empty for the table of a node without parents.
+    seen : int
+        How many times the data show it.
+    filled : str
+        The values that it got, in words.
+    """
+
     node: str
-    row: str  # the parents' states, a rule or a cause; empty for a node without parents
+    row: str
     seen: int
-    filled: str  # what was put there, in words
+    filled: str
 
 
 @dataclass(frozen=True, repr=False)
 class Fit(Result):
-    """The result of `fit`. The scores are those of maximum likelihood, also where the values come from a prior."""
+    """The result of `fit`: a network with values, its scores, and where the data were thin.
+
+    The scores are those of maximum likelihood, also where the values come from a prior. Only a node with a prior
+    whose data allow no such estimate, as when a gaussian node's do not vary, is scored at the values that it got.
+
+    Attributes
+    ----------
+    network : Network
+        The network with the fitted values. It keeps its plates and its symbols.
+    log_likelihood : float
+        The log-likelihood of the complete rows, in nats, given the ``inputs``.
+    parameters : int
+        The number of free parameters.
+    rows : int
+        The number of complete rows of the data, which are those that were used.
+    incomplete_rows : int
+        The number of rows of the data that were left out, since they lack a value.
+    unseen_rows : int
+        How many rows of tables, rules, causes and weights the data never show.
+    rarely_seen_rows : int
+        How many of them the data show 1 to 4 times.
+    rare : tuple of RareRow
+        The unseen and the rarely seen rows, the rarest first, and up to 1,000 for each parameter set.
+    separated : tuple of str
+        The names of the nodes whose likelihood has no maximum.
+    with_prior : tuple of str
+        The names of the nodes whose values were estimated under a declared prior.
+    inputs : tuple of str
+        The names of the ``fixed`` nodes without values, which are neither fitted nor scored.
+    """
 
     network: Network
     log_likelihood: float
     parameters: int
     rows: int
     incomplete_rows: int
-    unseen_rows: int  # of the tables
+    unseen_rows: int
     rarely_seen_rows: int
-    rare: tuple[RareRow, ...]  # those two kinds, up to 1,000 for each set
+    rare: tuple[RareRow, ...]
     separated: tuple[str, ...]
     with_prior: tuple[str, ...]
     inputs: tuple[str, ...]
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion, ``2 * parameters - 2 * log_likelihood``. Lower is better."""
         return 2 * (self.parameters - self.log_likelihood)
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion, ``parameters * log(rows) - 2 * log_likelihood``. Lower is better."""
         return self.parameters * math.log(self.rows) - 2 * self.log_likelihood
 
     def to_dict(self) -> dict[str, Any]:
-        numbers = ("log_likelihood", "parameters", "aic", "bic", "rows", "incomplete_rows")
+        """The result as the command's JSON, which has the network's ``name`` in the place of the network."""
         return {
             "version": JSON_VERSION,
             "name": self.network.name,
-            **{key: getattr(self, key) for key in (*numbers, "unseen_rows", "rarely_seen_rows")},
+            "log_likelihood": self.log_likelihood,
+            "parameters": self.parameters,
+            "aic": self.aic,
+            "bic": self.bic,
+            "rows": self.rows,
+            "incomplete_rows": self.incomplete_rows,
+            "unseen_rows": self.unseen_rows,
+            "rarely_seen_rows": self.rarely_seen_rows,
             "rare": [asdict(row) for row in self.rare],
-            **{key: list(getattr(self, key)) for key in ("separated", "with_prior", "inputs")},
+            "separated": list(self.separated),
+            "with_prior": list(self.with_prior),
+            "inputs": list(self.inputs),
         }
 
 
 def fit(net: Network, data: Any) -> Fit:
     """Estimate a network's parameters from data, and score it.
 
-    ``data`` is the path of a CSV or Parquet file, a DataFrame, an Arrow table, or the rows of `sample`. Incomplete rows
-    are left out. Estimates are by maximum likelihood; under a declared prior, its posterior mean, or mode for weights.
+    Estimates are by maximum likelihood. Under a declared prior they are the posterior mean, or for weights the
+    posterior mode. Nodes that share their parameters pool their data, and ``fixed`` nodes keep their values.
 
+    Parameters
+    ----------
+    net : Network
+        A network whose sizes have values, and which has no hidden node.
+    data : str, path, DataFrame, Arrow table or Rows
+        The path of a CSV or Parquet file, a table in memory, or the rows of `sample`. It has a column for each node,
+        and for a gaussian node one for each dimension. Incomplete rows are left out.
+
+    Returns
+    -------
+    Fit
+        The network with its values, the log-likelihood, AIC and BIC, and the rows that the data seldom show.
+
+    Raises
+    ------
+    PgmcountError
+        If a node is hidden or has infinitely many states, if the data do not suit the nodes or have no complete row,
+        or if they have a row that the network makes impossible.
+
+    Warns
+    -----
+    PgmcountWarning
+        If a node's likelihood has no maximum. The warning says what was done instead.
+
+    Examples
+    --------
     >>> import pgmcount
     >>> net = pgmcount.loads("nodes: {Rain: {states: [no, yes], table: [0.8, 0.2]}}")
-    >>> fit(net, pgmcount.sample(net, 100_000, seed=0)).network.table("Rain").round(2)
+    >>> pgmcount.fit(net, pgmcount.sample(net, 100_000, seed=0)).network.table("Rain").round(2)
     array([0.8, 0.2])
     """
-    _check(net)
-    source = Data(data, columns.fields(node.variable for node in net.unrolled.nodes.values()))
-    sets = [one for one in net.unrolled.sets if not one.is_input]
-    fitted, likelihood = {}, 0.0
-    with closing(Spool()) as spool:
-        pools = {one: Pool(one, spool) for one in sets}
-        _read(source, list(pools.values()), spool)
-        with progress.task("Fitting", len(sets)) as advance:
-            for one, pool in pools.items():
-                with placed(one.owner.entry.place):
-                    fitted[one], value = _fit_set(one, pool, source)
-                likelihood += value
-                advance(1)
-    seen = np.concatenate([[], *(found.seen for found in fitted.values() if found.seen is not None)])
+    _require_finite_states(declaration_of(net))
+    model = model_of(net)
+    _require_columns_for_all(model)
+    source = Data(data, columns.fields(node.variable for node in model.nodes.values()))
+
+    estimates = _estimate_all(model, source)
+    fitted = {parameter_set: outcome.fitted for parameter_set, outcome in estimates.items()}
+    times_seen = np.concatenate([[], *(outcome.seen for outcome in fitted.values() if outcome.seen is not None)])
+    rare = [row for parameter_set, outcome in fitted.items() for row in _rare_rows(parameter_set, outcome)]
+    free_sets = [parameter_set for parameter_set in fitted if not parameter_set.fixed]
+    inputs = [parameter_set for parameter_set in model.sets if parameter_set.is_input]
     return Fit(
-        with_parameters(net, {one: found.parameters for one, found in fitted.items() if not one.fixed}),
-        likelihood,
-        sum(walk.counts_by_set(net.unrolled).values()),
-        source.rows,
-        source.incomplete,
-        int((seen == 0).sum()),
-        int(((seen > 0) & (seen < RARE)).sum()),
-        tuple(sorted((row for pair in fitted.items() for row in _rare(*pair)), key=lambda row: row.seen)),
-        tuple(one.owner.name for one, found in fitted.items() if found.unbounded),
-        tuple(one.owner.name for one in sets if one.prior_owner.entry.prior and not one.fixed),
-        tuple(node.name for one in net.unrolled.sets if one.is_input for node in one.nodes),
+        network=with_numbers(net, _new_numbers(fitted)),
+        log_likelihood=sum((outcome.log_likelihood for outcome in estimates.values()), 0.0),
+        parameters=sum(walk.counts_by_set(model).values()),
+        rows=source.rows,
+        incomplete_rows=source.incomplete,
+        unseen_rows=int((times_seen == 0).sum()),
+        rarely_seen_rows=int(((times_seen > 0) & (times_seen < RARE)).sum()),
+        rare=tuple(sorted(rare, key=lambda row: row.seen)),
+        separated=tuple(parameter_set.owner.name for parameter_set in free_sets if fitted[parameter_set].unbounded),
+        with_prior=tuple(parameter_set.owner.name for parameter_set in free_sets if parameter_set.declared_prior),
+        inputs=tuple(node.name for parameter_set in inputs for node in parameter_set.nodes),
     )
 
 
-def _check(net: Network) -> None:
-    for entry in net.entries:
+def _require_finite_states(declaration: Declaration) -> None:
+    for entry in declaration.entries:
         if entry.states.infinite:
             message = f"{entry.title} has infinitely many states, which cannot be fitted"
             raise PgmcountError(message, entry.at("states"), "Give it a number of states.")
-    if hidden := [node for node in net.unrolled.nodes.values() if net.is_hidden(node)]:
+
+
+def _require_columns_for_all(model: Model) -> None:
+    """Refuse the nodes that data cannot give: hidden ones, and those with too many states to look up by name."""
+    hidden = [node for node in model.nodes.values() if model.is_hidden(node)]
+    if hidden:
         message = f"fit needs every node observed, but these are hidden: {listing(node.name for node in hidden)}"
         raise PgmcountError(message, hidden[0].entry.at("hidden"), "If the data have their columns, remove `hidden`.")
-    for node in net.unrolled.nodes.values():
-        state_names(node)
+    for group in model.graph.groups:
+        model.graph.first(group).listed_states()
 
 
-def _read(source: Data, pools: list[Pool], spool: Spool) -> None:
-    spooled = {name for pool in pools for name in pool.spooled}
+def _estimate_all(model: Model, source: Data) -> dict[ParameterSet, Estimate]:
+    """Read the data once, and then fit each set that is no input."""
+    estimates = {}
+    with closing(Spool()) as spool:
+        pools = [pool_for(parameter_set, spool) for parameter_set in model.sets if not parameter_set.is_input]
+        _read(source, pools, spool)
+        with progress.task("Fitting", len(pools)) as advance:
+            for pool in pools:
+                with placed(pool.parameter_set.entry.place):
+                    estimates[pool.parameter_set] = estimate(pool, source.place)
+                advance(1)
+    return estimates
+
+
+def _read(source: Data, pools: Sequence[Pool], spool: Spool) -> None:
+    spooled_names = {name for pool in pools for name in pool.spooled_names()}
     with progress.task("Reading", None) as advance:
         for block in source.blocks():
             for pool in pools:
                 pool.add(block)
-            if spooled:
-                spool.add({name: block[name] for name in spooled})
+            if spooled_names:
+                spool.add({name: block[name] for name in spooled_names})
             advance(1)
     if not source.rows:
-        worst = [f"{name} is missing in {n:,} of {source.incomplete:,}." for name, n in source.gaps.most_common(1)]
-        hint = worst[0] if worst else "There is nothing below the header."
-        raise PgmcountError("the data have no complete row", source.place, hint)
+        raise PgmcountError("the data have no complete row", source.place, _why_no_rows(source))
 
 
-def _fit_set(one: ParameterSet, pool: Pool, source: Data) -> tuple[Fitted, float]:
-    """The estimate, and the maximum of the log-likelihood."""
-    if one.fixed:
-        return Fitted(one.parameters), _log_likelihood(one.parameters, pool, source)
-    prior, env = one.prior_owner.entry.prior, one.prior_owner.env
-    task = Task(pool, one.owner.scope, one.parameters.structure, tame=not prior)
-    best = one.family.fit(task)
-    value = _log_likelihood(best.parameters, pool, source)
-    if prior:
-        found = one.family.fit(task._replace(prior=prior, env=env))
-        return found._replace(unbounded=best.unbounded), value
-    if best.unbounded:
-        warn(f"{one.owner.name} {best.unbounded}", one.owner.entry.place)
-    return best._replace(parameters=best.tamed or best.parameters), value
+def _why_no_rows(source: Data) -> str:
+    if not source.gaps:
+        return "There is nothing below the header."
+    name, n_gaps = source.gaps.most_common(1)[0]
+    return f"{name} is missing in {n_gaps:,} of {source.incomplete:,}."
 
 
-def _log_likelihood(parameters: Parameters, pool: Pool, source: Data) -> float:
-    total = 0.0
-    for part in pool:
-        terms = part.family.log_likelihoods(parameters, part)
-        if not np.isfinite(terms).all():
-            case, state = np.argwhere(~np.isfinite(terms))[0].tolist()
-            pairs = zip(
-                (*part.scope.parents, part.scope.node), (*(c[case] for c in part.cases.parents), state), strict=True
-            )
-            states = listing(f"{variable.name} = {variable.states[k]}" for variable, k in pairs if variable.states)
-            message = f"the data have rows with {states}, which {part.scope.node.name} makes impossible"
-            raise PgmcountError(message, hint=f"Mend those rows of {source.place}, or let the network allow them.")
-        total += float(terms.sum())
-    return total
+def _new_numbers(fitted: Mapping[ParameterSet, Fitted]) -> dict[ParameterSet, Numbers]:
+    """Sets that kept their values are left out, so that a plate of fixed or deterministic nodes can still grow."""
+    return {
+        parameter_set: outcome.numbers
+        for parameter_set, outcome in fitted.items()
+        if outcome.numbers is not parameter_set.numbers
+    }
 
 
-def _rare(one: ParameterSet, found: Fitted) -> Iterator[RareRow]:
-    if found.seen is None:
+def _rare_rows(parameter_set: ParameterSet, fitted: Fitted) -> Iterator[RareRow]:
+    """A set's rarest rows, the rarest first."""
+    if fitted.seen is None:
         return
-    rare = np.flatnonzero(found.seen < RARE)
-    for row in rare[np.argsort(found.seen[rare], kind="stable")][:_LISTED].tolist():
-        name, filled = one.family.describe_row(found.parameters, one.owner.scope, row)
-        yield RareRow(one.owner.name, name, int(found.seen[row]), filled)
+    notation = notation_of(parameter_set.family)
+    owner = parameter_set.owner
+    rare = np.flatnonzero(fitted.seen < RARE)
+    rarest_first = rare[np.argsort(fitted.seen[rare], kind="stable")]
+    for row in rarest_first[:_LISTED].tolist():
+        name, filled = notation.describe_row(fitted.numbers, owner.scope, row)
+        yield RareRow(owner.name, name, int(fitted.seen[row]), filled)

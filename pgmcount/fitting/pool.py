@@ -1,11 +1,11 @@
-"""The data of each parameter set, as weighted rows. Memory does not grow with the data."""
+"""The data of each parameter set, pooled over its nodes, as weighted cases. Memory does not grow with the data."""
 
 from __future__ import annotations
 
-import tempfile
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import IO
+from collections.abc import Hashable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,88 +13,132 @@ from pgmcount import limits
 from pgmcount.errors import PgmcountError
 from pgmcount.families.base import Weighted
 from pgmcount.families.scope import Cases, cases_at, row_index
-from pgmcount.model.sets import ParameterSet, plain_options
-from pgmcount.model.unroll import Node
-from pgmcount.support.arrays import Column
+from pgmcount.fitting.spool import Spool
+from pgmcount.model.graph import Node
+from pgmcount.model.sets import ParameterSet
+from pgmcount.support.arrays import Column, Floats
 
 _COUNTED_CELLS = 1 << 18  # a larger table is not counted ahead; its columns are kept on disk
 _CELLS_AT_ONCE = 1 << 21
+_FEWEST_CASES_AT_ONCE = 16
 
 
-class Spool:
-    """Blocks of columns in a temporary file."""
-
-    def __init__(self) -> None:
-        self.file: IO[bytes] | None = None
-        self.blocks: list[dict[str, int]] = []
-
-    def add(self, columns: Mapping[str, Column]) -> None:
-        self.file = self.file or tempfile.TemporaryFile()  # noqa: SIM115  `close` ends it
-        self.blocks.append({})
-        try:
-            for name, column in columns.items():
-                self.blocks[-1][name] = self.file.tell()
-                np.save(self.file, column)
-        except OSError as error:
-            raise PgmcountError(f"cannot keep the data in a temporary file: {error}", hint="Set TMPDIR.") from None
-
-    def read(self, names: Sequence[str]) -> Iterator[list[Column]]:
-        for offsets in self.blocks:
-            yield [self._column(offsets[name]) for name in names]
-
-    def _column(self, offset: int) -> Column:
-        assert self.file is not None
-        self.file.seek(offset)
-        return np.asarray(np.load(self.file))
-
-    def close(self) -> None:
-        if self.file:
-            self.file.close()
+def pool_for(parameter_set: ParameterSet, spool: Spool) -> Pool:
+    """An empty pool for a set. Where counts will not do, it reads its columns from ``spool``."""
+    owner = parameter_set.owner
+    if parameter_set.family.cells(owner.scope) > limits.CELLS:
+        message = f"{owner.name} has more than {limits.CELLS:,} numbers to fit"
+        raise PgmcountError(message, owner.entry.place, "Give it fewer parents, or a compact family.")
+    if owner.is_discrete and owner.table_cells <= _COUNTED_CELLS:
+        return _CountedPool(parameter_set)
+    return _SpooledPool(parameter_set, spool)
 
 
-class Pool:
-    """The rows of all the nodes of one set. It can be gone through many times."""
+class Pool(ABC):
+    """The cases of all the nodes of one set. It can be gone through many times."""
 
-    def __init__(self, parameters: ParameterSet, spool: Spool) -> None:
-        self.nodes, self.spool, owner = parameters.nodes, spool, parameters.owner
-        if parameters.family.cells(owner.scope, parameters.parameters.structure) > limits.CELLS:
-            message = f"{owner.name} has more than {limits.CELLS:,} numbers to fit"
-            raise PgmcountError(message, owner.entry.place, "Give it fewer parents, or a compact family.")
-        # Nodes whose states have other names may have other reference states, so they are counted apart.
+    def __init__(self, parameter_set: ParameterSet) -> None:
+        self.parameter_set = parameter_set
+
+    @abstractmethod
+    def spooled_names(self) -> list[str]:
+        """The nodes whose columns it needs in the spool."""
+
+    @abstractmethod
+    def add(self, block: Mapping[str, Column]) -> None:
+        """Take in a block of the data, which has a column for each node."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Weighted]:
+        """The cases, in parts that fit in memory."""
+
+    def _in_parts(self, node: Node, cases: Cases, outcome: Column) -> Iterator[Weighted]:
+        """Few enough cases at a time for their features to fit in memory.
+
+        ``outcome`` is as in `Weighted`, or else has the position of each case's state, in the shape (cases,).
+        """
+        family = self.parameter_set.family_of(node.entry)
+        variable = node.variable
+        n_features = 1 + sum(parent.size + parent.dimensions for parent in node.scope.parents)
+        cells_per_case = n_features * variable.size + variable.dimensions**2
+        step = max(_FEWEST_CASES_AT_ONCE, _CELLS_AT_ONCE // cells_per_case)
+        for start in range(0, cases.n, step):
+            part = slice(start, start + step)
+            weights = _one_hot(outcome[part], variable.size) if outcome.ndim == 1 else outcome[part]
+            yield Weighted(family, node.scope, cases.part(part), weights)
+
+
+class _Tally(NamedTuple):
+    """How often some nodes were in each cell of their table."""
+
+    nodes: list[Node]
+    counts: Floats  # shape (rows * states,)
+
+
+class _CountedPool(Pool):
+    """Keeps the counts of a table's cells, which are sufficient statistics for any discrete family."""
+
+    def __init__(self, parameter_set: ParameterSet) -> None:
+        super().__init__(parameter_set)
         alike: defaultdict[Hashable, list[Node]] = defaultdict(list)
-        for node in self.nodes if owner.is_discrete and owner.table_cells <= _COUNTED_CELLS else ():
-            family = node.entry.family
-            chosen = tuple(family.reference_states(node.scope).values()) if plain_options(family) is not family else ()
-            alike[chosen, *(one.variable.states for one in (node, *node.parents))].append(node)
-        self.counted = [(nodes, np.zeros(owner.table_cells)) for nodes in alike.values()]
+        for node in parameter_set.nodes:
+            alike[_meaning_of_cells(node)].append(node)
+        n_cells = parameter_set.owner.table_cells
+        self._tallies = [_Tally(nodes, np.zeros(n_cells)) for nodes in alike.values()]
 
-    @property
-    def spooled(self) -> list[str]:
-        return [] if self.counted else [one.name for node in self.nodes for one in (*node.parents, node)]
+    def spooled_names(self) -> list[str]:
+        return []
 
-    def add(self, columns: Mapping[str, Column]) -> None:
-        for nodes, counts in self.counted:
+    def add(self, block: Mapping[str, Column]) -> None:
+        for nodes, counts in self._tallies:
+            shape = (*nodes[0].scope.shape, nodes[0].variable.size)
             for node in nodes:
-                family = (*node.parents, node)
-                cases = Cases([columns[one.name] for one in family], len(columns[node.name]))
-                counts += np.bincount(row_index([one.variable.size for one in family], cases), minlength=len(counts))
+                columns = [block[name] for name in _column_names(node)]
+                cells = row_index(shape, Cases(columns, len(block[node.name])))
+                counts += np.bincount(cells, minlength=len(counts))
 
     def __iter__(self) -> Iterator[Weighted]:
-        for (node, *_), counts in self.counted:
+        for nodes, counts in self._tallies:
+            node = nodes[0]
             table = counts.reshape(-1, node.variable.size)
-            rows = np.flatnonzero(table.any(1))
-            yield from _in_parts(node, cases_at(node.scope.shape, rows), table[rows])
-        for node in () if self.counted else self.nodes:
-            for *parents, own in self.spool.read([one.name for one in (*node.parents, node)]):
-                yield from _in_parts(node, Cases(parents, len(own)), own)
+            seen_rows = np.flatnonzero(table.any(axis=1))
+            yield from self._in_parts(node, cases_at(node.scope.shape, seen_rows), table[seen_rows])
 
 
-def _in_parts(node: Node, cases: Cases, outcome: Column) -> Iterator[Weighted]:
-    """Few enough cases at a time for their features to fit in memory."""
-    scope, own = node.scope, node.variable
-    features = 1 + sum(parent.size + parent.dimensions for parent in scope.parents)
-    step = max(16, _CELLS_AT_ONCE // (features * own.size + own.dimensions**2))
-    for start in range(0, cases.n, step):
-        part = outcome[start : start + step]
-        weights = (part[:, None] == np.arange(own.size)).astype(float) if part.ndim == 1 else part
-        yield Weighted(node.entry.family, scope, cases.part(slice(start, start + step)), weights)
+class _SpooledPool(Pool):
+    """Reads every case from disk on each pass."""
+
+    def __init__(self, parameter_set: ParameterSet, spool: Spool) -> None:
+        super().__init__(parameter_set)
+        self._spool = spool
+
+    def spooled_names(self) -> list[str]:
+        return [name for node in self.parameter_set.nodes for name in _column_names(node)]
+
+    def add(self, block: Mapping[str, Column]) -> None:
+        """Nothing is to be done: the spool gets each column once, for all the pools."""
+
+    def __iter__(self) -> Iterator[Weighted]:
+        for node in self.parameter_set.nodes:
+            for *parents, outcome in self._spool.read(_column_names(node)):
+                yield from self._in_parts(node, Cases(parents, len(outcome)), outcome)
+
+
+def _column_names(node: Node) -> list[str]:
+    """The names of a node's parents, and then its own."""
+    return [member.name for member in (*node.parents, node)]
+
+
+def _meaning_of_cells(node: Node) -> Hashable:
+    """The same for nodes that can be counted together.
+
+    The usual reference state goes by the states' names, so nodes must agree in those, and in any that are chosen.
+    """
+    family = node.entry.family
+    chosen = tuple(family.reference_states(node.scope).values()) if family.reference.chosen else ()
+    state_names = tuple(member.variable.states for member in (*node.parents, node))
+    return chosen, state_names
+
+
+def _one_hot(states: Column, n_states: int) -> Floats:
+    return np.asarray(states[:, None] == np.arange(n_states), float)

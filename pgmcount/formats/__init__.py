@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import gc
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pgmcount.declaration import reductions
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Source, listing, placed, quote, suggest
 from pgmcount.language import document
-from pgmcount.model import validate
-from pgmcount.network import Network
+from pgmcount.model.compile import check_reachable
+from pgmcount.network import Network, checked
 from pgmcount.support import files
 
 
 class Format(NamedTuple):
-    """``reader`` has ``parse(source, structure_only)`` and ``recognises(start)``; ``writer`` has ``dump(network)``."""
+    """A file format, with the names of its modules in this package."""
 
     suffixes: tuple[str, ...]
-    reader: str
-    writer: str | None = None
+    reader: str  # has `parse(source, structure_only)`, which gives a declaration, and `recognises(start)`
+    writer: str | None = None  # has `dump(network)`, which gives the text
 
 
 # Modules are named, not imported, so that a command loads only what it uses. YAML takes what no other recognises.
@@ -37,104 +40,198 @@ FORMATS = {
     "yaml": Format(("yaml", "yml", "json"), "yaml.reader", "yaml.writer"),
 }
 _LEADING_COMMENTS = re.compile(r"(?:\s+|//[^\n]*|[%#][^\n]*|/\*.*?\*/)*+", re.DOTALL)
-
-
-def _module(name: str) -> Any:
-    return import_module(f"{__name__}.{name}")
+_START_OF_YAML = re.compile(r"---|\{|[\"']?(version|name|description|symbols|defaults|nodes)[\"']?\s*:", re.IGNORECASE)
+_CHARACTERS_TO_RECOGNISE = 100_000
+_READ_ONLY_SUFFIXES = ("json", "oobn")  # what their format's writer gives is not of that kind
+_UNREADABLE_SUFFIXES = ("dsl", "o3prm", "neta", "hkb", "rds", "rda")
 
 
 def load(path: files.PathLike, structure_only: bool = False) -> Network:
-    """Read a network from a file in any readable format, gzipped or not. ``-`` is standard input.
+    """Read a network from a file in any readable format, gzipped or not. The content decides the format.
 
-    The content decides the format. With ``structure_only`` the file's values are ignored, also broken ones.
+    Parameters
+    ----------
+    path : str or path
+        The file. ``-`` is standard input.
+    structure_only : bool
+        Whether to ignore the file's values, also broken ones.
+
+    Returns
+    -------
+    Network
+        It is named after the file, unless the file gives a name.
+
+    Raises
+    ------
+    PgmcountError
+        If the file cannot be read or is faulty. Independent faults are reported together.
     """
     return finished(read(path, structure_only), structure_only)
 
 
 def loads(text: str, format: str | None = None, structure_only: bool = False) -> Network:
-    """Read a network from text. Without ``format``, the content decides.
+    """Read a network from text.
 
+    Parameters
+    ----------
+    text : str
+        What a file would hold.
+    format : str, optional
+        A format's name or suffix, such as ``yaml`` or ``bif``. Without it, the content decides.
+    structure_only : bool
+        Whether to ignore the values, also broken ones.
+
+    Returns
+    -------
+    Network
+        The network that the text declares.
+
+    Examples
+    --------
     >>> loads("nodes: {Rain: {states: [no, yes]}}").states("Rain")
     ('no', 'yes')
     """
     source = files.source("<text>", text)
-    name = _format_named(format) if format else _format_of(source)
-    return finished(_parse(source, name, structure_only), structure_only)
+    format_name = _format_named(format) if format else _format_of(source)
+    return finished(_parse(source, format_name, structure_only), structure_only)
 
 
 def from_dict(mapping: Mapping[str, Any], structure_only: bool = False) -> Network:
-    """Make a network from what a network file would hold, as Python's mappings, lists, numbers and arrays."""
-    tree = document.from_python(mapping)
-    return finished(_module("yaml.reader").from_tree(tree, None, structure_only), structure_only)
+    """Make a network from what a network file would hold.
+
+    Parameters
+    ----------
+    mapping : mapping
+        The file's keys, with Python's mappings, lists, strings, numbers and NumPy arrays under them.
+    structure_only : bool
+        Whether to ignore the values, also broken ones.
+
+    Returns
+    -------
+    Network
+        The network that the mapping declares.
+
+    Examples
+    --------
+    >>> from_dict({"nodes": {"Coin": {"states": 2, "table": [0.5, 0.5]}}}).table("Coin").tolist()
+    [0.5, 0.5]
+    """
+    with _collector_paused():
+        declaration = _module("yaml.reader").from_tree(document.from_python(mapping), None, structure_only)
+    return finished(declaration, structure_only)
 
 
 def save(net: Network, path: files.PathLike) -> None:
-    """Write a network in the format that the path's suffix names. The file appears whole or not at all."""
+    """Write a network to a file, which appears whole or not at all.
+
+    Parameters
+    ----------
+    net : Network
+        The network. Only YAML keeps plates, symbols, sharing and priors; the other formats need values.
+    path : str or path
+        The file. Its suffix names the format: ``.yaml``, ``.bif``, ``.xmlbif``, ``.net`` or ``.xdsl``.
+
+    Raises
+    ------
+    PgmcountError
+        If the format cannot hold the network, or the file cannot be written.
+    """
     content = content_for(net, path)
     with files.writing(path) as stream:
         stream.write(content)
 
 
 def content_for(net: Network, path: files.PathLike) -> bytes:
-    return str(_module(writer_for(path)).dump(net)).encode("utf-8", "backslashreplace")
+    """What `save` would write to this path, before any compression."""
+    text: str = _module(writer_for(path)).dump(net)
+    return text.encode("utf-8", "backslashreplace")
 
 
 def writer_for(path: files.PathLike) -> str:
-    writers = {
-        s: format.writer
-        for format in FORMATS.values()
-        for s in format.suffixes
-        if format.writer and s not in ("json", "oobn")
-    }
+    """The name of the module that writes the format of this path's suffix. It is an error if there is none."""
+    writers = {}
+    for file_format in FORMATS.values():
+        for suffix in file_format.suffixes:
+            if file_format.writer and suffix not in _READ_ONLY_SUFFIXES:
+                writers[suffix] = file_format.writer
     if files.suffix_of(path) not in writers:
         hint = f"End the name in one of {listing((f'.{suffix}' for suffix in writers), 20)}."
         raise PgmcountError("the name does not say which format to write", Place(Source(files.name_of(path))), hint)
     return writers[files.suffix_of(path)]
 
 
-def read(path: files.PathLike, structure_only: bool) -> Network:
-    """A file's network, not yet checked: the command line changes it first."""
+def read(path: files.PathLike, structure_only: bool) -> Declaration:
+    """The first half of `load`: a file's declaration, not yet checked, so that the command line can change it."""
     source = files.read(path)
-    net = _parse(source, _format_of(source), structure_only)
-    return net if net.name or path == "-" else replace(net, name=Path(Path(path).name.removesuffix(".gz")).stem)
+    declaration = _parse(source, _format_of(source), structure_only)
+    if declaration.name or path == "-":
+        return declaration
+    file_name = Path(path).name.removesuffix(".gz")
+    return replace(declaration, name=Path(file_name).stem)
 
 
-def finished(net: Network, structure_only: bool) -> Network:
-    if structure_only:
-        net = net.with_entries(reductions.structure_only(net.entries))
-    net.checked()
-    validate.check_reachable(net)
+def finished(declaration: Declaration, structure_only: bool) -> Network:
+    """The second half of `load`: the checked network, which with ``structure_only`` has no values."""
+    with _collector_paused():
+        if structure_only:
+            declaration = declaration.with_entries(map(reductions.without_numbers, declaration.entries))
+        net = checked(declaration)
+        check_reachable(declaration)
     return net
 
 
-def _parse(source: Source, name: str, structure_only: bool) -> Network:
-    with placed(Place(source)):
-        net: Network = _module(FORMATS[name].reader).parse(source, structure_only)
-    return net
+def _module(name: str) -> Any:
+    return import_module(f"{__name__}.{name}")
+
+
+def _parse(source: Source, format_name: str, structure_only: bool) -> Declaration:
+    with placed(Place(source)), _collector_paused():
+        declaration: Declaration = _module(FORMATS[format_name].reader).parse(source, structure_only)
+    return declaration
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large file makes millions of objects and no garbage, and Python's collector would search them over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _format_named(name: str) -> str:
-    names = {alias: key for key, format in FORMATS.items() for alias in (*format.suffixes, key)}
-    if name.lower().lstrip(".") not in names:
-        raise PgmcountError(f"unknown format {quote(name)}", hint=suggest(name, FORMATS, "formats"))
-    return names[name.lower().lstrip(".")]
+    spelling = name.lower().lstrip(".")
+    for format_name, file_format in FORMATS.items():
+        if spelling == format_name or spelling in file_format.suffixes:
+            return format_name
+    raise PgmcountError(f"unknown format {quote(name)}", hint=suggest(name, FORMATS, "formats"))
 
 
 def _format_of(source: Source) -> str:
+    """The format that recognises the text. The one that the suffix suggests is asked first."""
     comments = _LEADING_COMMENTS.match(source.text)
-    start = source.text[comments.end() if comments else 0 :][:100_000]
-    if re.match(r"(---|\{|[\"']?(version|name|description|symbols|defaults|nodes)[\"']?\s*:)", start, re.IGNORECASE):
+    offset = comments.end() if comments else 0
+    start = source.text[offset : offset + _CHARACTERS_TO_RECOGNISE]
+    if _START_OF_YAML.match(start):
         return "yaml"
-    others = {name: format for name, format in FORMATS.items() if name != "yaml"}
     suffix = files.suffix_of(source.name)
-    for name, format in sorted(others.items(), key=lambda pair: suffix not in pair[1].suffixes):
-        if _module(format.reader).recognises(start):
+    foreign = [name for name in FORMATS if name != "yaml"]
+    suggested = [name for name in foreign if suffix in FORMATS[name].suffixes]
+    for name in dict.fromkeys([*suggested, *foreign]):
+        if _module(FORMATS[name].reader).recognises(start):
             return name
-    if tag := _module("xml_tree").root_tag(start) if suffix not in ("xmlbif", "xdsl") else "":
+    _refuse_unreadable(source, start, suffix)
+    # Nothing knows it, so it is faulty. The suffix says whose error message will help.
+    return suggested[0] if suggested else "yaml"
+
+
+def _refuse_unreadable(source: Source, start: str, suffix: str) -> None:
+    if suffix not in ("xmlbif", "xdsl") and (tag := _module("xml_tree").root_tag(start)):
         hint = "The XML formats that can be read are XMLBIF and GeNIe's .xdsl."
         raise PgmcountError(f"this is XML of an unknown kind, <{tag}>", Place(source), hint)
-    if suffix in ("dsl", "o3prm", "neta", "hkb", "rds", "rda"):
+    if suffix in _UNREADABLE_SUFFIXES:
         hint = f"Save it in one of these formats: {listing(FORMATS)}."
         raise PgmcountError(f"the format .{suffix} cannot be read", Place(source), hint)
-    # Nothing knows it, so it is faulty. The suffix says whose error message will help.
-    return next((name for name, format in others.items() if suffix in format.suffixes), "yaml")

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Problems, Source, listing, note, quote, suggest, warn
 from pgmcount.families import Deterministic, NoisyOr, Table
 from pgmcount.families.references import References
 from pgmcount.families.scope import Numbered, Variable
-from pgmcount.families.values import IGNORE_VALUES
 from pgmcount.formats import names
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import possible_name_lists
-from pgmcount.network import Network
+from pgmcount.notation.values import IGNORE_VALUES
 
 
 class Builder:
@@ -27,7 +27,7 @@ class Builder:
                 draft = builder.connect(table.node, table.parents, table.place)
                 with builder.reading_values():
                     draft.set_flat(table.numbers, table.place)
-        return builder.network()
+        return builder.declaration()
 
     The two ``with`` blocks collect errors, so that all faulty tables are reported together.
 
@@ -143,8 +143,8 @@ class Builder:
             )
             warn(message, place)
 
-    def network(self) -> Network:
-        """The network of all the drafts, not yet checked. Raises the errors that were collected."""
+    def declaration(self) -> Declaration:
+        """The declaration of all the drafts, not yet checked. Raises the errors that were collected."""
         place = Place(self.source)
         chance_nodes = [draft for draft in self.drafts.values() if not draft.is_decision]
         for draft in chance_nodes:
@@ -155,7 +155,7 @@ class Builder:
         if without_values and not self.structure_only:
             note(f"the file gives no values for {listing(without_values)}", place)
         entries = tuple(draft.entry() for draft in self.drafts.values())
-        return Network(entries, name=self.name, place=place)
+        return Declaration(entries, name=self.name, place=place)
 
     def _report_missing_table(self, draft: Draft) -> None:
         name = draft.variable.name
@@ -168,7 +168,7 @@ class Builder:
     def finish(self) -> None:
         """Raise the errors that were collected, or else say what became of the nodes that are no chance nodes.
 
-        `network` calls this. A reader that makes its own entries calls it instead.
+        `declaration` calls this. A reader that makes its own entries calls it instead.
         """
         place = Place(self.source)
         if not self.drafts:

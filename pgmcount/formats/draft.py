@@ -13,10 +13,10 @@ from pgmcount.declaration.entries import Entry, Reference, States
 from pgmcount.errors import PgmcountError, Place, plural
 from pgmcount.families import Deterministic, Table
 from pgmcount.families.base import Family
-from pgmcount.families.scope import Group, Numbered, Scope, Variable, turned_rows
-from pgmcount.families.values import missing_row
+from pgmcount.families.scope import Listing, Numbered, Scope, Variable, turned_rows
 from pgmcount.language.document import Array, Item, Items, Scalar
 from pgmcount.language.expressions import constant
+from pgmcount.notation.by_row import missing_row
 from pgmcount.support.arrays import Column, Floats
 
 
@@ -65,7 +65,7 @@ class Draft:
     def scope(self) -> Scope:
         """The node and its parents, as the file names them."""
         parents = tuple(parent.variable for parent in self.parents)
-        groups = tuple(Group(parent.name, range(position, position + 1)) for position, parent in enumerate(parents))
+        groups = tuple(Listing(parent.name, range(position, position + 1)) for position, parent in enumerate(parents))
         return Scope(self.variable, parents, groups, self.variable.name)
 
     def reverse_states(self) -> None:

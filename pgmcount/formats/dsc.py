@@ -22,12 +22,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Source, plural, quote
 from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, refuse_single_causes, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import C_COMMENTS, STRING, Excerpt, Scanner, read_numbers, read_words, unquote
-from pgmcount.network import Network
 
 _NETWORK_HEADER = rf"(?:belief\s+)?network\b[ \t]*(?P<name>{STRING}|[^\s{{]*)"
 _NODE_HEADER = rf'node\s+(?P<name>{STRING}|[^{{}}";\n]*?)\s*(?=\{{)'
@@ -62,7 +62,7 @@ def recognises(start: str) -> bool:
     return bool(re.match(rf"belief\s+network\b|(?:{network_block})?{dsc_block}", start))
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     scanner = Scanner(source, C_COMMENTS)
     builder = Builder(source, structure_only)
@@ -75,7 +75,7 @@ def parse(source: Source, structure_only: bool) -> Network:
             draft = builder.connect(distribution.node, parents, distribution.place)
             with builder.reading_values():
                 _read_values(draft, distribution.statements)
-    return builder.network()
+    return builder.declaration()
 
 
 def _read_blocks(scanner: Scanner, builder: Builder) -> list[_Distribution]:

@@ -12,11 +12,12 @@ from typing import NamedTuple
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Problems, listing, note
 from pgmcount.families import Table
-from pgmcount.families.base import Family, Parameters
+from pgmcount.families.base import Family, Numbers
 from pgmcount.families.scope import Variable
 from pgmcount.formats import names
-from pgmcount.model.unroll import Node as Node
-from pgmcount.network import Network, state_names
+from pgmcount.model.graph import Node as Node
+from pgmcount.network import Network, declaration_of, model_of
+from pgmcount.notation import notation_of
 from pgmcount.support.arrays import Floats
 
 _ANY_NAME = r"(?s).+"
@@ -57,17 +58,17 @@ class Export:
     """
 
     def __init__(self, net: Network, target: Target) -> None:
-        self._net = net
-        self._unrolled = net.unrolled
+        self._declaration = declaration_of(net)
+        self._model = model_of(net)
         self._target = target
-        self.nodes = list(self._unrolled.nodes.values())
+        self.nodes = list(self._model.nodes.values())
         self._check()
 
         self.written: dict[Node, Variable] = {}
         self.records: dict[Node, str] = {}
         legal_names = names.legal([node.name for node in self.nodes], target.node_pattern, prefix="N")
         for node, name in zip(self.nodes, legal_names, strict=True):
-            states = names.legal(list(state_names(node)), target.state_pattern, prefix="s")
+            states = names.legal(list(node.listed_states()), target.state_pattern, prefix="s")
             self.written[node] = Variable(name, states, node.variable.size)
             self.records[node] = names.record(node.variable, self.written[node])
         self._note_changes()
@@ -75,12 +76,12 @@ class Export:
     @property
     def name(self) -> str:
         """The network's name as it is to be written."""
-        return names.legal([self._net.name or "unknown"], self._target.node_pattern, prefix="N")[0]
+        return names.legal([self._declaration.name or "unknown"], self._target.node_pattern, prefix="N")[0]
 
     @property
     def ancestral_order(self) -> list[Node]:
         """The nodes, each after its parents."""
-        return self._unrolled.order
+        return self._model.order
 
     def is_compact(self, node: Node) -> bool:
         """Whether the node is written in its own family, not as a table."""
@@ -92,12 +93,11 @@ class Export:
 
     def table(self, node: Node) -> Floats:
         """The node's table, of shape (rows, states), with the last parent changing fastest. An input's is uniform."""
-        return self._unrolled.table(node)
+        return self._model.table(node)
 
-    def parameters(self, node: Node) -> Parameters:
+    def numbers(self, node: Node) -> Numbers:
         """The node's values in its family's own form. It is an error if it has none."""
-        _, parameters, _ = self._unrolled.conditional(node)
-        return parameters
+        return self._model.conditional(node).numbers
 
     def layout(self) -> dict[Node, tuple[int, int]]:
         """An (x, y) for each node in an editor's window, in ancestral order. Each generation is a row; y runs down."""
@@ -113,7 +113,7 @@ class Export:
 
     def _is_input(self, node: Node) -> bool:
         """Whether the node is fixed and has no values."""
-        return self._unrolled.set_of[node].is_input
+        return self._model.set_of(node).is_input
 
     def _check(self) -> None:
         problems = Problems()
@@ -134,7 +134,7 @@ class Export:
             message = f"{node.name} is continuous, and {self._target.title} takes only discrete nodes"
             raise PgmcountError(message, node.entry.place, "Keep this network as YAML.")
         if not self._is_input(node):
-            self.parameters(node)  # raises if it has no values
+            self.numbers(node)  # raises if it has no values
 
     def _note_changes(self) -> None:
         title = self._target.title
@@ -164,13 +164,13 @@ class Export:
 
     def _lost_features(self) -> list[str]:
         """What the network uses that no other format can say."""
-        entries = self._net.entries
+        entries = self._declaration.entries
         is_used = {
-            "sharing": any(len(parameter_set.nodes) > 1 for parameter_set in self._unrolled.sets),
+            "sharing": any(len(shared.members) > 1 for shared in self._model.shared_groups),
             "priors": any(entry.prior for entry in entries),
-            "`hidden`": self._net.hidden_elements or any(entry.hidden for entry in entries),
+            "`hidden`": self._declaration.hidden_elements or any(entry.hidden for entry in entries),
             "`fixed`": any(entry.fixed for entry in entries),
-            "structural zeros": any(entry.family.settings().get("zeros") for entry in entries),
+            "structural zeros": any(notation_of(entry.family).settings().get("zeros") for entry in entries),
         }
         return [feature for feature, used in is_used.items() if used]
 

@@ -11,11 +11,13 @@ from pgmcount import formats
 from pgmcount.errors import PgmcountError, Source, optional
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.export import Export, Target
-from pgmcount.formats.yaml import reader as yaml_reader
+from pgmcount.formats.yaml.keys import ALL_KEYS
 from pgmcount.language import document
 from pgmcount.language.document import Item, Pairs, Scalar
-from pgmcount.network import Network
+from pgmcount.network import Network, checked
 from pgmcount.support.arrays import Floats
+
+_NODE_ATTRIBUTES = ALL_KEYS.keys() - {"sets"}  # a single node has no use for `sets`
 
 
 def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Network:
@@ -54,7 +56,7 @@ def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Networ
         raise PgmcountError("a Bayesian network is a directed graph", hint="Give a networkx.DiGraph.")
     entries: list[tuple[Item, Item]] = []
     for node, attributes in graph.nodes(data=True):
-        entry = {key: value for key, value in attributes.items() if key in yaml_reader.ALL_KEYS and value is not None}
+        entry = {key: value for key, value in attributes.items() if key in _NODE_ATTRIBUTES and value is not None}
         default_states = states.get(node) if isinstance(states, Mapping) else states
         if default_states is not None and entry.get("family") != "gaussian":
             entry.setdefault("states", default_states)
@@ -103,7 +105,7 @@ def from_pgmpy(model: Any) -> Network:
         draft = builder.connect(str(node), [str(parent) for parent in parents], place=None)
         draft.set_flat(table.ravel(), place=None)
     latent_nodes = [str(node) for node in getattr(model, "latents", ())]
-    return builder.network().checked().hide(*latent_nodes)
+    return checked(builder.declaration()).hide(*latent_nodes)
 
 
 def _table(cpd: Any, all_cpds: Mapping[Any, Any]) -> Floats:

@@ -18,12 +18,12 @@ from __future__ import annotations
 
 import re
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Source, warn
 from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.tokens import Comments, Scanner, read_numbers
-from pgmcount.network import Network
 
 _COMMENTS = Comments(r"#[^\n]*", ("#",))
 _PYAGRUM_COMMENT = re.compile(r"[0-9] +(# )")  # pyAgrum names each scope in a comment after it
@@ -34,7 +34,7 @@ def recognises(start: str) -> bool:
     return bool(re.match(r"(BAYES|MARKOV)\s", start, re.IGNORECASE))
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     scanner = Scanner(source, _COMMENTS)
     builder = Builder(source, structure_only)
@@ -57,7 +57,7 @@ def parse(source: Source, structure_only: bool) -> Network:
 
     if comment := _PYAGRUM_COMMENT.search(source.text):
         builder.warn_of_pyagrum_order(source.place(comment.start(1)))
-    return builder.network()
+    return builder.declaration()
 
 
 def _read_integer(scanner: Scanner, description: str) -> int:

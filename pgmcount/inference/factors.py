@@ -1,4 +1,4 @@
-"""A network's nodes as factors. A node of one state, or whose state is known, is no variable."""
+"""A model's nodes as factors. A node of one state, or whose state is known, is no variable."""
 
 from __future__ import annotations
 
@@ -9,55 +9,90 @@ import numpy as np
 from pgmcount import limits
 from pgmcount.inference.elimination import Array, Factor
 from pgmcount.inference.plan import Plan, Variables, plan
-from pgmcount.model.unroll import Node
+from pgmcount.model.graph import Node
 
 
 def ancestors(nodes: Iterable[Node], cut: Collection[str] = ()) -> set[Node]:
-    """These nodes and their ancestors, but not those that are ``cut`` or lie only beyond them."""
-    found: set[Node] = set()
+    """These ``nodes`` and their ancestors, without those that are named in ``cut`` or lie only beyond them."""
+    reached: set[Node] = set()
     waiting = list(nodes)
     while waiting:
-        if (node := waiting.pop()) not in found and node.name not in cut:
-            found.add(node)
-            waiting += node.parents
-    return found
+        node = waiting.pop()
+        if node not in reached and node.name not in cut:
+            reached.add(node)
+            waiting.extend(node.parents)
+    return reached
+
+
+def _axes(node: Node) -> list[Node]:
+    """Those of a node's parents, and then itself, that have several states."""
+    return [member for member in (*node.parents, node) if member.variable.size > 1]
 
 
 def variables_of(node: Node, known: Collection[str] = ()) -> Variables:
-    return tuple(one.name for one in (*node.parents, node) if one.variable.size > 1 and one.name not in known)
+    """The variables of a node's factor, in the order of its axes. ``known`` names the nodes whose states are given."""
+    return tuple(member.name for member in _axes(node) if member.name not in known)
 
 
 def sizes_of(nodes: Iterable[Node]) -> dict[str, int]:
-    return {one.name: one.variable.size for node in nodes for one in (*node.parents, node)}
+    """The number of states of each of these ``nodes`` and of their parents, by name."""
+    return {member.name: member.variable.size for node in nodes for member in (*node.parents, node)}
 
 
 def plan_for(nodes: Sequence[Node], known: Collection[str], most: int) -> Plan | None:
-    """None where a node has no table, or where the tables or their elimination are too large."""
+    """Plan to sum every variable out of the product of the tables of ``nodes``, given the nodes named in ``known``.
+
+    The result is None where a node has no table, where the tables are too large, or where the elimination would take
+    more than ``most`` cells.
+    """
     if not all(node.is_discrete for node in nodes):
         return None
     if sum(node.table_cells for node in nodes) > limits.CELLS:
         return None
-    return plan([variables_of(node, known) for node in nodes], sizes_of(nodes), most)
+    scopes = [variables_of(node, known) for node in nodes]
+    return plan(scopes, sizes_of(nodes), most)
 
 
 def factor_of(node: Node, table: Array, known: Mapping[str, int]) -> Factor:
-    """``table`` has the shape (rows, states, batch)."""
-    several = [one for one in (*node.parents, node) if one.variable.size > 1]
-    array = table.reshape(*(one.variable.size for one in several), -1)
-    return Factor(variables_of(node, known), array[tuple(known.get(one.name, slice(None)) for one in several)])
+    """A node's ``table``, of shape (rows, states, batch), as a factor.
+
+    ``known`` has the position of the state of each given node. The factor keeps only the cells that agree with it.
+    """
+    axes = _axes(node)
+    shape = [member.variable.size for member in axes]
+    selection = tuple(known.get(member.name, slice(None)) for member in axes)
+    return Factor(variables_of(node, known), table.reshape(*shape, -1)[selection])
 
 
 def contradict(factors: Sequence[Factor], sizes: Mapping[str, int]) -> bool:
-    """Whether striking out the states that one factor alone forbids ends with nothing. False proves nothing."""
+    """Whether arc consistency shows that the product of ``factors`` is 0 everywhere. False proves nothing.
+
+    It strikes out the states that a single factor rules out, until none is left or nothing changes.
+    ``sizes`` has each variable's number of states. Only the first problem of a batch is looked at.
+    """
     allowed: dict[str, Array] = {name: np.ones(size, bool) for name, size in sizes.items()}
-    left = None
-    while left != (left := sum(int(states.sum()) for states in allowed.values())):
-        for variables, array in (*factors, *factors[::-1]):
-            possible = array[..., 0] > 0
-            for axis, name in enumerate(variables):
-                possible = possible & allowed[name].reshape(-1, *[1] * (len(variables) - axis - 1))
+    there_and_back = [*factors, *reversed(factors)]  # so that one sweep carries news along a chain in both directions
+    while True:
+        states_before = _count_states(allowed)
+        for factor in there_and_back:
+            possible = _possible_cells(factor, allowed)
             if not possible.any():
                 return True
-            for axis, name in enumerate(variables):
-                allowed[name] = np.asarray(np.moveaxis(possible, axis, 0).reshape(sizes[name], -1).any(1))
-    return False
+            for axis, name in enumerate(factor.variables):
+                cells_by_state = np.moveaxis(possible, axis, 0).reshape(sizes[name], -1)
+                allowed[name] = np.asarray(cells_by_state.any(axis=1))
+        if _count_states(allowed) == states_before:
+            return False
+
+
+def _count_states(allowed: Mapping[str, Array]) -> int:
+    return sum(int(states.sum()) for states in allowed.values())
+
+
+def _possible_cells(factor: Factor, allowed: Mapping[str, Array]) -> Array:
+    """Marks the cells that are above 0, and whose states are all allowed."""
+    possible: Array = factor.array[..., 0] > 0
+    for axis, name in enumerate(factor.variables):
+        later_axes = [1] * (len(factor.variables) - axis - 1)
+        possible = possible & allowed[name].reshape(-1, *later_axes)
+    return possible

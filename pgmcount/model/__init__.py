@@ -1,1 +1,1 @@
-"""A network in its two forms: declared, with plates and symbols, and unrolled into plain nodes."""
+"""A declaration at set sizes: its nodes as arrays, in groups that are alike, and their parameters."""

@@ -108,8 +108,9 @@ def plot(result: Result, path: PathLike) -> None:
 
 def notebook_svg(net: Network) -> str | None:
     """Return the plate diagram of `net` as SVG, or None if it is too large for a notebook or cannot be drawn."""
+    from pgmcount.network import declaration_of
     from pgmcount.report.diagrams.drawing import MOST_IN_A_NOTEBOOK, draw
 
-    if len(net.entries) > MOST_IN_A_NOTEBOOK:  # spares counting a network whose diagram would not be shown
-        return None
+    if len(declaration_of(net).entries) > MOST_IN_A_NOTEBOOK:
+        return None  # spares counting a network whose diagram would not be shown
     return draw(net)._repr_svg_()

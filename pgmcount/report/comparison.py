@@ -9,6 +9,7 @@ from pgmcount.analysis.budget import Largest
 from pgmcount.analysis.compare import Comparison, Over, Solve
 from pgmcount.counting.count import Count
 from pgmcount.errors import plural
+from pgmcount.network import declaration_of
 from pgmcount.report.page import (
     Inline,
     Math,
@@ -37,7 +38,7 @@ _UNKNOWN = "–"
 def page(result: Comparison, everything: bool = False) -> Page:
     """Return the page for `result`. With `everything`, it has a row for every value of the symbol compared over."""
     title = [f"Comparison of {plural(len(result.networks), 'network')}"]
-    settings = {symbol_values(compared.network) for compared in result.networks} - {""}
+    settings = {symbol_values(declaration_of(compared.network)) for compared in result.networks} - {""}
     if len(settings) == 1:
         title.extend(settings)
 
@@ -61,7 +62,7 @@ def _network_table(result: Comparison, with_settings: bool) -> PageTable:
             "Grows as": Math([count.growth]) if count._terms and not count._infinite else "",
             "Value": number(count),
             "Effective": "" if compared.effective is None else Quantity(compared.effective),
-            "At": symbol_values(compared.network).removeprefix("at ") if with_settings else "",
+            "At": symbol_values(declaration_of(compared.network)).removeprefix("at ") if with_settings else "",
         }
         for heading, cell in cells.items():
             columns.setdefault(heading, []).append(cell)
@@ -194,9 +195,9 @@ def _chart_title(result: Comparison, varied_symbol: str) -> str:
     """It states the values of the other symbols, if the networks agree on them."""
     settings = set()
     for compared in result.networks:
-        net = compared.network
-        if varied_symbol in net.symbols:
-            net = net.rebound({varied_symbol: None})
-        settings.add(symbol_values(net))
+        declaration = declaration_of(compared.network)
+        if varied_symbol in declaration.symbols:
+            declaration = declaration.with_settings({varied_symbol: None})
+        settings.add(symbol_values(declaration))
     settings.discard("")
     return f"Free parameters {settings.pop()}" if len(settings) == 1 else "Free parameters"

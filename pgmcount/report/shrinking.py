@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 
+from pgmcount.network import declaration_of
 from pgmcount.report.page import SEE_ALL, Inline, NameList, Page, PagePart, PageTable, Paragraph, TableRow, strong
 from pgmcount.report.plots import Chart, Curve
 from pgmcount.shrinking.changes import Change
@@ -45,8 +46,8 @@ def _summary(result: Shrunk) -> Paragraph:
         (parameters, "" if result.changes else ": nothing changes"),
         (kl, "" if result.standard_error is None else f" ± {result.standard_error:.2g} (standard error)"),
     ]
-    net = result.network
-    has_hidden_nodes = net.hidden_elements or any(entry.hidden for entry in net.entries)
+    declaration = declaration_of(result.network)
+    has_hidden_nodes = declaration.hidden_elements or any(entry.hidden for entry in declaration.entries)
     if result.kl and has_hidden_nodes:
         lines.append("The KL includes the hidden nodes, so that of the observed ones is at most this.")
     return Paragraph(lines)

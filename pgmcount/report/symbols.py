@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.language.expressions import Setting, show
-from pgmcount.network import Network
 from pgmcount.report.page import NameList
 
 _LIST_WIDTH = 20
 
 
-def symbol_values(net: Network) -> str:
-    """Return ``at K = 3, M = 1,000``, or an empty string if no symbol of `net` has a value."""
-    if not net.env:
+def symbol_values(declaration: Declaration) -> str:
+    """Return ``at K = 3, M = 1,000``, or an empty string if no symbol of `declaration` has a value."""
+    if not declaration.env:
         return ""
-    return "at " + ", ".join(f"{name} = {_value_text(value)}" for name, value in net.env.items())
+    settings = [f"{name} = {_value_text(value)}" for name, value in declaration.env.items()]
+    return "at " + ", ".join(settings)
 
 
 def _value_text(value: Setting) -> str:

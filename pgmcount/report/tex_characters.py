@@ -71,10 +71,9 @@ _ACCENT_COMMANDS = {
 
 def escape(text: str) -> str:
     """Return LaTeX that prints `text` as it is. A character that the fonts lack is shown by its code point."""
-    # An empty group between two hyphens keeps TeX from joining them into a dash. Its braces stay unescaped.
-    separated = re.sub("-(?=-)", "-{}", printable(text))
-    escaped = "".join(map(_spelling, separated))
-    return escaped.replace(r"-\{\}", "-{}")
+    # An empty group between two hyphens keeps TeX from joining them into a dash.
+    pieces = re.split("(?<=-)(?=-)", printable(text))
+    return "{}".join("".join(map(_spelling, piece)) for piece in pieces)
 
 
 def _spelling(character: str) -> str:

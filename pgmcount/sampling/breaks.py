@@ -10,7 +10,7 @@ import threading
 
 import numpy as np
 
-from pgmcount.sampling.stream import BITS, LOW_BITS, Stream, Words
+from pgmcount.sampling.stream import BITS, LOW_BITS, Uniforms, Words
 from pgmcount.support.arrays import Column, Floats, narrowest
 
 _BYTE_VALUES = 256
@@ -18,6 +18,7 @@ _BYTE_VALUES = 256
 _MOST_GUIDE_CELLS = 1 << 24
 _MOST_GUIDE_CELLS_PER_DRAW = 8
 _FEWEST_GUIDED_DRAWS = 2000
+_FEW_CELLS = 1000  # so few breaks are all compared, which takes the fewest calls
 # NumPy hands Python's lock over at every call. Two threads that both make short calls do little but pass it.
 _SHORT_CALLS = threading.Lock()
 
@@ -41,6 +42,9 @@ def search(breaks: Words, rows: Column, uniform: Words) -> Column:
     row and number. All the cases go through the log2(K) steps of a binary search together.
     """
     states = breaks.shape[-1]
+    if len(rows) * states <= _FEW_CELLS:
+        passed = breaks.take(rows, axis=0) <= uniform[:, None]
+        return np.asarray(passed.argmin(1))
     flat_breaks = breaks.reshape(-1)
     row_starts = np.multiply(rows, states, dtype=np.intp)
     candidates = states  # how many consecutive states a case may still be in
@@ -95,12 +99,12 @@ class Sticks:
         guide[_BYTE_VALUES * rows + ends[rows, columns]] = self.size
         return guide
 
-    def draw(self, rows: Column, stream: Stream, start: int, out: Column) -> None:
+    def draw(self, rows: Column, stream: Uniforms, start: int, out: Column) -> None:
         """Write each case's state to ``out``, of shape (n,). ``rows``, of shape (n,), says which row it is drawn from.
 
         Case i uses the number of ``stream`` at ``start + i``.
         """
-        if self.guide is None:
+        if self.guide is None or len(out) * self.size <= _FEW_CELLS:
             out[:] = search(self.breaks, rows, stream.uniform(start, len(out)))
             return
         if self._is_deterministic:
@@ -118,7 +122,7 @@ class Sticks:
         if self._top_byte_suffices:
             return
 
-        undecided = np.flatnonzero(out == self.size)
+        (undecided,) = (out == self.size).nonzero()
         if len(undecided):
             with _SHORT_CALLS:
                 uniform = stream.completed(top_bytes[undecided], start, undecided)

@@ -14,8 +14,9 @@ from typing import Any
 from pgmcount.data import frames
 from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, PgmcountWarning, note, optional
-from pgmcount.sampling import api
+from pgmcount.sampling.outputs import sheet_of
 from pgmcount.sampling.parts import Folder, numpy_version
+from pgmcount.sampling.sample import blocks
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.support import files, progress
 from pgmcount.version import __version__
@@ -26,6 +27,7 @@ _CONNECT_SECONDS = 10
 def write_parts(
     sampler: Sampler, fields: Sequence[Field], folder: Folder, scheduler: str | None, workers: int | None
 ) -> None:
+    """Write the parts that ``folder`` lacks: on the cluster at ``scheduler``, else on so many local ``workers``."""
     distributed = optional("distributed", "dask", "a cluster")
     optional("pyarrow", "arrow", "Parquet output")
     parts = folder.claim(sampler, fields)
@@ -70,10 +72,8 @@ def _run(distributed: Any, client: Any, job: bytes, parts: dict[Path, range]) ->
     with progress.task("Sampling", sum(sizes.values())) as advance:
         for future in distributed.as_completed(sizes, loop=client.loop):
             try:
-                if future.status in (
-                    "error",
-                    "cancelled",
-                ):  # to fetch a result is to wait for a worker that may be gone
+                # Only a failure is fetched, since to fetch a result is to wait for a worker that may be gone.
+                if future.status in ("error", "cancelled"):
                     future.result()
                 advance(sizes[future])
             except PgmcountError:
@@ -96,4 +96,4 @@ def _unpacked(job: bytes) -> tuple[Sampler, Sequence[Field]]:
 def _write_part(job: bytes, path: Path, rows: range) -> None:
     sampler, fields = _unpacked(job)
     with files.writing(path) as stream:
-        frames.write_parquet(stream, api.blocks(sampler, 1, rows), fields, sampler)
+        frames.write_parquet(stream, blocks(sampler, 1, rows), sheet_of(sampler, fields))

@@ -7,78 +7,101 @@ from collections.abc import Hashable, Sequence
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, placed
-from pgmcount.families.base import Parameters
+from pgmcount.families.base import Numbers
+from pgmcount.model.graph import Group
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
+from pgmcount.notation import notation_of
 from pgmcount.sampling import stream
 
+Drawn = dict[ParameterSet, Numbers]  # every array has an axis of draws first
 _CELLS_AT_ONCE = 1 << 21
 
 
 class Drawing:
-    """The sets without values. With many draws, a batch of them is in memory at a time."""
+    """Draws these sets of a model from their priors. With many draws, a batch of them is in memory at a time.
 
-    def __init__(self, sets: Sequence[ParameterSet], seed: int) -> None:
+    The sets of an entry that have one shape and one prior form a *lot*, which is drawn in one call, from a generator
+    that goes by the name of its first node. Seeded rows depend on that, so the lots may not change.
+    """
+
+    def __init__(self, model: Model, sets: Sequence[ParameterSet], seed: int) -> None:
         self.seed = seed
-        # The sets of a plate that look alike are drawn in one call.
-        groups: defaultdict[Hashable, list[ParameterSet]] = defaultdict(list)
-        for one in sets:
-            owner, (prior, env) = one.owner, one.prior
-            if prior is None:
-                hint = f"Give {' or '.join(f'`{key}`' for key in [*one.family.options, *one.family.value_keys][:2])}."
-                raise PgmcountError(
-                    f"{owner.name} has no values, and there is no prior to draw them from", owner.entry.place, hint
-                )
-            sizes = [node.variable[2:] for node in (owner, *owner.parents)]
-            hyper = [env.get(name) for name in sorted(prior.names)]
-            groups[owner.entry, id(one.parameters), prior, *hyper, *sizes].append(one)
-        self.groups = list(groups.values())
+        lots: defaultdict[Hashable, list[ParameterSet]] = defaultdict(list)
+        lot_of: dict[Group, list[ParameterSet]] = {}
+        for parameter_set in sets:
+            if parameter_set.group not in lot_of:
+                lot_of[parameter_set.group] = lots[_lot_key(model, parameter_set)]
+            lot_of[parameter_set.group].append(parameter_set)
+        self.lots = list(lots.values())
         self.cells = self._cells()
 
-    def batch(self, other_cells: int) -> int:
-        """How many draws to hold at a time, where each takes so many more cells."""
+    def batch_size(self, other_cells: int) -> int:
+        """How many draws to hold at a time, where each takes so many cells beside its parameters."""
         return max(1, _CELLS_AT_ONCE // max(1, self.cells + other_cells))
 
     def _cells(self) -> int:
-        cells = [group[0].family.cells(group[0].owner.scope, group[0].parameters.structure) for group in self.groups]
-        totals = [each * len(group) for each, group in zip(cells, self.groups, strict=True)]
-        if sum(totals) > limits.CELLS:
-            largest = totals.index(max(totals))
-            raise _too_large(self.groups[largest], cells[largest])
-        return sum(totals)
+        """How many numbers one draw has. Too many are refused."""
+        per_set = [lot[0].family.cells(lot[0].owner.scope) for lot in self.lots]
+        per_lot = [cells * len(lot) for cells, lot in zip(per_set, self.lots, strict=True)]
+        if sum(per_lot) > limits.CELLS:
+            largest = per_lot.index(max(per_lot))
+            raise _too_large(self.lots[largest], per_set[largest])
+        return sum(per_lot)
 
-    def draw(self, batch: int, draws: int) -> dict[ParameterSet, Parameters]:
-        """Every array has an axis of ``draws`` first."""
-        found = {}
-        for group in self.groups:
-            first, (prior, env) = group[0], group[0].prior
+    def draw(self, batch: int, draws: int) -> Drawn:
+        """So many draws of every set, for the batch of this number."""
+        drawn = {}
+        for lot in self.lots:
+            first = lot[0]
+            prior, env = first.prior
             assert prior is not None
-            structure, rng = first.parameters.structure, stream.generator(self.seed, first.owner.name, batch)
-            with placed(first.owner.entry.place):
-                numbers = first.family.draw(structure, first.owner.scope, prior, env, (len(group), draws), rng)
-            for n, one in enumerate(group):
-                found[one] = Parameters({key: array[n] for key, array in numbers.items()}, structure)
-        return found
+            rng = stream.generator(self.seed, first.owner.name, batch)
+            with placed(first.entry.place):
+                numbers = first.family.draw(first.owner.scope, prior, env, (len(lot), draws), rng)
+            for position, parameter_set in enumerate(lot):
+                drawn[parameter_set] = {key: array[position] for key, array in numbers.items()}
+        return drawn
 
 
-def first_draw(parameters: Parameters) -> Parameters:
-    assert parameters.numbers is not None
-    return Parameters({key: array[0] for key, array in parameters.numbers.items()}, parameters.structure)
+def first_draw(numbers: Numbers) -> Numbers:
+    """Values that have an axis of draws, without it."""
+    return {key: array[0] for key, array in numbers.items()}
 
 
-def _too_large(group: list[ParameterSet], each: int) -> PgmcountError:
-    node = group[0].owner
-    cells, fitting = node.variable.size, 0
-    for parent in reversed(node.parents):
-        cells *= parent.variable.size
-        fitting += cells * len(group) <= limits.CELLS
-    fixes = ["fewer states"]
-    if fitting < len(node.parents) and node.variable.size * len(group) <= limits.CELLS:
-        weights = (node.variable.size - 1) * (1 + sum(parent.variable.size - 1 for parent in node.parents))
-        fixes[:0] = [f"family: sigmoid ({weights:,} numbers)", f"at most {fitting} of its {len(node.parents)} parents"]
-    if len(group) > 1 and each <= limits.CELLS:
-        fixes.insert(0, "share: true")
-    who = f"{node.name} needs" if len(group) == 1 else f"the {len(group):,} sets of {node.entry.title} need"
-    total = each * len(group)
+def _lot_key(model: Model, parameter_set: ParameterSet) -> Hashable:
+    prior, env = parameter_set.prior
+    if prior is None:
+        notation = notation_of(parameter_set.family)
+        keys = [f"`{key}`" for key in [*notation.options, *notation.value_keys][:2]]
+        message = f"{parameter_set.owner.name} has no values, and there is no prior to draw them from"
+        raise PgmcountError(message, parameter_set.entry.place, f"Give {' or '.join(keys)}.")
+    hyperparameters = [env.get(name) for name in sorted(prior.names)]
+    return model.sources.reading_key(parameter_set.group), prior, *hyperparameters
+
+
+def _too_large(lot: list[ParameterSet], cells_per_set: int) -> PgmcountError:
+    node = lot[0].owner
+    total = cells_per_set * len(lot)
+    who = f"{node.name} needs" if len(lot) == 1 else f"the {len(lot):,} sets of {node.entry.title} need"
     amount = f"{total:,}" if total < 10**15 else f"about 2^{total.bit_length() - 1}"
     message = f"{who} {amount} numbers, and a network can draw {limits.CELLS:,} in all"
-    return PgmcountError(message, node.entry.place, f"To make it fit, give it {', or '.join(fixes)}.")
+    hint = f"To make it fit, give it {', or '.join(_remedies(lot, cells_per_set))}."
+    return PgmcountError(message, node.entry.place, hint)
+
+
+def _remedies(lot: list[ParameterSet], cells_per_set: int) -> list[str]:
+    scope = lot[0].owner.scope
+    room_per_set = limits.CELLS // len(lot)
+    remedies = []
+    if len(lot) > 1 and cells_per_set <= limits.CELLS:
+        remedies.append("share: true")
+    cells, fitting_parents = scope.node.size, 0
+    for size in reversed(scope.shape):
+        cells *= size
+        fitting_parents += cells <= room_per_set
+    if fitting_parents < len(scope.parents) and scope.node.size <= room_per_set:
+        weights = (scope.node.size - 1) * (1 + sum(size - 1 for size in scope.shape))
+        remedies.append(f"family: sigmoid ({weights:,} numbers)")
+        remedies.append(f"at most {fitting_parents} of its {len(scope.parents)} parents")
+    return [*remedies, "fewer states"]

@@ -1,22 +1,24 @@
-"""The files that rows can be written to."""
+"""Writing a sampler's rows: which columns, and in which format."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 from pgmcount.data import columns, csv_writer, frames, npz_writer
-from pgmcount.data.columns import Field
+from pgmcount.data.columns import Field, Sheet
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
 from pgmcount.families.scope import Numbered
-from pgmcount.sampling import api
+from pgmcount.network import model_of
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.rows import Rows
+from pgmcount.sampling.sample import blocks
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.support import files, progress
+from pgmcount.support.arrays import Column
 
-Writer = Callable[[IO[bytes], Iterable[Rows], Sequence[Field], Sampler], None]
+Writer = Callable[[IO[bytes], Iterable[Mapping[str, Column]], Sheet], None]
 WRITERS: dict[str, Writer] = {
     ".csv": csv_writer.write,
     ".csv.gz": csv_writer.write,
@@ -26,21 +28,24 @@ WRITERS: dict[str, Writer] = {
 
 
 def writer_for(path: files.PathLike) -> Writer:
+    """The writer that a file's suffix names. A device or a pipe gets CSV."""
     target = Path(path)
     for suffix, writer in WRITERS.items():
         if target.name.lower().endswith(suffix):
             return writer
-    if target.exists() and not target.is_file() and not target.is_dir():  # a device, or a pipe
+    if target.exists() and not target.is_file() and not target.is_dir():
         return csv_writer.write
     hint = f"End it in one of {', '.join(WRITERS)}. A folder of parts needs --workers or --scheduler."
     raise PgmcountError("the name does not say which format to write", Place(Source(files.name_of(path))), hint)
 
 
 def written_fields(request: Request, include_hidden: bool) -> list[Field]:
-    net = request.net
-    variables = [node.variable for node in net.unrolled.nodes.values() if include_hidden or not net.is_hidden(node)]
+    """The columns of the file: those of the observed nodes, or of all."""
+    model = model_of(request.net)
+    hidden = set() if include_hidden else model.hidden_nodes()
+    variables = [model.graph.variable(node) for node in range(len(model.graph.names)) if node not in hidden]
     if not variables:
-        raise PgmcountError("there is no observed node to write", net.place, "Add --include-hidden.")
+        raise PgmcountError("there is no observed node to write", model.declaration.place, "Add --include-hidden.")
     return columns.fields(variables, with_draw=request.draws is not None)
 
 
@@ -51,31 +56,37 @@ def for_spreadsheets(fields: Sequence[Field]) -> list[Field]:
     def guarded(names: Sequence[str]) -> Sequence[str]:
         if isinstance(names, Numbered):
             return names
-        found = [columns.guarded(name) for name in names]
-        changed.extend(name for name, new in zip(names, found, strict=True) if name != new)
-        if len(set(found)) < len(found):
-            raise PgmcountError(
-                f"with an apostrophe, {quote(changed[-1])} or its like would be another name", hint="Add --raw-names."
-            )
-        return found
+        new_names = tuple(map(columns.guarded, names))
+        changed.extend(name for name, new in zip(names, new_names, strict=True) if name != new)
+        if len(set(new_names)) < len(new_names):
+            message = f"with an apostrophe, {quote(changed[-1])} or its like would be another name"
+            raise PgmcountError(message, hint="Add --raw-names.")
+        return new_names
 
-    titles = guarded([field.name for field in fields])
-    found = [
-        field._replace(name=name, states=guarded(field.states)) for field, name in zip(fields, titles, strict=True)
-    ]
-    if changed:
-        names = listing(dict.fromkeys(changed), 4)
-        note(f"names that a spreadsheet would run as formulas get an apostrophe: {names}; --raw-names leaves it out")
-    return found
+    header = guarded(tuple(field.name for field in fields))
+    states = {id(field.states): field.states for field in fields}  # the nodes of a plate have the very same
+    new_states = {key: guarded(names) for key, names in states.items()}
+    if not changed:
+        return list(fields)
+    names = listing(dict.fromkeys(changed), 4)
+    note(f"names that a spreadsheet would run as formulas get an apostrophe: {names}; --raw-names leaves it out")
+    pairs = zip(header, fields, strict=True)
+    return [field._replace(name=name, states=new_states[id(field.states)]) for name, field in pairs]
+
+
+def sheet_of(sampler: Sampler, fields: Sequence[Field]) -> Sheet:
+    """What a writer needs to know of these fields of a sampler's rows."""
+    return Sheet(fields, sampler.request.total, sampler.request.seed, sampler.storage.dtype_of)
 
 
 def write(writer: Writer, stream: IO[bytes], sampler: Sampler, fields: Sequence[Field], threads: int | None) -> None:
-    blocks = api.blocks(sampler, threads)
+    """Write these fields of all of a sampler's rows, and show the progress."""
+    all_blocks = blocks(sampler, threads)
     with progress.task("Sampling", sampler.request.total) as advance:
 
         def counted() -> Iterator[Rows]:
-            for rows in blocks:
+            for rows in all_blocks:
                 yield rows
                 advance(rows.n)
 
-        writer(stream, counted(), fields, sampler)
+        writer(stream, counted(), sheet_of(sampler, fields))

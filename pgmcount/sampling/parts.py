@@ -14,6 +14,7 @@ import numpy as np
 from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, Place, Source
 from pgmcount.formats.yaml import writer as yaml_writer
+from pgmcount.network import Network, written_declaration
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.support import files
 
@@ -42,7 +43,7 @@ class Folder:
     def claim(self, sampler: Sampler, fields: Sequence[Field]) -> dict[Path, range]:
         """Make the folder, or see that it is from the same run. Returns every part with its rows."""
         wanted, total = _described(sampler, fields), sampler.request.total
-        size = max(1, PART_BYTES // sampler.row_bytes, -(-total // _MOST_PARTS))
+        size = max(1, PART_BYTES // sampler.storage.row_bytes, -(-total // _MOST_PARTS))
         if found := self.manifest():
             if differing := [key for key in wanted if found.get(key) != wanted[key]]:
                 raise self.fault(f"the folder is from a run with another {' and '.join(differing)}")
@@ -75,7 +76,7 @@ class Folder:
 
 def _described(sampler: Sampler, fields: Sequence[Field]) -> dict[str, Any]:
     request = sampler.request
-    text = yaml_writer.dump(replace(request.net, name="", description=""))
+    text = yaml_writer.dump(Network(replace(written_declaration(request.net), name="", description="")))
     return {
         "network": hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest(),
         "seed": request.seed,
@@ -90,4 +91,4 @@ def _described(sampler: Sampler, fields: Sequence[Field]) -> dict[str, Any]:
 
 def numpy_version(sampler: Sampler) -> str | None:
     """Where it matters: parameters that are drawn from priors depend on it."""
-    return np.__version__ if sampler.drawing.groups else None
+    return np.__version__ if sampler.drawing.lots else None

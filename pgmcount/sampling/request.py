@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from pgmcount.errors import PgmcountError
-from pgmcount.families.values import Values
+from pgmcount.families.scope import Variable
 from pgmcount.language import document, expressions
 from pgmcount.language.expressions import whole
-from pgmcount.network import Network
+from pgmcount.network import Network, model_of
+from pgmcount.notation.values import Values
 
-States = Mapping[str, Any]
+Assignment = Mapping[str, Any]  # for some nodes, the name of a state; for a gaussian one, its numbers
 
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of `sample`, checked, with states as their positions."""
+
     net: Network
     n: int
     seed: int
@@ -27,30 +30,33 @@ class Request:
 
     @classmethod
     def checked(
-        cls, net: Network, n: int, seed: int | None, draws: int | None, do: States | None, given: States | None
+        cls, net: Network, n: int, seed: int | None, draws: int | None, do: Assignment | None, given: Assignment | None
     ) -> Request:
+        """From the arguments of `sample`. Without a seed, one is chosen."""
         n = whole("the number of rows", n, 0)
         seed = secrets.randbits(32) if seed is None else whole("the seed", seed, 0, 2**128)
         draws = None if draws is None else whole("the number of draws", draws, 1, 10**18 // max(n, 1))
+        model = model_of(net)
         for name in given or ():
-            if net.node(name).variable.dimensions:
+            if model.node(name).variable.dimensions:
                 raise PgmcountError(f"{name} is continuous, so it cannot be given", hint="--do can set it.")
-        forced, seen = ({name: _state(net, name, s) for name, s in (states or {}).items()} for states in (do, given))
-        for name in forced.keys() & seen.keys():
-            if forced[name] != seen.pop(name):
-                raise PgmcountError(
-                    f"the evidence is impossible: {name} is set to another state", hint="Keep one of the two."
-                )
-        return cls(net, n, seed, draws, forced, seen)
+        forced = {name: _value(model.node(name).variable, state) for name, state in (do or {}).items()}
+        evidence = {name: _value(model.node(name).variable, state) for name, state in (given or {}).items()}
+        for name in forced.keys() & evidence.keys():
+            if forced[name] != evidence.pop(name):
+                message = f"the evidence is impossible: {name} is set to another state"
+                raise PgmcountError(message, hint="Keep one of the two.")
+        return cls(net, n, seed, draws, forced, evidence)
 
     @property
     def total(self) -> int:
+        """The number of rows over all draws."""
         return self.n * (self.draws or 1)
 
 
-def _state(net: Network, name: str, state: Any) -> Any:
-    variable = net.node(name).variable
+def _value(variable: Variable, state: Any) -> Any:
     if not variable.dimensions:
         return variable.position(str(state))
-    numbers = [one.strip() for one in expressions.split(state.strip("[] "))] if isinstance(state, str) else state
-    return Values({}, {}).array(document.from_python(numbers), (variable.dimensions,), name).tolist()
+    if isinstance(state, str):
+        state = [number.strip() for number in expressions.split(state.strip("[] "))]
+    return Values({}, {}).array(document.from_python(state), (variable.dimensions,), variable.name).tolist()

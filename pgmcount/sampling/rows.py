@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from pgmcount.data import frames
-from pgmcount.data.columns import Field, fields
+from pgmcount.data.columns import ColumnTable, Field, fields
 from pgmcount.errors import quote, suggest
-from pgmcount.network import Network
+from pgmcount.network import Network, model_of
+from pgmcount.sampling.links import Columns
+from pgmcount.sampling.request import Request
 from pgmcount.sampling.sampler import Sampler
-from pgmcount.sampling.steps import Columns
 from pgmcount.support.arrays import Column
 
 
-class Rows(Mapping[str, Column]):
-    """A mapping from each node to its column, in the file's order. Hidden nodes are there too.
+class _Origin(NamedTuple):
+    """All that rows need of their sampler, in a form that can be pickled."""
 
-    A column holds state positions in the smallest unsigned type; a gaussian node's holds floats, of shape (n, D).
+    request: Request
+    network: Network
+
+
+class Rows(ColumnTable):
+    """The result of `sample`: a mapping from each node to its column, in the file's order. Hidden nodes are there too.
+
+    A column holds the positions of states, in the smallest unsigned type. A gaussian node's holds floats, of shape
+    (n, D).
     """
 
-    def __init__(self, columns: Columns, sampler: Sampler) -> None:
+    def __init__(self, columns: Columns, origin: Sampler | _Origin) -> None:
         self._columns = columns
-        self._sampler = sampler
+        self._origin = origin
 
     @property
     def network(self) -> Network:
-        """The network with the values that were drawn for it; with several draws, the first."""
-        return self._sampler.network
+        """The network with the values that were drawn for it; with several draws, those of the first."""
+        return self._origin.network
 
     @property
     def seed(self) -> int:
         """The seed, also where it was chosen at random."""
-        return self._sampler.request.seed
+        return self._origin.request.seed
 
     @property
     def n(self) -> int:
@@ -48,8 +57,12 @@ class Rows(Mapping[str, Column]):
         return frames.to_arrow(self, self._fields(), self.seed)
 
     def _fields(self) -> list[Field]:
-        variables = [node.variable for node in self._sampler.unrolled.nodes.values()]
-        return fields(variables, with_draw=self._sampler.request.draws is not None)
+        request = self._origin.request
+        graph = model_of(request.net).graph
+        return fields(map(graph.variable, range(len(graph.names))), with_draw=request.draws is not None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self._columns, _Origin(self._origin.request, self.network))
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:

@@ -1,38 +1,39 @@
-"""The ancestral sampler: node by node, parents first, on blocks of rows."""
+"""The ancestral sampler: node by node, parents first, on stretches of rows."""
 
 from __future__ import annotations
 
 import threading
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from itertools import groupby
 
 import numpy as np
 
 from pgmcount.data.columns import DRAW
 from pgmcount.declaration import infinite
 from pgmcount.errors import listing, note, placed, warn
-from pgmcount.families.base import Parameters
+from pgmcount.families.base import Conditional
 from pgmcount.families.scope import Cases, every_row
-from pgmcount.model.filled import with_parameters
+from pgmcount.model.graph import Graph, Group, Node
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.model.unroll import Node
-from pgmcount.network import Network, state_names
-from pgmcount.sampling.drawing import Drawing, first_draw
+from pgmcount.network import Network, model_of, with_numbers
+from pgmcount.sampling.drawing import Drawing, Drawn, first_draw
 from pgmcount.sampling.evidence import Evidence, Rejection
+from pgmcount.sampling.links import Columns, Link, run
 from pgmcount.sampling.request import Request
-from pgmcount.sampling.steps import Columns, Link, Step, constant_step, input_step, run, step_for
-from pgmcount.sampling.stream import Stream
-from pgmcount.support.arrays import Column, Floats, narrowest
+from pgmcount.sampling.steps import Step, constant_step, input_step, step_for
+from pgmcount.sampling.storage import Storage
+from pgmcount.sampling.stream import Words, keys_of
+from pgmcount.support.arrays import Column, Floats
 
-Drawn = Mapping[ParameterSet, Parameters]
+_FEWEST_TRIES = 1 << 16  # that rejection's steps are made ready for
 
 
 @dataclass(frozen=True)
 class Batch:
-    """How to make the rows of some draws of the parameters."""
+    """How to make the rows of some consecutive draws of the parameters."""
 
     first_draw: int
     links: list[Link]
@@ -40,139 +41,168 @@ class Batch:
 
 
 class Sampler:
-    """Any stretch of rows can be asked for, in any order and from any thread, and is always the same."""
+    """Makes the rows of a request. Any stretch of them can be asked for, in any order and from any thread."""
 
     def __init__(self, request: Request) -> None:
-        self.request, self.unrolled = request, request.net.unrolled
+        self.request = request
+        self.model = model_of(request.net)
         self.draws = request.draws or 1
-        for node in self.unrolled.order:
-            state_names(node)
-        blank = [one for one in self.unrolled.sets if one.parameters.numbers is None]
-        _say_what_is_assumed(request, blank)
-        self.drawing = Drawing([one for one in blank if not one.fixed], request.seed)
-        self.evidence = Evidence(request) if request.given else None
-        self.drawn_often = self.draws > 1 and bool(self.drawing.groups)
-        if self.evidence and self.drawing.groups:
+        for group in self.model.graph.groups:
+            self.model.graph.first(group).listed_states()  # refuses too many
+        without_values = [parameter_set for parameter_set in self.model.sets if parameter_set.numbers is None]
+        _note_inputs(self.model, [blank for blank in without_values if blank.fixed], request.do)
+        _note_cut_sticks(self.model)
+        self.drawing = Drawing(self.model, [blank for blank in without_values if not blank.fixed], request.seed)
+        self.storage = Storage(self.model.graph, request.draws)
+        self.evidence = Evidence(request, self.model) if request.given else None
+        if self.evidence and self.drawing.lots:
             note("the parameters are drawn from their priors; the evidence does not update them")
-        self.per_batch = (
-            self.drawing.batch(self.evidence.cells if self.evidence else 0) if self.drawn_often else self.draws
-        )
+
+        self._by_draw = self.draws > 1 and bool(self.drawing.lots)
+        evidence_cells = self.evidence.cells if self.evidence else 0
+        self._draws_per_batch = self.drawing.batch_size(evidence_cells) if self._by_draw else self.draws
+        self._first_drawn = self.drawing.draw(0, min(self._draws_per_batch, self.draws))
         self._lock = threading.Lock()
         self._batches: dict[int, Batch] = {}
-        if rejection := self.batch(0).rejection:  # so that every fault is met before any row is written
-            rejection.evidence.refuse_contradictions(partial(self._table, self._first, 1))
+        if rejection := self._batch(0).rejection:  # so that every fault is met before any row is written
+            rejection.evidence.refuse_contradictions(partial(self._tables, self._first_drawn, 1))
             rejection.announce()
 
     @cached_property
-    def _first(self) -> Drawn:
-        return self.drawing.draw(0, min(self.per_batch, self.draws))
-
-    @cached_property
     def network(self) -> Network:
-        """The network with the first draw's values in it."""
-        drawn = {one: first_draw(parameters) for one, parameters in self._first.items()}
-        return with_parameters(self.request.net, drawn) if drawn else self.request.net
-
-    def batch(self, number: int) -> Batch:
-        with self._lock:
-            if number not in self._batches:
-                self._batches = {n: batch for n, batch in self._batches.items() if abs(n - number) == 1}
-                self._batches[number] = self._make_batch(number)
-            return self._batches[number]
-
-    def _make_batch(self, number: int) -> Batch:
-        first, evidence = number * self.per_batch, self.evidence
-        draws = min(self.per_batch, self.draws - first)
-        drawn = self.drawing.draw(number, draws) if number else self._first
-        n = draws * self.request.n
-        forced = [Link(name, (), Stream(0, 0), constant_step(state)) for name, state in self.request.do.items()]
-        apart = {*self.request.do, *(node.name for node in (evidence.nodes if evidence else ()))}
-        usual = list(self._links((node for node in self.unrolled.order if node.name not in apart), drawn, n))
-        if not evidence:
-            return Batch(first, [*forced, *usual])
-        if evidence.plan:
-            return Batch(first, [*forced, *evidence.posterior(partial(self._table, drawn, draws), n), *usual])
-        tried = [*forced, *self._links(evidence.nodes, drawn, max(n, 1 << 16))]
-        return Batch(first, usual, Rejection(evidence, tried, self.allocate))
-
-    def _links(self, nodes: Iterable[Node], drawn: Drawn, n: int) -> Iterator[Link]:
-        shared: dict[Hashable, Step] = {}
-        for node in nodes:
-            one = self.unrolled.set_of[node]
-            key = id(drawn.get(one) or one.parameters), node.entry, *(n.variable[1:] for n in (node, *node.parents))
-            if key not in shared:
-                with placed(node.entry.place):
-                    shared[key] = self._step(node, drawn.get(one), n * len(one.nodes))
-            yield Link(
-                node.name, tuple([p.name for p in node.parents]), Stream.of(self.request.seed, node.name), shared[key]
-            )
-
-    def _step(self, node: Node, drawn: Parameters | None, n: int) -> Step:
-        family, given, scope = node.entry.family, self.unrolled.set_of[node].parameters, node.scope
-        if drawn is not None:
-            family.reference_states(scope)
-            return step_for(family, drawn if self.drawn_often else first_draw(drawn), scope, n, self.drawn_often)
-        return input_step(scope, n) if given.numbers is None else step_for(family, given, scope, n, False)
-
-    def _table(self, drawn: Drawn, draws: int, node: Node) -> Floats:
-        """Of shape (rows, states, draws); with one draw for them all where nothing is drawn."""
-        one, family, scope = self.unrolled.set_of[node], node.entry.family, node.scope
-        if one not in drawn:
-            return self.unrolled.table(node)[..., None]
-        parents = [np.tile(column, draws) for column in every_row(scope.shape).parents]
-        cases = Cases(parents, draws * scope.rows, (np.repeat(np.arange(draws), scope.rows),))
-        with placed(node.entry.place):
-            return np.moveaxis(family.probabilities(drawn[one], scope, cases).reshape(draws, scope.rows, -1), 0, -1)
-
-    @cached_property
-    def layout(self) -> dict[str, tuple[np.dtype[Any], tuple[int, ...]]]:
-        """Each column's type, and its shape after the rows, in the file's order."""
-        found: dict[str, Any] = {DRAW: (narrowest(self.draws), ())} if self.request.draws else {}
-        for name, node in self.unrolled.nodes.items():
-            width = node.variable.dimensions
-            found[name] = (np.dtype(float), (width,)) if width else (narrowest(node.variable.size), ())
-        return found
-
-    @cached_property
-    def row_bytes(self) -> int:
-        return sum(kind.itemsize * (shape[0] if shape else 1) for kind, shape in self.layout.values())
-
-    def allocate(self, n: int, names: Iterable[str] | None = None) -> Columns:
-        """Columns of one type share an array, since a large one gets huge pages and so far fewer page faults."""
-        kinds = {name: self.layout[name] for name in names or self.layout}
-        arrays = {
-            kind: iter(np.empty((count, n, *kind[1]), kind[0])) for kind, count in Counter(kinds.values()).items()
-        }
-        return {name: next(arrays[kind]) for name, kind in kinds.items()}
+        """The network with the values of the first draw."""
+        numbers = {parameter_set: first_draw(drawn) for parameter_set, drawn in self._first_drawn.items()}
+        return with_numbers(self.request.net, numbers)
 
     def stretches(self, most: int, rows: range) -> Iterator[range]:
-        """These rows in stretches, each within one batch."""
-        start, per_batch = rows.start, self.per_batch * self.request.n
+        """These rows in stretches of at most ``most``, each within one batch."""
+        rows_per_batch = self._draws_per_batch * self.request.n
+        start = rows.start
         while start < rows.stop:
-            end = min(start + most, rows.stop, (start // per_batch + 1) * per_batch)
-            yield range(start, end)
-            start = end
+            end_of_batch = (start // rows_per_batch + 1) * rows_per_batch
+            stop = min(start + most, rows.stop, end_of_batch)
+            yield range(start, stop)
+            start = stop
 
     def fill(self, rows: range, columns: Columns) -> Columns:
-        """Write one stretch into columns of its length."""
-        batch = self.batch(rows.start // (self.per_batch * self.request.n))
+        """Write one of the `stretches` into columns of its length, and give them back."""
+        batch = self._batch(rows.start // (self._draws_per_batch * self.request.n))
         lead: tuple[Column, ...] = ()
         if self.request.draws:
-            columns[DRAW][:] = draw = np.arange(rows.start, rows.stop) // self.request.n
-            lead = (draw - batch.first_draw,)
+            draw_of_row = np.arange(rows.start, rows.stop) // self.request.n
+            columns[DRAW][:] = draw_of_row
+            lead = (draw_of_row - batch.first_draw,)
         if batch.rejection:
             batch.rejection.fill(rows, batch.first_draw, columns)
         run(batch.links, rows, columns, lead)
         return columns
 
+    def _batch(self, number: int) -> Batch:
+        with self._lock:
+            if number not in self._batches:
+                # Other threads may still be at work on its neighbours.
+                self._batches = {other: batch for other, batch in self._batches.items() if abs(other - number) == 1}
+                self._batches[number] = self._make_batch(number)
+            return self._batches[number]
 
-def _say_what_is_assumed(request: Request, blank: list[ParameterSet]) -> None:
-    net = request.net
-    if inputs := {n.entry.title: None for one in blank if one.fixed for n in one.nodes if n.name not in request.do}:
-        note(f"fixed nodes without values are drawn as uniform, or standard normal: {listing(inputs)}")
-    for entry, node in {n.entry: n for n in net.unrolled.nodes.values() if n.entry.states.infinite}.items():
-        stick, states = infinite.stick_of(entry, net.entries), node.variable.size
-        leftover, tolerance = stick.leftover(node.env, states - 1), stick.number("tolerance", node.env)
+    def _make_batch(self, number: int) -> Batch:
+        request, evidence, graph = self.request, self.evidence, self.model.graph
+        first = number * self._draws_per_batch
+        draws = min(self._draws_per_batch, self.draws - first)
+        drawn = self.drawing.draw(number, draws) if number else self._first_drawn
+        n = draws * request.n
+
+        forced = [Link.single(name, (), request.seed, constant_step(value)) for name, value in request.do.items()]
+        conditioned = [node.number for node in evidence.nodes] if evidence else []
+        apart = {*conditioned, *(graph.numbers[name] for name in request.do)}
+        usual = self._links([node for node in graph.order if node not in apart], drawn, n)
+        if not evidence:
+            return Batch(first, [*forced, *usual])
+        if evidence.plan:
+            return Batch(first, [*forced, *evidence.posterior(partial(self._tables, drawn, draws), n), *usual])
+        tried = self._links(conditioned, drawn, max(n, _FEWEST_TRIES))
+        return Batch(first, usual, Rejection(evidence, [*forced, *tried], self.storage))
+
+    def _links(self, nodes: Sequence[int], drawn: Drawn, n: int) -> list[Link]:
+        """The links of these nodes, in this order, each ready for ``n`` rows."""
+        graph = self.model.graph
+        keys = keys_of(self.request.seed, graph.names)
+        steps: dict[Hashable, Step] = {}
+        links = []
+        for group, rows in graph.runs(nodes):
+            sets = self.model.sets_of(group)
+            if group.entry.share:
+                links.append(_link(graph, group, rows, keys, self._step(group, sets[0], drawn, n, steps)))
+                continue
+            step_of = {row: self._step(group, sets[row], drawn, n, steps) for row in rows}
+            for step, alike in groupby(rows, step_of.__getitem__):
+                links.append(_link(graph, group, list(alike), keys, step))
+        return links
+
+    def _step(
+        self, group: Group, parameter_set: ParameterSet, drawn: Drawn, n: int, known: dict[Hashable, Step]
+    ) -> Step:
+        """The step of a group's nodes that use this set. Sets with the very same values have one, kept in ``known``."""
+        numbers = drawn.get(parameter_set, parameter_set.numbers)
+        key = group, id(numbers)
+        if key in known:
+            return known[key]
+        scope = self.model.graph.first(group).scope
+        family = parameter_set.family_of(group.entry)
+        cases = n * len(parameter_set.members)
+        with placed(group.entry.place):
+            if numbers is None:
+                known[key] = input_step(scope, cases)
+            elif parameter_set not in drawn:
+                known[key] = step_for(Conditional(family, scope, numbers), cases, by_draw=False)
+            else:
+                family.reference_states(scope)  # typed values meet any fault in them on loading; drawn ones, here
+                numbers = numbers if self._by_draw else first_draw(numbers)
+                known[key] = step_for(Conditional(family, scope, numbers), cases, self._by_draw)
+        return known[key]
+
+    def _tables(self, drawn: Drawn, draws: int, node: Node) -> Floats:
+        """A node's tables, of shape (rows, states, draws). Where nothing is drawn, one serves all the draws."""
+        parameter_set, scope = self.model.set_of(node), node.scope
+        if parameter_set not in drawn:
+            return self.model.table(node)[..., None]
+        parents = [np.tile(column, draws) for column in every_row(scope.shape).parents]
+        cases = Cases(parents, draws * scope.rows, lead=(np.repeat(np.arange(draws), scope.rows),))
+        conditional = Conditional(parameter_set.family_of(node.entry), scope, drawn[parameter_set])
+        with placed(node.entry.place):
+            return np.moveaxis(conditional.probabilities(cases).reshape(draws, scope.rows, -1), 0, -1)
+
+
+def _link(graph: Graph, group: Group, rows: Sequence[int], keys: Words, step: Step) -> Link:
+    """The link of the nodes at these positions in a group. ``keys`` are those of all the graph's nodes."""
+    names = graph.names
+    if len(rows) == 1:  # much the most common, and spared the arrays
+        node = group.nodes[rows[0]]
+        return Link([names[node]], [[names[parent]] for parent in group.parents[rows[0]]], keys[node : node + 1], step)
+    nodes = [group.nodes[row] for row in rows]
+    parents = np.asarray(group.parents)[rows].T
+    parent_names = [[names[parent] for parent in at_position] for at_position in parents.tolist()]
+    return Link([names[node] for node in nodes], parent_names, keys[nodes], step, bool(np.isin(parents, nodes).any()))
+
+
+def _note_inputs(model: Model, inputs: Sequence[ParameterSet], forced: Collection[str]) -> None:
+    titles: dict[str, None] = {}
+    for parameter_set in inputs:
+        for group in model.shared_groups.get(parameter_set, [parameter_set.group]):
+            nodes = group.nodes if group.entry.share else parameter_set.members
+            if any(model.graph.names[node] not in forced for node in nodes):
+                titles[group.entry.title] = None
+    if titles:
+        note(f"fixed nodes without values are drawn as uniform, or standard normal: {listing(titles)}")
+
+
+def _note_cut_sticks(model: Model) -> None:
+    last_groups = {group.entry: group for group in model.graph.groups if group.entry.states.infinite}
+    for entry, group in last_groups.items():
+        stick = infinite.stick_of(entry, model.declaration.entries)
+        states = model.graph.first(group).variable.size
+        leftover = stick.leftover(group.env, states - 1)
+        tolerance = stick.number("tolerance", group.env)
         message = f"the stick of {entry.title} is cut at {states:,} states, which leaves {leftover:.2g} of the mass"
         if leftover < tolerance:
             note(message)

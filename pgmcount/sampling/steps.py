@@ -2,81 +2,92 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from pgmcount.families.base import Family, Parameters, RowFamily
+from pgmcount.families import Deterministic
+from pgmcount.families.base import Conditional, Continuous
+from pgmcount.families.rows import RowFamily
 from pgmcount.families.scope import Cases, Scope, row_index
+from pgmcount.sampling import stream
 from pgmcount.sampling.breaks import Sticks, breaks_of, search
-from pgmcount.sampling.stream import Stream
+from pgmcount.sampling.stream import Uniforms
 from pgmcount.support.arrays import Column, Floats
 
-# From the parents' cases, the node's stream and the number of the first row, into the last argument.
-Step = Callable[[Cases, Stream, int, Column], None]
+# It takes the parents' cases, the node's uniform numbers and the position of the first case among those,
+# and writes the node's column into its last argument.
+Step = Callable[[Cases, Uniforms, int, Column], None]
 
-Columns = dict[str, Column]
 _CELLS_AT_ONCE = 1 << 18
 
 
-class Link(NamedTuple):
-    """One column, and what it is made from."""
-
-    name: str
-    parents: tuple[str, ...]
-    stream: Stream
-    step: Step
-
-
-def run(links: Iterable[Link], rows: range, columns: Columns, lead: tuple[Column, ...]) -> None:
-    for name, parents, stream, step in links:
-        step(Cases([columns[parent] for parent in parents], len(rows), lead), stream, rows.start, columns[name])
-
-
-def step_for(family: Family, parameters: Parameters, scope: Scope, n: int, drawn_often: bool) -> Step:
-    """``n`` says how many cases will be drawn. With ``drawn_often`` the parameters have an axis of draws."""
-    if family.continuous:
-        return _continuous(family.generator(parameters, scope), drawn_often)
-    discrete = not any(parent.dimensions for parent in scope.parents)
-    if discrete and not drawn_often and scope.rows <= n and scope.rows * scope.node.size <= _CELLS_AT_ONCE:
-        return from_rows(Sticks(family.table(parameters, scope), n), partial(row_index, scope.shape))
+def step_for(conditional: Conditional, n: int, by_draw: bool) -> Step:
+    """The quickest way to draw ``n`` cases of a node. With ``by_draw``, its values have a leading axis of draws."""
+    family, scope, numbers = conditional
+    if isinstance(family, Continuous):
+        return _continuous(family.generator(numbers, scope), by_draw)
+    has_table = not by_draw and not any(parent.dimensions for parent in scope.parents)
+    if has_table and scope.rows <= n and scope.rows * scope.node.size <= _CELLS_AT_ONCE:
+        return from_rows(Sticks(conditional.table(), n), row_finder(scope.shape))
     if isinstance(family, RowFamily):
-        rows = family.rows(parameters, scope)
-        return from_rows(Sticks(rows, n), partial(family.row_of, parameters, scope), rows.shape[-2] * drawn_often)
-    return _case_by_case(family, parameters, scope, drawn_often)
+        rows = numbers["rows"]
+        return from_rows(Sticks(rows, n), partial(family.row_of, scope), rows.shape[-2] if by_draw else 0)
+    if isinstance(family, Deterministic):
+        return _decided(partial(family.decide, numbers, scope))
+    return _case_by_case(conditional, by_draw)
 
 
-def from_rows(sticks: Sticks, row_of: Callable[[Cases], Column], per_draw: int = 0) -> Step:
-    def step(cases: Cases, stream: Stream, start: int, out: Column) -> None:
+def row_finder(shape: Sequence[int]) -> Callable[[Cases], Column]:
+    """The function from cases to their rows in a table whose parents have these sizes."""
+    if len(shape) == 1:
+        return lambda cases: cases.parents[0]
+    return partial(row_index, shape)
+
+
+def from_rows(sticks: Sticks, row_of: Callable[[Cases], Column], rows_per_draw: int = 0) -> Step:
+    """Draw each case from the row of ``sticks`` that ``row_of`` picks.
+
+    With ``rows_per_draw``, the sticks hold that many rows for each draw of the parameters.
+    """
+
+    def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
         rows = row_of(cases)
-        sticks.draw((cases.lead[0] * per_draw + rows).astype(np.uint32) if per_draw else rows, stream, start, out)
+        if rows_per_draw:
+            rows = (cases.lead[0] * rows_per_draw + rows).astype(np.uint32)
+        sticks.draw(rows, uniforms, start, out)
 
     return step
 
 
-def _case_by_case(family: Family, parameters: Parameters, scope: Scope, drawn_often: bool) -> Step:
+def _decided(decide: Callable[[Cases], Column]) -> Step:
+    def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
+        out[:] = decide(cases._replace(lead=()))
+
+    return step
+
+
+def _case_by_case(conditional: Conditional, by_draw: bool) -> Step:
     """For families with many parents, which never build a table."""
-    most = max(1, _CELLS_AT_ONCE // scope.node.size)
+    at_once = max(1, _CELLS_AT_ONCE // conditional.scope.node.size)
 
-    def step(cases: Cases, stream: Stream, start: int, out: Column) -> None:
-        cases = cases if drawn_often else cases._replace(lead=())
-        if (states := family.decide(parameters, scope, cases)) is not None:
-            out[:] = states
-            return
-        for first in range(0, cases.n, most):
-            part = cases.part(slice(first, first + most))
-            breaks = breaks_of(family.probabilities(parameters, scope, part))
-            out[first : first + most] = search(breaks, np.arange(part.n), stream.uniform(start + first, part.n))
+    def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
+        cases = cases if by_draw else cases._replace(lead=())
+        for first in range(0, cases.n, at_once):
+            part = cases.part(slice(first, first + at_once))
+            breaks = breaks_of(conditional.probabilities(part))
+            out[first : first + at_once] = search(breaks, np.arange(part.n), uniforms.uniform(start + first, part.n))
 
     return step
 
 
-def _continuous(generate: Callable[[Cases, Floats], Floats], drawn_often: bool) -> Step:
-    def step(cases: Cases, stream: Stream, start: int, out: Column) -> None:
-        noise = stream.normal(start * out.shape[1], out.size).reshape(out.shape)
-        out[:] = generate(cases if drawn_often else cases._replace(lead=()), noise)
+def _continuous(generate: Callable[[Cases, Floats], Floats], by_draw: bool) -> Step:
+    def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
+        dimensions = out.shape[1]  # each takes a number of its own
+        noise = stream.normal(uniforms.uniform(start * dimensions, out.size)).reshape(out.shape)
+        out[:] = generate(cases if by_draw else cases._replace(lead=()), noise)
 
     return step
 
@@ -84,13 +95,15 @@ def _continuous(generate: Callable[[Cases, Floats], Floats], drawn_often: bool) 
 def input_step(scope: Scope, n: int) -> Step:
     """A fixed node without values is uniform or standard normal, whatever its parents."""
     if scope.node.dimensions:
-        return _continuous(lambda cases, noise: noise, False)
+        return _continuous(lambda cases, noise: noise, by_draw=False)
     sticks = Sticks(np.ones((1, scope.node.size)), n)
     return from_rows(sticks, lambda cases: np.zeros(cases.n, np.uint8))
 
 
 def constant_step(value: Any) -> Step:
-    def step(cases: Cases, stream: Stream, start: int, out: Column) -> None:
+    """The same state, or the same vector, in every row."""
+
+    def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
         out[:] = value
 
     return step

@@ -8,8 +8,9 @@ settles most draws, so one word usually serves eight rows.
 from __future__ import annotations
 
 import hashlib
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,16 +29,22 @@ _TOP_BYTE_SHIFT = np.uint64(LOW_BITS)
 _FLOAT_BITS = 52  # a float holds a whole number of this many bits, plus a half, exactly
 
 
-def _digest(*parts: object) -> bytes:
-    """A hash of the parts' text, in 16 bytes."""
-    text = "\0".join(map(str, parts))
+def _digest(text: str) -> bytes:
+    """A hash of 16 bytes. The parts of a name are joined by NUL."""
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
 
 
 def generator(seed: int, *parts: object) -> np.random.Generator:
     """A NumPy generator that depends on ``seed`` and on ``parts``, which name a purpose such as one entry's prior."""
-    digest = _digest(seed, "generator", *parts)
+    digest = _digest("\0".join(map(str, (seed, "generator", *parts))))
     return np.random.default_rng(int.from_bytes(digest, "little"))
+
+
+def keys_of(seed: int, names: Sequence[str], *more: object) -> Words:
+    """The two keys of the `Stream` of each of these names, with ``more`` parts after it, of shape (names, 2)."""
+    before, after = f"{seed}\0", "".join(f"\0{part}" for part in more)
+    digests = b"".join([_digest(before + name + after) for name in names])
+    return np.frombuffer(digests, "<u8").reshape(-1, 2)
 
 
 def _mix(words: Words) -> Words:
@@ -62,17 +69,29 @@ def _state(key: int, position: int) -> np.uint64:
     return np.uint64((key + position * _GAMMA) % 2**64)
 
 
+def _joined(top: NDArray[np.uint8], low_states: Words) -> Words:
+    """Uniform numbers from their top bytes, and the states that give their other bits. It overwrites those."""
+    words = _mix(low_states)
+    words >>= _UNUSED_BITS
+    words |= top.astype(np.uint64) << _TOP_BYTE_SHIFT
+    return words
+
+
+class Uniforms(Protocol):
+    """Where a draw takes its uniform numbers from. `Stream` describes the methods."""
+
+    def top(self, start: int, n: int) -> NDArray[np.uint8]: ...
+
+    def completed(self, top: NDArray[np.uint8], start: int, which: NDArray[np.intp] | None = None) -> Words: ...
+
+    def uniform(self, start: int, n: int) -> Words: ...
+
+
 class Stream(NamedTuple):
     """One uniform number for each row, of which any can be had without those before it."""
 
     top_key: int  # of the sequence that gives the top bytes
     low_key: int  # of the sequence that gives the other bits
-
-    @classmethod
-    def of(cls, seed: int, *name: object) -> Stream:
-        """The stream that belongs to a ``seed`` and a ``name``, which may have several parts."""
-        digest = _digest(seed, *name)
-        return cls(top_key=int.from_bytes(digest[:8], "little"), low_key=int.from_bytes(digest[8:], "little"))
 
     def top(self, start: int, n: int) -> NDArray[np.uint8]:
         """The top bytes of the ``n`` rows from ``start`` on, of shape (n,)."""
@@ -88,22 +107,53 @@ class Stream(NamedTuple):
         Without ``which``, the rows are the n from ``start`` on.
         """
         increments = _increments(len(top)) if which is None else which.astype(np.uint64) * np.uint64(_GAMMA)
-        words = _mix(increments + _state(self.low_key, start))
-        words >>= _UNUSED_BITS
-        words |= top.astype(np.uint64) << _TOP_BYTE_SHIFT
-        return words
+        return _joined(top, increments + _state(self.low_key, start))
 
     def uniform(self, start: int, n: int) -> Words:
         """The uniform numbers, below 2^63, of the ``n`` rows from ``start`` on, of shape (n,)."""
         return self.completed(self.top(start, n), start)
 
-    def normal(self, start: int, n: int) -> NDArray[np.float64]:
-        """Standard normal numbers for the ``n`` rows from ``start`` on, of shape (n,).
 
-        They are the quantiles of the top 52 bits, taken at the middle of their step so that none is infinite.
-        """
-        from scipy.special import ndtri
+class Prefetched:
+    """The numbers of many streams for the same few rows, made in one go and laid end to end.
 
-        steps = self.uniform(start, n) >> np.uint64(BITS - _FLOAT_BITS)
-        probabilities = (steps + 0.5) / 2.0**_FLOAT_BITS
-        return np.asarray(ndtri(probabilities))
+    Made stream by stream, a few numbers cost far more in calls than in arithmetic.
+    """
+
+    def __init__(self, keys: Words, rows: range) -> None:
+        """``keys`` come from `keys_of`."""
+        first_word, skipped = divmod(rows.start, 8)
+        word_count = (skipped + len(rows) + 7) // 8
+        top_words = _mix(keys[:, :1] + (_increments(word_count) + _state(0, first_word)))
+        top_bytes = top_words.astype("<u8", copy=False).view(np.uint8)
+        self._top = top_bytes[:, skipped : skipped + len(rows)].ravel()
+        self._rows = len(rows)
+        self._low_states = keys[:, 1] + _state(0, rows.start)  # of each stream's first row
+
+    @cached_property
+    def _all(self) -> Words:
+        return _joined(self._top, (self._low_states[:, None] + _increments(self._rows)).ravel())
+
+    def top(self, start: int, n: int) -> NDArray[np.uint8]:
+        return self._top[start : start + n]
+
+    def completed(self, top: NDArray[np.uint8], start: int, which: NDArray[np.intp] | None = None) -> Words:
+        if which is None:
+            return self.uniform(start, len(top))
+        streams, rows = np.divmod(start + which, self._rows)
+        return _joined(top, self._low_states[streams] + _increments(self._rows)[rows])
+
+    def uniform(self, start: int, n: int) -> Words:
+        return self._all[start : start + n]
+
+
+def normal(uniform: Words) -> NDArray[np.float64]:
+    """Standard normal numbers from uniform ones, in the same shape.
+
+    They are the quantiles of the top 52 bits, taken at the middle of their step so that none is infinite.
+    """
+    from scipy.special import ndtri
+
+    steps = uniform >> np.uint64(BITS - _FLOAT_BITS)
+    probabilities = (steps + 0.5) / 2.0**_FLOAT_BITS
+    return np.asarray(ndtri(probabilities))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from pgmcount.families.base import Family, Parameters, Task, Weighted
+from pgmcount.families.base import Discrete, Numbers, Task, Weighted
 from pgmcount.language.expressions import constant
 from pgmcount.priors.rows import Dirichlet
 from pgmcount.shrinking.truth import ParentPositions, Truth
@@ -22,6 +22,7 @@ class Candidate:
     ----------
     family
         Where it names parents and states, it does so by their positions among the kept parents, as `Truth.scope` does.
+        It holds its structure: the conditions of rules, or the cells of a table that may be above 0.
     kept
         The parents that stay.
     truth
@@ -30,30 +31,27 @@ class Candidate:
         Its number of free parameters.
     kl
         What it adds to the KL of the network, in nats.
-    structure
-        What the family needs besides numbers: the conditions of rules, or the cells of a table that may be above 0.
     fitted
         Its parameters, where they had to be fitted to find ``kl``.
     """
 
-    family: Family
+    family: Discrete
     kept: ParentPositions
     truth: Truth
     cost: int
     kl: float
-    structure: object = None
-    fitted: Parameters | None = None
+    fitted: Numbers | None = None
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def numbers(self) -> Numbers:
         """The best values. They are fitted on demand, since most candidates are never chosen."""
-        return self.fitted or fit_to_truth(self.family, self.truth.marginalised_to(self.kept), self.structure)
+        return self.fitted or fit_to_truth(self.family, self.truth.marginalised_to(self.kept))
 
 
-def fit_to_truth(family: Family, truth: Truth, structure: object = None) -> Parameters:
+def fit_to_truth(family: Discrete, truth: Truth) -> Numbers:
     """The parameters of ``family`` with the least KL from ``truth``, by maximum likelihood on its weighted cases."""
     needs_smoothing = not truth.is_complete and family.prior_kind == "rows"
     prior = _SLIGHT_PRIOR if needs_smoothing else None
     data = Weighted(family, truth.scope, truth.cases, truth.weights)
-    task = Task([data], truth.scope, structure, prior, tolerance=1e-8, tame=False)
-    return family.fit(task).parameters
+    task = Task([data], truth.scope, prior=prior, tolerance=1e-8, tame=False)
+    return family.fit(task).numbers

@@ -10,10 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from pgmcount.errors import listing
+from pgmcount.families.base import Conditional
 from pgmcount.families.scope import Cases
+from pgmcount.model.graph import Node
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.model.unroll import Node
-from pgmcount.network import Network
+from pgmcount.notation import notation_of
 from pgmcount.sampling.marginals import Marginals, cases_of
 from pgmcount.sampling.rows import Rows
 from pgmcount.shrinking.candidates import NEGLIGIBLE_KL, Candidate
@@ -60,7 +62,7 @@ class ChangeMeter:
     candidates would look too good.
     """
 
-    def __init__(self, original: Network, shrunk: Network, marginals: Marginals) -> None:
+    def __init__(self, original: Model, shrunk: Model, marginals: Marginals) -> None:
         self.original = original
         self.shrunk = shrunk
         self.marginals = marginals
@@ -92,10 +94,11 @@ class ChangeMeter:
         kl = sum(node_kls)
 
         dropped = _dropped_parents(nodes, candidate.kept)
+        originals = [self.original.conditional(parameter_set.owner) for parameter_set in choice.sets]
         cost_before = sum(costs[parameter_set] for parameter_set in choice.sets)
         return Change(
             nodes=tuple(node.name for node in nodes),
-            description=_describe(choice.sets, candidate, dropped),
+            description=_describe(originals, candidate, dropped),
             family=candidate.family.name,
             dropped=dropped,
             saved=cost_before - candidate.cost,
@@ -105,7 +108,7 @@ class ChangeMeter:
 
     def _measure_node(self, node: Node, kept: ParentPositions) -> tuple[float, float]:
         """What this node adds to the KL, and the largest change of one of its probabilities."""
-        truth = truth_of(node, self.original.unrolled.set_of[node], self.marginals)
+        truth = truth_of(node, self.marginals)
         before, after = self._conditionals(node, kept, truth.cases)
         largest_change = float(np.abs(before - after).max())
 
@@ -120,12 +123,9 @@ class ChangeMeter:
 
     def _conditionals(self, node: Node, kept: ParentPositions, cases: Cases) -> tuple[Floats, Floats]:
         """P(state | case) in the original and in the shrunk network, each of shape (cases, states)."""
-        family, parameters, scope = self.original.unrolled.conditional(node)
-        before = family.probabilities(parameters, scope, cases)
-
-        family, parameters, scope = self.shrunk.unrolled.conditional(self.shrunk.node(node.name))
+        before = self.original.conditional(node).probabilities(cases)
         kept_cases = Cases([cases.parents[position] for position in kept], cases.n)
-        after = family.probabilities(parameters, scope, kept_cases)
+        after = self.shrunk.conditional(self.shrunk.node(node.name)).probabilities(kept_cases)
         return before, after
 
 
@@ -145,15 +145,16 @@ def _dropped_parents(nodes: Sequence[Node], kept: ParentPositions) -> tuple[str,
     return tuple(dict.fromkeys(names))
 
 
-def _describe(sets: Sequence[ParameterSet], candidate: Candidate, dropped: Sequence[str]) -> str:
+def _describe(originals: Sequence[Conditional], candidate: Candidate, dropped: Sequence[str]) -> str:
+    """The change in words. ``originals`` has one item for each set that the candidate replaces."""
     phrases = []
-    if len(sets) > 1:
+    if len(originals) > 1:
         phrases.append("share one set")
     if dropped:
         phrases.append(f"drop {listing(dropped, 3)}")
 
-    form = candidate.family.describe(candidate.parameters)
-    form_differs = any(original.family.describe(original.parameters) != form for original in sets)
+    form = notation_of(candidate.family).describe(candidate.numbers)
+    form_differs = any(notation_of(original.family).describe(original.numbers) != form for original in originals)
     if form_differs or not phrases:
         phrases.append(f"use {form}")
     return "; ".join(phrases)

@@ -11,11 +11,10 @@ import numpy as np
 
 from pgmcount.counting.walk import sizes_of
 from pgmcount.families import Deterministic, NoisyOr, Rules, Sigmoid, StickBreaking, Table
-from pgmcount.families.base import Family
+from pgmcount.families.base import Discrete, Family
 from pgmcount.families.references import References
 from pgmcount.families.rules import Condition
 from pgmcount.families.scope import row_index
-from pgmcount.families.values import Values
 from pgmcount.shrinking.candidates import NEGLIGIBLE_KL, Candidate, fit_to_truth
 from pgmcount.shrinking.trees import DecisionTree
 from pgmcount.shrinking.truth import TINY, ParentPositions, Truth
@@ -131,7 +130,8 @@ class CandidateSearch:
                 support[:, 0] = True  # a row that cannot occur gets a single state, which costs nothing
                 support[row_index(truth.shape, truth.cases)] = is_possible
                 cost = int(support.sum()) - n_rows
-                self._offer(Candidate(self.current_family, kept, self.truth, cost, truth.least_kl, structure=support))
+                sparse_table = Table(zeros="structural", support=support)
+                self._offer(Candidate(sparse_table, kept, self.truth, cost, truth.least_kl))
 
         self._offer(Candidate(Table(), kept, self.truth, cost=(truth.n_states - 1) * n_rows, kl=truth.least_kl))
 
@@ -146,9 +146,9 @@ class CandidateSearch:
             tested_parents = set().union(*conditions)
             kept = tuple(sorted(tested_parents)) if "arcs" in self.allowed else self.all_parents
             renumbered = [_renumbered(condition, kept) for condition in conditions]
-            self._offer(Candidate(Rules(), kept, self.truth, cost, kl, structure=renumbered))
+            self._offer(Candidate(Rules(conditions=renumbered), kept, self.truth, cost, kl))
 
-    def _compact_families(self, truth: Truth) -> Iterator[Family]:
+    def _compact_families(self, truth: Truth) -> Iterator[Discrete]:
         """The allowed families whose cost grows with the sum of the parents' sizes, not with their product."""
         # On binary parents the two codings are the same.
         codings = ("linear", "dummy") if max(truth.shape) > 2 else ("dummy",)
@@ -163,27 +163,27 @@ class CandidateSearch:
         if self._may_use(NoisyOr):
             yield from _noisy_ors(truth)
 
-    def _try_fit(self, family: Family, kept: ParentPositions) -> None:
+    def _try_fit(self, family: Discrete, kept: ParentPositions) -> None:
         """Fit a compact family, unless it cannot win or would take too long."""
         truth = self.truth_on(kept)
         sizes = sizes_of((truth.n_states, 0), [(size, 0) for size in truth.shape])
-        cost = family.count(sizes, Values({}, {}))
+        cost = family.count(sizes)
         if not self._is_improvement(cost, truth.least_kl):
             return
 
         # Shared slopes are fitted through the derivatives of separate ones, so they take as long.
         untied = replace(family, slopes="separate") if isinstance(family, StickBreaking) else family
-        unknowns = untied.count(sizes, Values({}, {}))
+        unknowns = untied.count(sizes)
         if (truth.cases.n + unknowns) * unknowns**2 > _MOST_WORK:
             return
 
-        parameters = fit_to_truth(family, truth)
+        numbers = fit_to_truth(family, truth)
         is_possible = truth.weights > 0
-        probabilities = family.probabilities(parameters, truth.scope, truth.cases)[is_possible]
+        probabilities = family.probabilities(numbers, truth.scope, truth.cases)[is_possible]
         if not probabilities.all():
             return  # a possible state has got the probability 0, if only by underflow, so the KL is infinite
         kl = truth.log_likelihood - float(truth.weights[is_possible] @ np.log(probabilities))
-        self._offer(Candidate(family, kept, self.truth, cost, kl, fitted=parameters))
+        self._offer(Candidate(family, kept, self.truth, cost, kl, fitted=numbers))
 
 
 def _renumbered(condition: Condition, kept: ParentPositions) -> Condition:

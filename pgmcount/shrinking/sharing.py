@@ -97,7 +97,7 @@ def find_frontier(
 
 def _single_set(parameter_set: ParameterSet, cost: int, marginals: Marginals) -> _Cluster:
     """A cluster of one set, whose only choice is to stay as it is."""
-    node_truths = (truth_of(node, parameter_set, marginals) for node in parameter_set.nodes)
+    node_truths = (truth_of(node, marginals) for node in parameter_set.nodes)
     unchanged = Choice((parameter_set,), None)
     return _Cluster((parameter_set,), reduce(add, node_truths), Frontier.starting_at(cost, unchanged))
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from pgmcount.counting import walk
 from pgmcount.errors import PgmcountError, Problems, listing, note, quote
-from pgmcount.families import BY_NAME
 from pgmcount.language import document
 from pgmcount.language.expressions import whole
+from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.network import Network
+from pgmcount.network import Network, model_of
+from pgmcount.notation import BY_NAME
 from pgmcount.results import Result
 from pgmcount.sampling.marginals import Marginals
 from pgmcount.shrinking import rewrite
@@ -139,9 +140,10 @@ def shrink(
     if max_kl is not None and not 0 <= max_kl < math.inf:
         raise PgmcountError(f"the largest KL cannot be {max_kl}", hint="Give a finite number, 0 or more.")
     allowed = _allowed_kinds(allow)
-    _require_values(net)
+    model = model_of(net)
+    _require_values(model)
 
-    costs = walk.counts_by_set(net.unrolled)
+    costs = walk.counts_by_set(model)
     _note_special_nodes(costs)
     changeable = _changeable(costs)
     original_cost = sum(costs.values())
@@ -158,7 +160,7 @@ def shrink(
     choices = [] if fits_already else [choice for choice in frontier.choices_at(point) if choice.candidate]
     shrunk = rewrite.rewritten(net, choices)
 
-    meter = ChangeMeter(net, shrunk, marginals)
+    meter = ChangeMeter(model, model_of(shrunk), marginals)
     changes = [meter.measure(choice, costs) for choice in choices]
     changes.sort(key=lambda change: (-change.saved, change.nodes))
     result = Shrunk(
@@ -186,20 +188,20 @@ def _allowed_kinds(allow: str | Iterable[str] | None) -> set[str]:
 
     kinds = set()
     for word in words:
-        kind = BY_NAME[word].names[0] if word in BY_NAME else word
+        kind = BY_NAME[word].family_type.names[0] if word in BY_NAME else word
         if kind not in KINDS:
             raise PgmcountError(f"{quote(word)} is no kind of change", hint=f"The kinds are: {listing(KINDS)}.")
         kinds.add(kind)
     return kinds
 
 
-def _require_values(net: Network) -> None:
+def _require_values(model: Model) -> None:
     """Raise one error for all the nodes that lack their values."""
     problems = Problems()
-    for parameter_set in net.unrolled.sets:
+    for parameter_set in model.sets:
         if not parameter_set.is_input:
             with problems:
-                net.unrolled.conditional(parameter_set.owner)  # raises where there are no values
+                model.conditional(parameter_set.owner)  # raises where there are no values
     problems.raise_all()
 
 
@@ -208,7 +210,7 @@ def _note_special_nodes(costs: Mapping[ParameterSet, int]) -> None:
     continuous = []
     inputs = []
     for parameter_set, cost in costs.items():
-        title = parameter_set.owner.entry.title
+        title = parameter_set.entry.title
         if cost and not parameter_set.owner.is_discrete:
             continuous.append(title)
         if parameter_set.is_input:

@@ -12,9 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pgmcount.families.scope import Cases, Group, Numbered, Scope, Variable, cases_at, row_index
-from pgmcount.model.sets import ParameterSet
-from pgmcount.model.unroll import Node
+from pgmcount.families.scope import Cases, Numbered, Scope, Variable, cases_at, one_by_one, row_index
+from pgmcount.model.graph import Node
 from pgmcount.sampling.marginals import Marginals, cases_of
 from pgmcount.support.arrays import Floats
 
@@ -60,8 +59,8 @@ class Truth:
         """A scope that names parents and states by their positions, since the nodes of a set differ in their names."""
         node = Variable("own", Numbered(self.n_states), self.n_states)
         parents = tuple(Variable(str(position), Numbered(size), size) for position, size in enumerate(self.shape))
-        groups = tuple(Group(str(position), range(position, position + 1)) for position in range(len(parents)))
-        return Scope(node, parents, groups, "own")
+        listings = one_by_one([parent.name for parent in parents])
+        return Scope(node, parents, listings, "own")
 
     @cached_property
     def least_kl(self) -> float:
@@ -115,10 +114,10 @@ def is_wide(node: Node) -> bool:
     return node.table_cells > _TABLE_CELLS
 
 
-def truth_of(node: Node, parameter_set: ParameterSet, marginals: Marginals) -> Truth:
-    """The joint distribution of one node, whose values are those of ``parameter_set``, and its parents."""
+def truth_of(node: Node, marginals: Marginals) -> Truth:
+    """The joint distribution of one node and its parents."""
     cases, case_probabilities = _weighted_cases(node, marginals)
-    conditionals = node.entry.family.probabilities(parameter_set.parameters, node.scope, cases)
+    conditionals = marginals.model.conditional(node).probabilities(cases)
     weights = conditionals * case_probabilities[:, None]
     log_likelihood = float(max_log_likelihood(weights).sum())
     return Truth(node.scope.shape, cases, weights, log_likelihood, is_complete=not is_wide(node))

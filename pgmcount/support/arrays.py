@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ Mask = NDArray[np.bool_]
 Column = NDArray[Any]  # a value for each case: state positions of shape (n,), or floats of shape (n, dimensions)
 
 
+@lru_cache(maxsize=256)
 def narrowest(count: int) -> np.dtype[Any]:
     """The smallest unsigned type that holds 0 to ``count`` - 1."""
     return np.min_scalar_type(max(count - 1, 0))

@@ -9,6 +9,7 @@ from helpers.peers import peer
 import pgmcount
 from pgmcount import analyse
 from pgmcount.counting.method import tally
+from pgmcount.network import declaration_of
 from pgmcount.report import maths
 
 
@@ -113,7 +114,7 @@ def test_a_fault_deep_inside_a_huge_plate_is_found():
 
 
 def test_a_formula_is_checked_against_unrolling_also_where_symbols_have_values():
-    assert len(tally(example("order-r-chain")).regime.points) == 4
+    assert len(tally(declaration_of(example("order-r-chain"))).regime.points) == 4
 
 
 def test_the_levels_of_a_tree_sum_in_closed_form():

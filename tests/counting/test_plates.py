@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import pgmcount
 from pgmcount.counting.method import tally
+from pgmcount.network import declaration_of, model_of
 
 SYMBOLS = ["K", "V", "M", "N", "r"]
 LARGE = {"K": 5, "V": 7, "M": 13, "N": 6, "r": 4}
@@ -103,9 +104,9 @@ def test_counts_agree_with_unrolling(spec, points):
         expected = brute_force_figures(spec, point)
         if expected is None:
             with pytest.raises(pgmcount.PgmcountError):
-                tally(net.bind(**point))
+                tally(declaration_of(net.bind(**point)))
             continue
-        counts = tally(net.bind(**point))
+        counts = tally(declaration_of(net.bind(**point)))
         for name, number in expected.items():
             assert getattr(counts, name)().value == number, (name, point)
         assert sum(block.count.value for block in counts.blocks()) == expected["parameters"]
@@ -130,7 +131,7 @@ def test_localise_keeps_the_last_listed_parents(spec, points, r):
             continue
         expected, local = brute_force.figures(spec, point, keep=r), net.bind(**point).localise(r)
         assert local.graph().number_of_edges() == expected["arcs"], point
-        assert tally(local).parameters().value == expected["parameters"], point
+        assert tally(declaration_of(local)).parameters().value == expected["parameters"], point
 
 
 @given(plates(), points())
@@ -141,6 +142,6 @@ def test_sharing_gives_a_sound_network(spec, points):
         if before is None:
             continue
         shared = net.bind(**point).share()
-        sets = shared.unrolled.sets
-        assert tally(shared).parameters().value <= before["parameters"]
-        assert sum(block.sets.value for block in tally(shared).blocks()) == len(sets)
+        sets = model_of(shared).sets
+        assert tally(declaration_of(shared)).parameters().value <= before["parameters"]
+        assert sum(block.sets.value for block in tally(declaration_of(shared)).blocks()) == len(sets)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import pgmcount
 from pgmcount import PgmcountError, effective_dimension, limits, priors
-from pgmcount.families.base import Parameters
 from pgmcount.language import document
+from pgmcount.network import model_of
 
 KINDS = [
     {},
@@ -57,53 +57,90 @@ def random_model(rng):
     return network(**nodes)
 
 
-def enumerated(net, seed):
-    """The Jacobian of the whole observed joint, in floats, with the set of each of its columns.
-
-    The directions are differences between draws from the prior, so no family's rational form is used.
-    """
-    names, sets = list(net.graph()), net.unrolled.sets
-    hidden = tuple(n for n, name in enumerate(names) if net.graph().nodes[name]["hidden"])
-    rng = np.random.default_rng(seed)
-
-    def drawn(one):
+def drawn(parameter_set, rng):
+    """Values from the prior. Rows come from one that keeps them away from 0, where floats would be too coarse."""
+    family = parameter_set.family
+    prior, _ = parameter_set.prior
+    if family.prior_kind == "rows":
         prior = priors.read(document.from_python({"dirichlet": 3}), ())
-        prior = prior if one.family.prior_kind == "rows" else one.prior[0]
-        return one.family.draw(one.parameters.structure, one.owner.scope, prior, {}, (), rng)
+    return family.draw(parameter_set.owner.scope, prior, {}, (), rng)
 
-    def observed(values):
-        operands = []
-        for node, one in net.unrolled.set_of.items():
-            parameters = Parameters(values[one], one.parameters.structure) if one in values else one.parameters
-            table = node.entry.family.table(parameters, node.scope).reshape(*node.scope.shape, -1)
-            operands += [table, [names.index(n.name) for n in (*node.parents, node)]]
-        return np.einsum(*operands, list(range(len(names)))).sum(hidden).ravel()
 
-    point = {one: drawn(one) for one in sets if not one.fixed and one.family.prior_kind}
-    columns = {}
-    for one, at in point.items():
-        span = np.array([np.concatenate([(v - at[k]).ravel() for k, v in drawn(one).items()]) for _ in range(80)])
-        _, sizes, directions = np.linalg.svd(span, full_matrices=False)
-        for n, direction in enumerate(directions[sizes > 1e-9]):
-            pieces = np.split(direction, np.cumsum([v.size for v in at.values()])[:-1])
-            steps = {k: piece.reshape(v.shape) * (v != 0) for (k, v), piece in zip(at.items(), pieces, strict=True)}
-            moved = {h: observed({**point, one: {k: at[k] + h * 3e-4 * steps[k] for k in at}}) for h in (-2, -1, 1, 2)}
-            columns[one, n] = (8 * (moved[1] - moved[-1]) - moved[2] + moved[-2]) / 36e-4
-    return list(columns), np.array(list(columns.values())).reshape(len(columns), len(observed(point))).T
+def observed_joint(model, values):
+    """The probability of each joint state of the observed nodes. A set that is not in ``values`` has its own."""
+    operands = []
+    for node in model.nodes.values():
+        parameter_set = model.set_of(node)
+        numbers = values.get(parameter_set, parameter_set.numbers)
+        table = parameter_set.family_of(node.entry).table(numbers, node.scope)
+        axes = [member.number for member in (*node.parents, node)]
+        operands += [table.reshape(*node.scope.shape, -1), axes]
+    observed_axes = [node.number for node in model.nodes.values() if not model.is_hidden(node)]
+    return np.ravel(np.einsum(*operands, observed_axes))
+
+
+def flattened(numbers):
+    return np.concatenate([array.ravel() for array in numbers.values()])
+
+
+def directions_from(start, parameter_set, rng):
+    """A basis of the ways in which a set's values can move: the span of the differences between draws."""
+    differences = [flattened(drawn(parameter_set, rng)) - flattened(start) for _ in range(80)]
+    _, singular_values, basis = np.linalg.svd(differences, full_matrices=False)
+    ends = np.cumsum([array.size for array in start.values()])
+    for vector in basis[singular_values > 1e-9]:
+        direction = {}
+        for (key, array), piece in zip(start.items(), np.split(vector, ends[:-1]), strict=True):
+            direction[key] = piece.reshape(array.shape) * (array != 0)  # structural zeros stay exact
+        yield direction
+
+
+def slope(model, point, parameter_set, direction, step=3e-4):
+    """The derivative of the observed joint along a direction, by the five-point stencil."""
+
+    def joint_at(distance):
+        moved = {key: array + distance * direction[key] for key, array in point[parameter_set].items()}
+        return observed_joint(model, {**point, parameter_set: moved})
+
+    near = joint_at(step) - joint_at(-step)
+    far = joint_at(2 * step) - joint_at(-2 * step)
+    return (8 * near - far) / (12 * step)
+
+
+def enumerated(net, seed):
+    """The set behind each column, and the Jacobian of the whole observed joint, in floats.
+
+    It uses neither a family's rational form nor its count.
+    """
+    model = model_of(net)
+    rng = np.random.default_rng(seed)
+    point = {}
+    for parameter_set in model.sets:
+        if parameter_set.family.prior_kind and not parameter_set.fixed:
+            point[parameter_set] = drawn(parameter_set, rng)
+
+    column_sets = []
+    columns = []
+    for parameter_set, start in point.items():
+        for direction in directions_from(start, parameter_set, rng):
+            column_sets.append(parameter_set)
+            columns.append(slope(model, point, parameter_set, direction))
+    n_states = len(observed_joint(model, point))
+    return column_sets, np.reshape(columns, (len(columns), n_states)).T
 
 
 @settings(max_examples=2 * settings().max_examples)
 @given(st.integers(0, 10**6))
 def test_the_rank_is_that_of_the_enumerated_jacobian(seed):
     net = random_model(np.random.default_rng(seed))
-    columns, jacobian = enumerated(net, seed)
+    column_sets, jacobian = enumerated(net, seed)
     _, sizes, directions = np.linalg.svd(jacobian)
     assume(not ((sizes > 1e-11) & (sizes < 1e-7)).any())  # where floats cannot tell
     result, rank = effective_dimension(net), int((sizes > 1e-9).sum())
-    assert (result.parameters, result.dimension) == (len(columns), rank)
+    assert (result.parameters, result.dimension) == (len(column_sets), rank)
     shares = np.abs(directions[rank:]).max(0, initial=0)
-    open_ = {node.name for (one, _), share in zip(columns, shares, strict=True) if share > 1e-5 for node in one.nodes}
-    assert set(result.unidentified) == open_
+    undetermined = itertools.compress(column_sets, shares > 1e-5)
+    assert set(result.unidentified) == {node.name for parameter_set in undetermined for node in parameter_set.nodes}
 
 
 def test_two_items_follow_the_known_formula():

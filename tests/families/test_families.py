@@ -7,32 +7,6 @@ from helpers.cases import blank, each_discrete_family, each_family, filled
 
 import pgmcount
 from pgmcount import PgmcountError, analyse, sample
-from pgmcount.families.base import Parameters
-
-
-def free_directions(family, array):
-    """Every way to move one array of values. Rows of probabilities keep their sum."""
-    for index in np.ndindex(array.shape):
-        step = np.zeros(array.shape)
-        step[index] = 1e-6
-        if family.prior_kind == "rows":
-            step[(*index[:-1], 0)] -= 1e-6
-        yield step
-
-
-@each_discrete_family
-def test_the_count_is_the_rank_of_the_map_from_values_to_the_table(keys):
-    net = filled(keys)
-    family, parameters, scope = net.unrolled.conditional(net.node("y"))
-
-    def table(key, step):
-        return family.table(
-            Parameters({**parameters.numbers, key: parameters[key] + step}, parameters.structure), scope
-        )
-
-    steps = [(key, step) for key, array in parameters.numbers.items() for step in free_directions(family, array)]
-    slopes = [(table(key, step) - table(key, -step)).ravel() / 2e-6 for key, step in steps]
-    assert analyse(blank(keys)).blocks[-1].count.value == (np.linalg.matrix_rank(slopes, 1e-7) if slopes else 0)
 
 
 @each_discrete_family

@@ -96,6 +96,31 @@ def test_gaussians_agree_with_scipy():
     assert np.allclose([values["means"][0], values["covariances"][0, 0]], [2, (3 + 2 + 4) / 5])
 
 
+@pytest.mark.parametrize("y", [[[4.0, -1.0]] * 3, [[4.0, -1.0]], [[1.0, 2.0], [2.0, 4.0], [3.0, 6.0]]])
+def test_a_gaussian_with_a_prior_fits_data_that_do_not_vary(y):
+    y = np.array(y)
+    data = frame(**{"y.1": y[:, 0], "y.2": y[:, 1]})
+    node = {"family": "gaussian", "dimensions": 2}
+    with pytest.raises(PgmcountError, match="Give it a prior"):
+        fit(network(y=node), data)
+
+    mean, strength, df, scale = 1, 2, 5, 3
+    prior = {"normal-inverse-wishart": {"mean": mean, "strength": strength, "df": df, "scale": scale}}
+    with pytest.warns(pgmcount.PgmcountWarning, match="y do not vary.*estimate under the prior"):
+        fitted = fit(network(y={**node, "prior": prior}), data)
+
+    n, offset, residuals = len(y), y.mean(0) - mean, y - y.mean(0)
+    posterior_mean = (strength * mean + y.sum(0)) / (strength + n)
+    scatter = scale * np.eye(2) + residuals.T @ residuals + strength * n / (strength + n) * np.outer(offset, offset)
+    posterior_covariance = scatter / (df + n - 2 - 1)
+    values = fitted.network.values("y")
+    assert np.allclose(values["means"], posterior_mean)
+    assert np.allclose(values["covariances"], posterior_covariance)
+    expected = stats.multivariate_normal(posterior_mean, posterior_covariance).logpdf(y).sum()
+    assert math.isclose(fitted.log_likelihood, expected)
+    assert fitted.separated == fitted.with_prior == ("y",)
+
+
 def test_priors_give_posterior_means_and_leave_the_scores():
     data = frame(z=[0, 0, 1])
     for prior, expected in (

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import pgmcount
 from pgmcount.errors import Source
 from pgmcount.formats.builder import Builder
+from pgmcount.network import checked
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples").rglob("*.yaml"))
@@ -60,7 +61,7 @@ def awkward_networks(draw, fewest_states=1):
         builder.declare(name, draw(st.lists(NAMES, min_size=fewest_states, max_size=3, unique=True)), None)
         draft = builder.connect(name, [names[p] for p in rng.permutation(n)[: rng.integers(1, 4)]], None)
         draft.set_flat(rng.dirichlet(np.ones(draft.variable.size), draft.scope.rows).ravel(), None)
-    return builder.network().checked()
+    return checked(builder.declaration())
 
 
 def assert_same_tables(actual, expected, tolerance=1e-15):

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import pgmcount
-from pgmcount.families import FAMILIES
+from pgmcount.notation import NOTATIONS
 
 # What a family cannot do without, or has no list of choices for.
 EXTRAS = {
@@ -15,12 +15,13 @@ EXTRAS = {
 
 
 def _variants():
-    for family in FAMILIES:
-        choices = {key: option.choices for key, option in family.options.items() if option.choices}
+    for notation in NOTATIONS:
+        family = notation.family_type
+        choices = {key: option.choices for key, option in notation.options.items() if option.choices}
         for extra in EXTRAS.get(family.names[0], [{}]):
             for chosen in itertools.product(*choices.values()):
                 keys = {"family": family.names[0], **dict(zip(choices, chosen, strict=True)), **extra}
-                yield family, keys
+                yield notation, keys
 
 
 def title_of(keys):
@@ -33,7 +34,7 @@ def _each(variants):
 
 VARIANTS = [keys for _, keys in _variants()]
 each_family = _each(VARIANTS)
-each_discrete_family = _each([keys for family, keys in _variants() if not family.continuous])
+each_discrete_family = _each([keys for notation, keys in _variants() if not notation.family_type.continuous])
 
 
 def blank(keys, states=4):

@@ -54,3 +54,11 @@ def test_a_set_stands_only_in_the_plates_of_its_label():
     net = pgmcount.from_dict({"nodes": {"a[s,p]": {"for": "s = 1..3, p = 1..4", "states": 2, "share": "q[p]"}}})
     graph, names = parsed(net, parameters=True)
     assert [[names[n] for n in plate] for plate in graph.subgraphs()] == [["a[s,p]"], ["q[p]"]]
+
+
+@pytest.mark.parametrize("unrolled", [False, True])
+def test_drawn_values_take_the_place_of_the_default_prior(unrolled):
+    net = example("chain").bind(K=2, M=3)
+    drawn = pgmcount.sample(net, 1, seed=0).network
+    assert "dirichlet" in pgmcount.draw(net, unrolled=unrolled, parameters=True).dot
+    assert "dirichlet" not in pgmcount.draw(drawn, unrolled=unrolled, parameters=True).dot

@@ -11,6 +11,7 @@ from helpers import network
 
 import pgmcount
 from pgmcount import report
+from pgmcount.report.tex_characters import escape
 
 HOSTILE = ["[bold red]x[/]!", "\x1b[2J", "<script>a</script>", '"]; x -> y [', "\\N\\input{a}%", "$a$ & `b` |", "&lt;"]
 
@@ -60,3 +61,8 @@ def test_in_csv_and_back(run, tmp_path):
         assert set(cells) == {"'" * (n < guarded) + state for n, state in enumerate(states)}
         (tmp_path / "a.csv").write_text(done.stdout)
         assert np.allclose(pgmcount.fit(net, tmp_path / "a.csv").network.table("=A1"), expected)
+
+
+@pytest.mark.parametrize(("name", "latex"), [("a-{}b", r"a-\{\}b"), ("a---b", "a-{}-{}-b"), ("--{}", r"-{}-\{\}")])
+def test_latex_keeps_hyphens_apart_and_braces_visible(name, latex):
+    assert escape(name) == latex

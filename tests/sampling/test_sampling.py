@@ -31,7 +31,9 @@ def uniform(seed, name, row):
 def test_the_stream_is_the_documented_one():
     assert splitmix(0x9E3779B97F4A7C15) == 0xE220A8397B1DCDAF  # SplitMix64's first output for the seed 0
     for start in (0, 5, 10**12 + 3):
-        assert stream.Stream.of(7, "é").uniform(start, 20).tolist() == [uniform(7, "é", start + n) for n in range(20)]
+        assert stream.Stream(*stream.keys_of(7, ["é"])[0].tolist()).uniform(start, 20).tolist() == [
+            uniform(7, "é", start + n) for n in range(20)
+        ]
 
 
 def test_a_seed_fixes_the_rows_for_good():
@@ -45,7 +47,10 @@ def test_the_guide_and_the_search_give_the_same_states(size, count, seed):
     rng = np.random.default_rng(seed)
     table = rng.dirichlet(np.full(size, 0.3), count) * (rng.random((count, size)) < 0.7)
     table[np.arange(count), rng.integers(size, size=count)] += 0.25
-    rows, source = rng.integers(count, size=3000).astype(np.uint8), stream.Stream.of(seed, "x")
+    rows, source = (
+        rng.integers(count, size=3000).astype(np.uint8),
+        stream.Stream(*stream.keys_of(seed, ["x"])[0].tolist()),
+    )
     expected = (breaks.breaks_of(table)[rows] <= source.uniform(11, 3000)[:, None]).sum(1)
     for n in (1, 10**9):
         out = np.empty(3000, np.uint8)

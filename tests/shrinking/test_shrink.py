@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import pgmcount
 from pgmcount import PgmcountError, shrink
+from pgmcount.inference import factors
 from pgmcount.sampling import marginals
 from pgmcount.shrinking import truth
 
@@ -84,6 +85,23 @@ def test_sharing_and_fixed_nodes_are_respected(tmp_path):
         assert result.network.table("u").tolist() == [0.3, 0.7]
 
 
+@pytest.mark.parametrize("origin", ["sample", "fit", "file"])
+@pytest.mark.parametrize("share", [True, False, "s[i%2]"])
+def test_values_that_are_given_set_by_set_are_shrunk(origin, share, tmp_path):
+    blank = network({"M": 4}, **{"x[i]": plate(3, "x[i-1]", share=share), "y[i]": plate(2, "x[i]")})
+    rows = pgmcount.sample(blank, 2000, seed=0)
+    net = rows.network if origin == "sample" else pgmcount.fit(blank, rows).network
+    if origin == "file":
+        pgmcount.save(net, tmp_path / "fitted.yaml")
+        assert "sets:" in (tmp_path / "fitted.yaml").read_text()
+        net = pgmcount.load(tmp_path / "fitted.yaml")
+    for budget in (count(net) - 1, count(net) // 2):
+        result = shrink(net, budget)
+        assert result.parameters <= budget
+        assert math.isclose(kl(net, result.network), result.kl, abs_tol=1e-9)
+        assert_honest(net, result, tmp_path)
+
+
 def test_equal_tables_are_shared_for_nothing():
     copy = plate(2, "a", "i = 1..4", table=[[0.9, 0.1], [0.2, 0.8]], share=False)
     net = network(a={"states": 2, "table": [0.5, 0.5]}, **{"x[i]": copy})
@@ -93,7 +111,7 @@ def test_equal_tables_are_shared_for_nothing():
 
 @pytest.mark.parametrize("wide", [False, True])
 def test_sampled_marginals_come_with_their_error(monkeypatch, wide):
-    monkeypatch.setattr(marginals.factors, "plan_for", lambda *arguments: None)
+    monkeypatch.setattr(factors, "plan_for", lambda *arguments: None)
     monkeypatch.setattr(marginals, "_SAMPLED_ROWS", 3000)
     monkeypatch.setattr(truth, "_TABLE_CELLS", 4 if wide else 100)
     net = example("diagnosis")

@@ -50,7 +50,7 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         nodes = ", ".join(_nodes_text(part.entry, nest) for nest in shown_nests)
         parents = [str(parent) for parent in part.parents]
         may_have_nodes = nests_at_given_values is None or len(nests_at_given_values) > 0
-        yield Block.of(part.entry, nodes, parents, counts, _occupied=may_have_nodes)
+        yield Block.of(part.entry, nodes, parents, counts, occupied=may_have_nodes)
 
 
 def _occupied_nests(part: Part, env: Env) -> list[LoopNest] | None:

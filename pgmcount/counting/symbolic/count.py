@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import sympy
 
 from pgmcount import limits
-from pgmcount.counting.count import Count
+from pgmcount.counting.count import TOO_MANY_DIGITS, Count
 from pgmcount.counting.symbolic import numeric, validity
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, Substitution, has_index, substitute
 from pgmcount.counting.symbolic.arrangement import arrange
@@ -74,6 +74,10 @@ class SymbolicCount(Count):
         """Return the count that is the sum of ``terms`` under ``regime``, with no grouping by entry."""
         return cls([(None, term) for term in terms], regime)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached amount: a rounded one belongs to our own mpmath context, which cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_amount"}
+
     @property
     def _varies_along_plate(self) -> bool:
         """Whether this is the count of one set and has an index, as K**i does. It has a formula then, but no value."""
@@ -106,14 +110,14 @@ class SymbolicCount(Count):
         except (MissingValue, numeric.TooLong):
             return None
 
-    @property
+    @cached_property
     def value(self) -> int | None:
         amount = self._amount
-        if numeric.is_exact(amount) and amount < 10**limits.DIGITS:
+        if numeric.is_exact(amount) and amount < TOO_MANY_DIGITS:
             return int(amount)
         return None
 
-    @property
+    @cached_property
     def log10(self) -> float | None:
         if self._amount is None or self._amount <= 0:
             return None
@@ -219,7 +223,7 @@ class SymbolicCount(Count):
 
     # What reports ask of a count; `Count` describes these.
 
-    @property
+    @cached_property
     def _terms(self) -> list[Any]:
         if self.formula is None or not self.formula.free_symbols:
             return []

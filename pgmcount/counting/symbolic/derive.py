@@ -29,9 +29,10 @@ from pgmcount.counting.symbolic.regions import partition
 from pgmcount.counting.symbolic.terms import Term
 from pgmcount.counting.symbolic.validity import choose_large_sizes
 from pgmcount.counting.tally import Block, Tally
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
-from pgmcount.network import Network
+from pgmcount.language.expressions import Env
 
 
 class Derived(Tally):
@@ -39,7 +40,7 @@ class Derived(Tally):
 
     Parameters
     ----------
-    net
+    declaration
         The network. Its symbols need not have values.
 
     Attributes
@@ -57,27 +58,27 @@ class Derived(Tally):
         If the network is faulty at the values of its symbols.
     """
 
-    def __init__(self, net: Network) -> None:
-        self._entries = net.entries
-        arrays = Arrays(Lookup(net.entries))
-        with time_limit(len(net.entries)):
-            decomposition = decompose(net.entries, arrays, net.env)
+    def __init__(self, declaration: Declaration) -> None:
+        self._entries = declaration.entries
+        arrays = Arrays(Lookup(declaration.entries))
+        with time_limit(len(declaration.entries)):
+            decomposition = decompose(declaration.entries, arrays, declaration.env)
 
             self._faults, self.finds_all_faults = find_faults(_entries_that_may_be_faulty(decomposition), arrays)
-            raise_if_faulty(self._faults, net.env)
+            raise_if_faulty(self._faults, declaration.env)
             fault_regions = [fault.guards for fault in self._faults]
 
-            large_sizes = choose_large_sizes(net, _all_guards(decomposition, fault_regions), fault_regions)
+            large_sizes = choose_large_sizes(declaration, _all_guards(decomposition, fault_regions), fault_regions)
             self._parts: list[Part] = []
             for parts in decomposition.parts_by_entry.values():
                 self._parts.extend(in_plate_order(parts, large_sizes))
 
             terms = [term for _, term in self._parameter_terms()]
-            only_single_nodes = len(decomposition.single_entries) == len(net.entries)
-            checked_sizes = check_against_unrolling(net, terms, only_single_nodes)
+            only_single_nodes = len(decomposition.single_entries) == len(declaration.entries)
+            checked_sizes = check_against_unrolling(declaration, terms, only_single_nodes)
         self.regime = Regime(
-            env=net.env,
-            symbol_names=net.whole_symbols,
+            env=declaration.env,
+            symbol_names=declaration.whole_symbols,
             large_sizes=large_sizes,
             fault_regions=fault_regions,
             equations=decomposition.equations,
@@ -88,10 +89,10 @@ class Derived(Tally):
         """Return the number of free parameters."""
         return SymbolicCount(self._parameter_terms(), self.regime)
 
-    def parameters_at(self, bound: Network) -> Count:
-        """Return the number of free parameters of ``bound``, the same network with other values for its symbols."""
-        raise_if_faulty(self._faults, bound.env)
-        return SymbolicCount(self._parameter_terms(), replace(self.regime, env=bound.env))
+    def parameters_at(self, env: Env) -> Count:
+        """Return the number of free parameters where the symbols have the values in ``env``."""
+        raise_if_faulty(self._faults, env)
+        return SymbolicCount(self._parameter_terms(), replace(self.regime, env=env))
 
     def nodes(self) -> Count:
         """Return the number of nodes."""

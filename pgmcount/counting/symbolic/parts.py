@@ -15,18 +15,16 @@ from functools import cache, lru_cache
 
 import sympy
 
-from pgmcount.counting import walk
 from pgmcount.counting.symbolic import numeric, sharing
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, power
 from pgmcount.counting.symbolic.arrays import Arrays, NodeSize, indices_of, size_of
 from pgmcount.counting.symbolic.cells import Cell, ClippedReference, cells_of
 from pgmcount.counting.symbolic.loops import ONCE, LoopNest, loop_nests
 from pgmcount.counting.symbolic.terms import Term
-from pgmcount.counting.tally import owners
+from pgmcount.counting.tally import label_owners
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.families.base import Family, Sizes
-from pgmcount.families.values import Values
 from pgmcount.language.expressions import Env
 
 
@@ -78,7 +76,7 @@ def _single_nodes(entries: Sequence[Entry], lookup: Lookup) -> dict[Entry, list[
     candidates = {}
     labels_with_regions = set()
     for entry in entries:
-        parents = _single_parents(entry, lookup)
+        parents = lookup.single_parents(entry)
         if parents is not None and not entry.plate and not _has_symbolic_subscript(entry):
             candidates[entry] = parents
         elif entry.share:
@@ -90,17 +88,6 @@ def _single_nodes(entries: Sequence[Entry], lookup: Lookup) -> dict[Entry, list[
         for entry, parents in candidates.items()
         if not entry.share or entry.share.key not in labels_with_regions
     }
-
-
-def _single_parents(entry: Entry, lookup: Lookup) -> list[Entry] | None:
-    """The entry's parents, or None unless each of its references always names one single node."""
-    parents = []
-    for reference in entry.parents:
-        parent = None if reference.needs else lookup.single(reference)
-        if parent is None:
-            return None
-        parents.append(parent)
-    return parents
 
 
 def _has_symbolic_subscript(entry: Entry) -> bool:
@@ -116,13 +103,13 @@ def _add_single_nodes(decomposition: Decomposition, parents_of: dict[Entry, list
     for entry, parents in parents_of.items():
         sizes[entry] = _sizes_of_single(cached_size_of(entry), tuple(map(cached_size_of, parents)))
 
-    owner_of_label = owners(list(parents_of))
+    owner_of_label = label_owners(parents_of)
     for entry in parents_of:
         owner = owner_of_label[entry.share] if entry.share else entry
         if sizes[entry] != sizes[owner]:
             decomposition.equations += sharing.size_equations([sizes[owner], sizes[entry]])
         if owner.family.counts_values or owner.fixed:
-            count = sympy.S(walk.count_of(owner, sizes[entry], env))
+            count = sympy.S(owner.count(sizes[entry], env))
         else:
             count = cached_count(owner.family, sizes[entry])
 
@@ -153,7 +140,7 @@ def _sizes_of_single(node: NodeSize, parents: tuple[NodeSize, ...]) -> Sizes:
 
 
 def _count_without_values(family: Family, sizes: Sizes) -> Formula:
-    return sympy.S(family.count(sizes, Values({}, {})))
+    return sympy.S(family.count(sizes))
 
 
 def _add_unshared_entry(decomposition: Decomposition, entry: Entry, arrays: Arrays, env: Env) -> None:
@@ -192,7 +179,7 @@ def _part_of_cell(cell: Cell, env: Env) -> Part:
     return Part(
         entry,
         parents=[clipped for clipped in cell.parents if clipped.runs],
-        count_per_set=sympy.S(walk.count_of(entry, cell.sizes, env)),
+        count_per_set=sympy.S(entry.count(cell.sizes, env)),
         parent_count=cell.parent_count,
         node_nests=tuple(loop_nests(indices_of(entry), cell.guards)),
     )

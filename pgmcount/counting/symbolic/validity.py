@@ -21,9 +21,9 @@ from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
 from pgmcount.counting.symbolic.guards import Guard, Guards, all_hold, at_least
 from pgmcount.counting.symbolic.masks import is_zero
 from pgmcount.counting.symbolic.regions import partition
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.trials import ranked_symbols, trials
 from pgmcount.language.expressions import Env, Setting
-from pgmcount.model.validate import ranked_symbols, trials
-from pgmcount.network import Network
 
 _MAX_WIDENING_STEPS = 12
 _MAX_ORDERS_TRIED = 720  # all the orders of six symbols
@@ -53,19 +53,19 @@ class _Claim(NamedTuple):
         return True
 
 
-def choose_large_sizes(net: Network, guards: Sequence[Guard], fault_regions: Sequence[Guards]) -> Env:
-    """Return values for the symbols of ``net`` that stand for the general case.
+def choose_large_sizes(declaration: Declaration, guards: Sequence[Guard], fault_regions: Sequence[Guards]) -> Env:
+    """Return values for the symbols of ``declaration`` that stand for the general case.
 
     They lie outside all ``fault_regions``. If possible, they are far apart, far above every constant in ``guards``,
     and make plates longer than windows. Raises NoClosedForm if the network is faulty at all the values tried.
     """
-    for env in _candidate_sizes(net, guards):
+    for env in _candidate_sizes(declaration, guards):
         if not any(all_hold(region, env) for region in fault_regions):
             return env
     raise NoClosedForm
 
 
-def _candidate_sizes(net: Network, guards: Sequence[Guard]) -> Iterator[Env]:
+def _candidate_sizes(declaration: Declaration, guards: Sequence[Guard]) -> Iterator[Env]:
     """Values for the symbols, the most general first."""
     # With symbols this large and this far apart, the largest symbol in a guard decides whether it holds.
     largest_coefficient, largest_constant = 8, 0
@@ -76,14 +76,14 @@ def _candidate_sizes(net: Network, guards: Sequence[Guard]) -> Iterator[Env]:
     ratio = 4 * largest_coefficient
     base = ratio * (1 + largest_constant)
 
-    ordinary = next(trials(net, {}))
-    defaults: dict[str, Setting] = {name: value for name, value in ordinary.items() if name in net.list_symbols}
-    for name in net.whole_symbols:
+    ordinary = next(trials(declaration, {}))
+    defaults: dict[str, Setting] = {name: value for name, value in ordinary.items() if name in declaration.list_symbols}
+    for name in declaration.whole_symbols:
         defaults.setdefault(name, base)
 
     # Every symbol in a scale of its own, starting with the order that puts widths below lengths.
-    lengths, widths = ranked_symbols(net)
-    ascending = [name for name in (*widths, *reversed(lengths)) if name not in net.list_symbols]
+    lengths, widths = ranked_symbols(declaration)
+    ascending = [name for name in (*widths, *reversed(lengths)) if name not in declaration.list_symbols]
     for order in islice(permutations(ascending), _MAX_ORDERS_TRIED):
         yield defaults | {name: base * ratio**rank + 1 for rank, name in enumerate(order)}
 
@@ -92,8 +92,8 @@ def _candidate_sizes(net: Network, guards: Sequence[Guard]) -> Iterator[Env]:
         yield defaults | {name: base * ratio if name in lengths else width for name in ascending}
 
     # Small values, and last the network's own.
-    yield from trials(net, {})
-    yield {**defaults, **net.env}
+    yield from trials(declaration, {})
+    yield {**defaults, **declaration.env}
 
 
 def valid_region(sums: tuple[GuardedSum, ...], fault_regions: Sequence[Guards], env: Env) -> Guards:

@@ -13,7 +13,7 @@ from pgmcount.errors import Source, optional
 from pgmcount.formats.agrum import compact
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.export import Export, Target
-from pgmcount.network import Network
+from pgmcount.network import Network, checked
 
 _BYTES_PER_CELL = 8
 
@@ -60,7 +60,7 @@ def from_pyagrum(bn: Any) -> Network:
             draft.set_flat(np.moveaxis(node_first, 0, -1).ravel(), place=None)
         else:
             compact.read_values(draft, tensor)
-    return builder.network().checked()
+    return checked(builder.declaration())
 
 
 def to_pyagrum(net: Network) -> Any:

@@ -16,14 +16,14 @@ import numpy as np
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, note, optional
 from pgmcount.families import Deterministic, NoisyOr, Sigmoid
-from pgmcount.families.base import Family, Parameters
+from pgmcount.families.base import Discrete, Numbers
 from pgmcount.families.deterministic import FUNCTIONS
 from pgmcount.families.references import References
 from pgmcount.families.scope import Cases, Scope, every_row
-from pgmcount.families.values import Values
 from pgmcount.formats.builder import unsupported
 from pgmcount.formats.draft import Draft
-from pgmcount.language import document
+from pgmcount.notation import notation_of
+from pgmcount.notation.values import Values
 from pgmcount.support.arrays import Floats
 
 _PROBES = 4096  # a table with more rows than this is compared at a sample of them
@@ -37,8 +37,8 @@ def read_values(draft: Draft, tensor: Any) -> None:
     probes = every_row(scope.shape) if is_small else _sample_of_cases(scope.shape)
     probed_rows = _rows(tensor, scope, probes)
     with np.errstate(all="ignore"):  # a wrong candidate may divide by zero
-        for family, parameters in _candidates(tensor, scope):
-            if _adopt_if_equal(draft, family, parameters, probes, probed_rows):
+        for family, numbers in _candidates(tensor, scope):
+            if _adopt_if_equal(draft, family, numbers, probes, probed_rows):
                 return
 
     if scope.rows * scope.node.size > limits.CELLS // 10:
@@ -52,28 +52,29 @@ def read_values(draft: Draft, tensor: Any) -> None:
         draft.set_flat(table.ravel(), place=None)
 
 
-def _adopt_if_equal(draft: Draft, family: Family, parameters: Parameters, probes: Cases, probed_rows: Floats) -> bool:
+def _adopt_if_equal(draft: Draft, family: Discrete, numbers: Numbers, probes: Cases, probed_rows: Floats) -> bool:
     """Give the draft this family and these values if they yield the probed rows. Returns whether they do."""
     scope = draft.scope
     try:
         # Write the values as a file would have them and read them back, so that they pass a file's checks.
-        _, declared = family.declare(parameters, scope)
-        values = {key: document.from_python(value) for key, value in declared.items()}
-        checked_parameters = family.read(Values(values, {}), scope)
-        rows = family.probabilities(checked_parameters, scope, probes)
+        notation = notation_of(family)
+        _, values = notation.declare(numbers, scope)
+        checked_numbers = notation.read(Values(values, {}), scope).numbers
+        assert checked_numbers is not None
+        rows = family.probabilities(checked_numbers, scope, probes)
         if not np.allclose(rows, probed_rows, rtol=1e-7, atol=1e-12):
             return False
         draft.family = replace(family, reference=family.reference.unusual(scope))
     except PgmcountError:
         return False
-    draft.values = values
+    draft.values = dict(values)
     return True
 
 
-def _candidates(tensor: Any, scope: Scope) -> Iterator[tuple[Family, Parameters]]:
+def _candidates(tensor: Any, scope: Scope) -> Iterator[tuple[Discrete, Numbers]]:
     """The families that the tensor may be of, each with the values that it would then have."""
     for function in FUNCTIONS:
-        yield Deterministic(_references(scope, _FIRST), function), Parameters({})
+        yield Deterministic(_references(scope, _FIRST), function), {}
     is_aggregator = tensor.memoryFootprint() == 0  # it holds no numbers
     if scope.node.size == 2 and not is_aggregator:
         yield _as_noisy_or(tensor, scope, _FIRST)
@@ -85,7 +86,7 @@ def _references(scope: Scope, position: int) -> References:
     return References(tuple((variable.name, variable.states[position]) for variable in (scope.node, *scope.parents)))
 
 
-def _as_noisy_or(tensor: Any, scope: Scope, reference: int) -> tuple[Family, Parameters]:
+def _as_noisy_or(tensor: Any, scope: Scope, reference: int) -> tuple[Discrete, Numbers]:
     """The noisy-OR in which the node and all its parents have their reference state at this position."""
     base = [0 if reference == _FIRST else size - 1 for size in scope.shape]
     # The chance that the node stays in its reference state: under each single cause, and last under none.
@@ -95,10 +96,10 @@ def _as_noisy_or(tensor: Any, scope: Scope, reference: int) -> tuple[Family, Par
     if not has_leak:
         stays = stays[:-1]
     causes = np.clip(np.column_stack([stays, 1 - stays]), 0, 1)
-    return NoisyOr(_references(scope, reference), has_leak), Parameters({"causes": causes})
+    return NoisyOr(_references(scope, reference), has_leak), {"causes": causes}
 
 
-def _as_sigmoids(tensor: Any, scope: Scope) -> Iterator[tuple[Family, Parameters]]:
+def _as_sigmoids(tensor: Any, scope: Scope) -> Iterator[tuple[Discrete, Numbers]]:
     """A sigmoid with one weight for each parent, and then one with a weight for each state of each parent.
 
     If no parent has more than two states, the two are the same, and only the second is given.
@@ -111,8 +112,8 @@ def _as_sigmoids(tensor: Any, scope: Scope) -> Iterator[tuple[Family, Parameters
     if any(size > 2 for size in scope.shape):
         weight_counts = [size - 1 for size in scope.shape if size > 1]
         first_of_each_parent = np.cumsum([0, *weight_counts[:-1]])
-        yield Sigmoid(references, "linear"), Parameters({"bias": bias, "weights": weights[first_of_each_parent]})
-    yield Sigmoid(references), Parameters({"bias": bias, "weights": weights})
+        yield Sigmoid(references, "linear"), {"bias": bias, "weights": weights[first_of_each_parent]}
+    yield Sigmoid(references), {"bias": bias, "weights": weights}
 
 
 def _rows(tensor: Any, scope: Scope, cases: Cases) -> Floats:

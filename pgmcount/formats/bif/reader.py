@@ -21,6 +21,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import product
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Source, plural, quote
 from pgmcount.families.scope import Scope
 from pgmcount.formats.builder import Builder, refuse_single_causes
@@ -36,7 +37,6 @@ from pgmcount.formats.tokens import (
     read_numbers,
     unquote,
 )
-from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 # A property may hold an unquoted web address, whose // starts no comment.
@@ -71,7 +71,7 @@ def recognises(start: str) -> bool:
     return bool(re.match(r'(network|variable)\b[^{}:\n]*\s*\{|network\s*"|probability\s*\(', start))
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     scanner = Scanner(source, _COMMENTS)
     builder = Builder(source, structure_only)
@@ -90,7 +90,7 @@ def parse(source: Source, structure_only: bool) -> Network:
             draft = _connect(builder, block)
             with builder.reading_values():
                 _read_values(draft, block)
-    return builder.network()
+    return builder.declaration()
 
 
 def _read_network_name(scanner: Scanner) -> str:

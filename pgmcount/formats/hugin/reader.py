@@ -21,14 +21,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, warn
 from pgmcount.families.scope import Numbered
-from pgmcount.families.values import QUIETLY
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import STRING, Comments, Excerpt, Scanner, read_numbers, read_words, unquote
-from pgmcount.network import Network
+from pgmcount.notation.values import QUIETLY
 from pgmcount.support.arrays import Floats
 
 _COMMENTS = Comments(r"%[^\n]*", ("%",))
@@ -62,7 +62,7 @@ def recognises(start: str) -> bool:
     return any(re.match(opening, start) for opening in openings)
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     builder = Builder(source, structure_only)
     potentials = _read_blocks(Scanner(source, _COMMENTS, STRING), builder)
@@ -78,7 +78,7 @@ def parse(source: Source, structure_only: bool) -> Network:
                     rescaled.append(draft.variable.name)
     if rescaled and not structure_only:
         note(f"these tables hold weights, which were rescaled to sum to 1: {listing(rescaled)}", Place(source))
-    return builder.network()
+    return builder.declaration()
 
 
 def _read_blocks(scanner: Scanner, builder: Builder) -> list[_Potential]:

@@ -21,6 +21,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Source, note, quote
 from pgmcount.families import Deterministic
 from pgmcount.families.scope import Numbered
@@ -28,7 +29,6 @@ from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.netica.syntax import Block, read_blocks
 from pgmcount.formats.tokens import read_numbers
-from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 _IMPOSSIBLE = "@imposs"  # fills a row whose states the parents never have together
@@ -41,7 +41,7 @@ def recognises(start: str) -> bool:
     return bool(re.match(r"bnet\s+\w*\s*[{(]|define\s+\w+\s+\w+\s*[{(]", start))
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     networks = [block for block in read_blocks(source) if block.kind == "bnet"]
     if len(networks) != 1:
@@ -58,7 +58,7 @@ def parse(source: Source, structure_only: bool) -> Network:
             draft = builder.connect(node.name, node.items("parents"), node.place)
             with builder.reading_values():
                 _read_values(draft, node)
-    return builder.network()
+    return builder.declaration()
 
 
 def _declare(builder: Builder, node: Block) -> None:

@@ -25,15 +25,14 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, Reference, Span, loose_subscripts, subscripted
-from pgmcount.declaration.reductions import own_label
 from pgmcount.errors import PgmcountError, Place, quote, warn
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
 from pgmcount.formats.xml_tree import Element
 from pgmcount.language import expressions
 from pgmcount.language.expressions import Expr
-from pgmcount.network import Network
 
 # By the value of a node's attribute `dynamic`.
 _TEMPORAL_TYPES = {
@@ -85,8 +84,8 @@ class TemporalPlate:
             for definition in dynamic.children:
                 self._add_definition(definition)
 
-    def network(self) -> Network:
-        """The network, not yet checked. The file's number of slices is the default of its symbol T."""
+    def declaration(self) -> Declaration:
+        """The declaration, not yet checked. The file's number of slices is the default of its symbol T."""
         entries: list[Entry] = []
         for node in self.nodes:
             with self.builder.problems:
@@ -96,7 +95,7 @@ class TemporalPlate:
                     entries.append(self._entry_outside_plate(node))
         self.builder.finish()
         symbols = {"T": self.slice_count} if "plate" in self.types.values() else {}
-        return Network(tuple(entries), symbols, self.builder.name, place=Place(self.builder.source))
+        return Declaration(tuple(entries), symbols, self.builder.name, place=Place(self.builder.source))
 
     def _add_definition(self, definition: Element) -> None:
         name = definition.attribute("id")
@@ -179,7 +178,7 @@ def _shared_over_slices(entry: Entry, order: int, next_order: int | None) -> Ent
     first = _expression(str(order + 1))
     last = _expression("T" if next_order is None else f"min({next_order}, T)")
     entry = replace(entry, plate=(("t", Span(first, last)),))
-    return replace(entry, share=own_label(entry))
+    return replace(entry, share=entry.own_label)
 
 
 def _subscripts(node: _Instance) -> tuple[Expr, ...]:

@@ -18,6 +18,7 @@ In <probabilities>, the node's own state changes fastest, then the last parent's
 
 from __future__ import annotations
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import Source
 from pgmcount.formats import xml_tree
 from pgmcount.formats.builder import Builder, unsupported
@@ -27,7 +28,6 @@ from pgmcount.formats.tokens import read_numbers
 from pgmcount.formats.xdsl import noisy_max
 from pgmcount.formats.xdsl.plate import TemporalPlate
 from pgmcount.formats.xml_tree import Element
-from pgmcount.network import Network
 
 _VARIABLE_TAGS = ("cpt", "noisymax", "deterministic", "decision")
 _UTILITY_TAGS = ("utility", "mau", "maux")
@@ -38,7 +38,7 @@ def recognises(start: str) -> bool:
     return xml_tree.root_tag(start) == "smile"
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     root = xml_tree.parse(source)
     builder = Builder(source, structure_only)
@@ -50,14 +50,14 @@ def parse(source: Source, structure_only: bool) -> Network:
 
     dynamic = root.optional_child("dynamic")
     if dynamic or any("dynamic" in node.attributes for node in nodes):
-        return TemporalPlate(builder, nodes, dynamic, _read_values).network()
+        return TemporalPlate(builder, nodes, dynamic, _read_values).declaration()
     for node in nodes:
         with builder.problems:
             draft = builder.connect(node.attribute("id"), node.child_words("parents"), node.place)
             with builder.reading_values():
                 _read_values(draft, node)
     _warn_if_from_pyagrum(builder, root)
-    return builder.network()
+    return builder.declaration()
 
 
 def _declare(builder: Builder, node: Element) -> None:

@@ -77,7 +77,7 @@ def _definition(export: Export, node: Node, parent_steps: list[int]) -> tuple[st
     """The tag of a node's element, and by their tags the words of the children that hold its values."""
     compact_family = node.entry.family if export.is_compact(node) else None
     if isinstance(compact_family, NoisyOr):
-        causes = export.parameters(node)["causes"]
+        causes = export.numbers(node)["causes"]
         strengths, rows = noisy_max.strengths_and_rows(compact_family, node.scope, causes, parent_steps)
         return "noisymax", {"strengths": list(map(str, strengths)), "parameters": row_texts(rows)}
     table = turned_rows(export.table(node), node.scope.shape, parent_steps)

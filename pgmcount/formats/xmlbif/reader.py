@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Source, quote
 from pgmcount.formats import xml_tree
 from pgmcount.formats.builder import Builder, unsupported
@@ -25,7 +26,6 @@ from pgmcount.formats.draft import Draft
 from pgmcount.formats.names import RECORD
 from pgmcount.formats.tokens import read_numbers
 from pgmcount.formats.xml_tree import Element
-from pgmcount.network import Network
 from pgmcount.support.arrays import Floats
 
 _DEFINITION_TAGS = ("definition", "probability")
@@ -37,7 +37,7 @@ def recognises(start: str) -> bool:
     return xml_tree.root_tag(start) == "bif"
 
 
-def parse(source: Source, structure_only: bool) -> Network:
+def parse(source: Source, structure_only: bool) -> Declaration:
     """The network in a file, not yet checked. ``structure_only`` forgives faulty values."""
     root = xml_tree.parse(source)
     network = root if root.tag == "network" else root.child("network")
@@ -58,7 +58,7 @@ def parse(source: Source, structure_only: bool) -> Network:
             draft = builder.connect(name, parents, definition.place)
             with builder.reading_values():
                 _read_values(draft, definition)
-    return builder.network()
+    return builder.declaration()
 
 
 def _declare(builder: Builder, variable: Element) -> None:

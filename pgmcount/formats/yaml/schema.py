@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pgmcount.families import BY_NAME, FAMILIES
-from pgmcount.formats.yaml.reader import ENTRY_KEYS, TOP_KEYS
+from pgmcount.formats.yaml.keys import ADDRESS_KEYS, ENTRY_KEYS, TOP_KEYS, families_with
+from pgmcount.notation import BY_NAME, NOTATIONS
 from pgmcount.priors import PRIORS
 from pgmcount.version import FILE_VERSION
 
@@ -14,53 +14,81 @@ Schema = dict[str, Any]
 _SCALAR = ["string", "number", "boolean"]
 _LIST: Schema = {"type": [*_SCALAR, "array", "null"], "items": {"type": [*_SCALAR, "null"]}}
 _FLAG: Schema = {"enum": [True, False, "yes", "no", "on", "off"]}
+_INTEGERS: Schema = {"type": ["integer", "array"], "items": {"type": "integer"}}
+
+
+def schema() -> Schema:
+    """The schema of a whole file, in draft 7 of JSON Schema, ready for `json.dumps`."""
+    entry = {"$ref": "#/definitions/entry"}
+    shapes: dict[str, Schema] = {
+        "version": {"enum": list(range(1, FILE_VERSION + 1))},
+        "symbols": {"type": ["object", "array", "string", "null"]},
+        "defaults": {"allOf": [entry], "properties": {"sets": False}},
+        "nodes": {"type": "object", "minProperties": 1, "additionalProperties": entry},
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A pgmcount network",
+        **_mapping(_described(TOP_KEYS, shapes)),
+        "type": "object",
+        "required": ["nodes"],
+        "definitions": {"entry": _entry()},
+    }
+
+
+def _entry() -> Schema:
+    shapes = {
+        "for": _LIST,
+        "states": _LIST,
+        "parents": _LIST,
+        "family": {"enum": list(BY_NAME)},
+        "share": {"type": _SCALAR},
+        "prior": _prior(),
+        "hidden": _FLAG,
+        "fixed": _FLAG,
+        "sets": _sets(),
+    }
+    return _mapping(_described(ENTRY_KEYS, shapes) | _options() | _values())
+
+
+def _sets() -> Schema:
+    address = _described(ADDRESS_KEYS, dict.fromkeys(ADDRESS_KEYS, _INTEGERS))
+    return {"type": "array", "minItems": 1, "items": _mapping(address | _values())}
+
+
+def _prior() -> Schema:
+    """A prior is its name alone, or a mapping from its name to its hyperparameters."""
+    by_name = {}
+    for name, prior in PRIORS.items():
+        hyperparameters = {}
+        for key, rule in prior.rules.items():
+            hyperparameters[key] = {"description": f"A number or an expression: {rule.words}."}
+        any_type = [*_SCALAR, "array", "object", "null"]
+        by_name[name] = {"description": prior.about, **_mapping(hyperparameters), "type": any_type}
+    return {"anyOf": [{**_mapping(by_name), "maxProperties": 1}, {"enum": list(PRIORS)}]}
+
+
+def _options() -> Schema:
+    properties = {}
+    for notation in NOTATIONS:
+        for key, option in notation.options.items():
+            properties[key] = _family_key(key, option.about)
+            if option.choices:
+                properties[key]["enum"] = list(option.choices)
+    return properties
+
+
+def _values() -> Schema:
+    return {key: _family_key(key, about) for notation in NOTATIONS for key, about in notation.value_keys.items()}
+
+
+def _family_key(key: str, about: str) -> Schema:
+    return {"description": f"{about} ({', '.join(families_with(key))})"}
 
 
 def _mapping(properties: Schema) -> Schema:
     return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
 
 
-def _described(keys: dict[str, str], shapes: dict[str, Schema]) -> Schema:
-    return {key: {"description": about, **shapes.get(key, {})} for key, about in keys.items()}
-
-
-def _prior() -> Schema:
-    kinds = {}
-    for name, prior in PRIORS.items():
-        hyper = {key: {"description": f"A number or an expression: {rule.words}."} for key, rule in prior.rules.items()}
-        kinds[name] = {"description": prior.about, **_mapping(hyper), "type": [*_SCALAR, "array", "object", "null"]}
-    return {"anyOf": [{**_mapping(kinds), "maxProperties": 1}, {"enum": list(PRIORS)}]}
-
-
-def _family_keys() -> Schema:
-    found: Schema = {}
-    for family in FAMILIES:
-        for key, about in {
-            **{key: option.about for key, option in family.options.items()},
-            **family.value_keys,
-        }.items():
-            owners = ", ".join(one.names[0] for one in FAMILIES if key in one.options or key in one.value_keys)
-            found[key] = {"description": f"{about} ({owners})"}
-            if key in family.options and family.options[key].choices:
-                found[key]["enum"] = list(family.options[key].choices)
-    return found
-
-
-def schema() -> Schema:
-    shapes = {"for": _LIST, "states": _LIST, "parents": _LIST, "hidden": _FLAG, "fixed": _FLAG, "prior": _prior()}
-    shapes |= {"family": {"enum": list(BY_NAME)}, "share": {"type": _SCALAR}}
-    entry = {"$ref": "#/definitions/entry"}
-    top: dict[str, Schema] = {
-        "version": {"enum": list(range(1, FILE_VERSION + 1))},
-        "symbols": {"type": ["object", "array", "string", "null"]},
-        "defaults": {"allOf": [entry]},
-        "nodes": {"type": "object", "minProperties": 1, "additionalProperties": entry},
-    }
-    return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "A pgmcount network",
-        **_mapping(_described(TOP_KEYS, top)),
-        "type": "object",
-        "required": ["nodes"],
-        "definitions": {"entry": _mapping(_described(ENTRY_KEYS, shapes) | _family_keys())},
-    }
+def _described(descriptions: dict[str, str], shapes: dict[str, Schema]) -> Schema:
+    return {key: {"description": about, **shapes.get(key, {})} for key, about in descriptions.items()}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pgmcount.analysis.analyse import Analysis
 from pgmcount.counting.count import Count
 from pgmcount.errors import plural
+from pgmcount.network import declaration_of
 from pgmcount.report import effective
 from pgmcount.report.analysis import alternatives, blocks, forecast, priors, remarks, total
 from pgmcount.report.page import Inline, Math, Page, joined
@@ -31,7 +32,7 @@ def page(result: Analysis, everything: bool = False, applied: Sequence[str] = ()
         The report, without the sections that have nothing to say.
     """
     size = joined([_counted(result.nodes, "node"), _counted(result.arcs, "arc")], ", ")
-    title = [result.name or "Network", size, symbol_values(result.network), ", ".join(applied)]
+    title = [result.name or "Network", size, symbol_values(declaration_of(result.network)), ", ".join(applied)]
     effective_parts = effective.parts(result.effective, everything) if result.effective else []
     parts = [
         blocks.table(result, everything),

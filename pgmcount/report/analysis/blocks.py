@@ -58,7 +58,8 @@ def table(result: Analysis, everything: bool) -> PageTable:
 
 def _log_count(block: Block) -> float:
     """A count that is 0 or unknown has no logarithm, and ranks below all others."""
-    return -1 if block.count.log10 is None else block.count.log10
+    log10 = block.count.log10
+    return -1 if log10 is None else log10
 
 
 def _percentage(count: int, total: int) -> str:

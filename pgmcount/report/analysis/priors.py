@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pgmcount.analysis.analyse import Analysis
-from pgmcount.analysis.declared_priors import DeclaredPrior, share
+from pgmcount.analysis.declared_priors import DeclaredPrior, format_mass
 from pgmcount.analysis.forecast import Forecast
 from pgmcount.errors import plural
 from pgmcount.report.page import NameList, PageTable, Subheading, TableRow
@@ -57,7 +57,7 @@ def _equation(name: str, written: str, value: object) -> str:
 def _consequences(prior: DeclaredPrior, forecast: Forecast | None) -> Iterator[str]:
     """What a stick-breaking prior implies for the number of states, a sentence at a time."""
     if prior.states is not None and prior.leftover is not None:
-        leftover = share(prior.leftover)
+        leftover = format_mass(prior.leftover)
         if prior.infinite:
             yield f"sampling cuts it at {prior.states:,} states, which leaves {leftover} of the mass"
         else:

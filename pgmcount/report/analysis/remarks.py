@@ -6,8 +6,11 @@ import math
 from collections import defaultdict
 
 from pgmcount.analysis.analyse import Analysis
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.entries import Entry
 from pgmcount.errors import PgmcountError
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of, entries_with_values, preview_of
+from pgmcount.notation import notation_of
 from pgmcount.report.page import Inline, NameList, Paragraph, Quantity, faint
 
 _NAMES_WIDTH = 120
@@ -20,7 +23,7 @@ _UNITS = {6: "MB", 9: "GB", 12: "TB", 15: "PB", 18: "EB"}  # by power of ten
 
 def paragraph(result: Analysis, everything: bool) -> Paragraph | None:
     """A line for each remark that applies, or None if none does."""
-    net = result.network
+    declaration = declaration_of(result.network)
     width = None if everything else _NAMES_WIDTH
     lines: list[Inline] = []
 
@@ -28,23 +31,23 @@ def paragraph(result: Analysis, everything: bool) -> Paragraph | None:
         if names:
             lines.append((faint(f"{label}: "), NameList(names, width), ending))
 
-    remark("Shared", _shared_sets(net))
-    fixed = [entry.title for entry in net.entries if entry.fixed]
+    remark("Shared", _shared_sets(declaration))
+    fixed = [entry.title for entry in declaration.entries if entry.fixed]
     remark("Fixed", fixed, ". These count 0, but not in the full joint and the tables above.")
-    hidden = [entry.title for entry in net.entries if entry.hidden] + sorted(net.hidden_elements)
+    hidden = [entry.title for entry in declaration.entries if entry.hidden] + sorted(declaration.hidden_elements)
     remark("Hidden", hidden, "" if result.effective else ". --effective counts what the data can tell apart.")
     constants_ending = ". They are not free parameters, and tie no cells together in the count."
-    remark("Constants in the values", _constants(net), constants_ending)
-    remark("Reference states", _reference_states(net))
+    remark("Constants in the values", _constants(declaration), constants_ending)
+    remark("Reference states", _reference_states(result.network))
     if memory := _memory_of_full_tables(result):
         lines.append((faint("Memory: "), "a full table on every node would take ", memory))
     return Paragraph(lines) if lines else None
 
 
-def _shared_sets(net: Network) -> list[str]:
+def _shared_sets(declaration: Declaration) -> list[str]:
     """Each label of shared parameters, with the entries that use it."""
     sharers_by_label: defaultdict[str, list[str]] = defaultdict(list)
-    for entry in net.entries:
+    for entry in declaration.entries:
         if entry.share:
             label = entry.title if entry.share.own else str(entry.share)
             sharers_by_label[label].append(entry.title)
@@ -57,34 +60,35 @@ def _shared_sets(net: Network) -> list[str]:
     return descriptions
 
 
-def _constants(net: Network) -> list[str]:
+def _constants(declaration: Declaration) -> list[str]:
     """The symbols that occur in the given values, and set no size or index."""
-    if not net.symbols:
+    if not declaration.symbols:
         return []
     in_values: set[str] = set()
-    for entry in net.entries:
-        if entry.values:
+    for entry in declaration.entries:
+        if entry.has_values:
             in_values.update(entry.value_names)
-    return [name for name in net.symbols if name in in_values and name not in net.whole_symbols]
+    return [name for name in declaration.symbols if name in in_values and name not in declaration.whole_symbols]
 
 
 def _reference_states(net: Network) -> list[str]:
     """``node = state`` for each reference state that the given values depend on."""
-    entries = set()
-    for entry in net.entries:
-        values_are_drawn = not entry.values and entry.family.prior_kind
-        if "reference" in entry.family.options and not values_are_drawn:
-            entries.add(entry)
+    without_parameters = [entry for entry in declaration_of(net).entries if not entry.family.prior_kind]
+    not_drawn = entries_with_values(net).union(without_parameters)
+    entries = {entry for entry in not_drawn if "reference" in notation_of(entry.family).options}
     if not entries:
         return []
 
     references = []
     try:
-        nodes = net.preview.nodes
-        last_node_by_entry = {node.entry: node for node in nodes.values() if node.entry in entries}
-        for entry, node in last_node_by_entry.items():
-            for name, state in entry.family.reference_states(node.scope).items():
-                references.append(f"{nodes[name].entry.title} = {state}")
+        model = preview_of(net)
+        last_nodes: dict[Entry, int] = {}
+        for group in model.graph.groups:
+            if group.entry in entries:
+                last_nodes[group.entry] = max(group.nodes[-1], last_nodes.get(group.entry, 0))
+        for entry, number in last_nodes.items():
+            for name, state in entry.family.reference_states(model.graph.node(number).scope).items():
+                references.append(f"{model.node(name).entry.title} = {state}")
     except PgmcountError:
         return []  # a reduction may leave a network that has a count but no values to read
     return list(dict.fromkeys(references))

@@ -6,6 +6,7 @@ from pgmcount.analysis.analyse import Analysis
 from pgmcount.counting.count import Count
 from pgmcount.counting.tally import Block
 from pgmcount.errors import plural
+from pgmcount.network import declaration_of
 from pgmcount.report.analysis.blocks import MOST_BLOCKS, summed_count, too_many
 from pgmcount.report.page import (
     Derivation,
@@ -28,7 +29,7 @@ _SPELT_OUT_BELOW_ROWS = 10**15  # more rows would take too many digits
 def derivation(result: Analysis) -> Derivation | None:
     """The count block by block, then as a formula, then as a value. None where there is no short, finite sum."""
     total = result.parameters
-    blocks = [block for block in result.blocks if block.count._terms or block.count.value != 0]
+    blocks = [block for block in result.blocks if block.count.value != 0 or block.count._terms]
     is_known = bool(total._terms) or total.value is not None
     if not blocks or total._infinite or not is_known:
         return None
@@ -77,7 +78,7 @@ def paragraph(result: Analysis) -> Paragraph:
         value = number(total)
         if value and not total._holds:
             lines.append(("The formula does not hold at these sizes. Here the count is ", strong(value), "."))
-        elif not value and result.network.env and total.bound not in (None, total.formula):
+        elif not value and declaration_of(result.network).env and total.bound not in (None, total.formula):
             lines.append(("With the values given, that is ", Math([total.bound]), "."))
     return Paragraph(lines)
 

@@ -7,9 +7,10 @@ from collections.abc import Collection, Hashable, Sequence
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
-from pgmcount.network import Network
+from pgmcount.network import Network, declaration_of, entries_with_values
 from pgmcount.report.characters import plain
 from pgmcount.report.diagrams.scene import (
     UNNAMED_PARAMETERS,
@@ -25,28 +26,29 @@ from pgmcount.report.page import Math, integer
 
 def declared_scene(net: Network, with_parameters: bool) -> Scene:
     """Return the plate diagram of `net`. `with_parameters` adds the parameter sets and their priors."""
-    network_tally = tally(net)
+    declaration = declaration_of(net)
+    network_tally = tally(declaration)
     block_counts: defaultdict[Entry, list[Count]] = defaultdict(list)
     for block in network_tally.blocks():
         block_counts[block._entry].append(block.count)
 
     scene = Scene(caption(net, network_tally.parameters()))
-    lookup = Lookup(net.entries)
-    for entry in net.entries:
-        scene.glyphs[entry] = _glyph(net, entry, block_counts[entry])
+    lookup = Lookup(declaration.entries)
+    for entry in declaration.entries:
+        scene.glyphs[entry] = _glyph(declaration, entry, block_counts[entry])
         for source, labels in _arrows_into(entry, lookup).items():
             scene.arrows[source, entry] = labels
     if with_parameters:
-        _add_parameter_sets(scene, net.entries)
+        _add_parameter_sets(scene, declaration.entries, entries_with_values(net))
     return scene
 
 
-def _glyph(net: Network, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
+def _glyph(declaration: Declaration, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
     total = _summed_value(block_counts)
     lines = [entry.title, *family_lines(entry)]
     if count_text := _count_text(entry, block_counts, total):
         lines.append(count_text)
-    is_hidden = entry.hidden or (not entry.plate and entry.title in net.hidden_elements)
+    is_hidden = entry.hidden or (not entry.plate and entry.title in declaration.hidden_elements)
     return Glyph("hidden" if is_hidden else "observed", lines, _plate_labels(entry), total, entry.fixed)
 
 
@@ -103,11 +105,11 @@ def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[str]]:
     return labels_by_source
 
 
-def _add_parameter_sets(scene: Scene, entries: Sequence[Entry]) -> None:
+def _add_parameter_sets(scene: Scene, entries: Sequence[Entry], with_values: set[Entry]) -> None:
     users_by_set: defaultdict[Hashable, list[Entry]] = defaultdict(list)
     for entry in entries:
         # An input is only conditioned on, so it has no parameters to draw.
-        is_input = entry.fixed and not entry.values and not entry.share
+        is_input = entry.fixed and entry not in with_values and not entry.share
         if entry.family.prior_kind and not is_input:
             users_by_set[entry.share.key if entry.share else entry].append(entry)
 
@@ -122,4 +124,5 @@ def _add_parameter_sets(scene: Scene, entries: Sequence[Entry]) -> None:
             plates = _plate_labels(owner, indices)
             if not share.own:
                 name = str(share)
-        scene.add_parameter_set(key, name, users, shown_prior(users), plates)
+        prior = shown_prior(users, has_values=not with_values.isdisjoint(users))
+        scene.add_parameter_set(key, name, users, prior, plates)

@@ -73,11 +73,11 @@ def family_lines(entry: Entry) -> list[str]:
     return [] if entry.family.name == "table" else [entry.family.name]
 
 
-def shown_prior(entries: Sequence[Entry]) -> Prior | None:
+def shown_prior(entries: Sequence[Entry], has_values: bool) -> Prior | None:
     """The prior of a set that these entries share: a declared one, or else the default if values would be drawn."""
     for entry in entries:
         if entry.prior:
             return entry.prior
-    if any(entry.values or entry.fixed for entry in entries):
+    if has_values or any(entry.fixed for entry in entries):
         return None
     return entries[0].effective_prior

@@ -1,0 +1,111 @@
+"""A network as it is declared. Counting works on this alone, so a plate costs the same at any size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+
+from pgmcount import limits
+from pgmcount.declaration.entries import Entry
+from pgmcount.errors import PgmcountError, Place, quote, suggest
+from pgmcount.language import expressions
+from pgmcount.language.expressions import Env, Number, Setting
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """Entries, and the symbols that they use. Making one checks nothing."""
+
+    entries: tuple[Entry, ...]
+    symbols: Mapping[str, Setting | None] = field(default_factory=dict)
+    name: str = ""
+    description: str = ""
+    place: Place | None = None
+    hidden_elements: frozenset[str] = frozenset()  # nodes of plates that were hidden one by one
+
+    @cached_property
+    def env(self) -> Env:
+        """The symbols that have values."""
+        return {name: value for name, value in self.symbols.items() if value is not None}
+
+    @cached_property
+    def whole_symbols(self) -> list[str]:
+        """The symbols that set a size or an index, and so are whole numbers."""
+        if not self.symbols:
+            return []
+        used: set[str] = set()
+        for entry in self.entries:
+            used.update(entry.size_names, *(expr.names for expr in entry.index_expressions()))
+        return [name for name in self.symbols if name in used]
+
+    @cached_property
+    def list_symbols(self) -> frozenset[str]:
+        """The symbols that are used with an index, and so are lists."""
+        if not self.symbols:
+            return frozenset()
+        lists: set[str] = set()
+        for entry in self.entries:
+            in_prior = entry.prior.expressions if entry.prior else []
+            for expr in (*entry.size_expressions(), *entry.index_expressions(), *entry.value_expressions(), *in_prior):
+                lists |= expr.lists
+        return frozenset(lists)
+
+    @property
+    def missing(self) -> list[str]:
+        """The symbols that need a value before the nodes can be listed."""
+        return [name for name in self.whole_symbols if name not in self.env]
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse to list the nodes unless these symbols have values."""
+        if missing := [name for name in names if name not in self.env]:
+            verb = "has no value" if len(missing) == 1 else "have no values"
+            hint = f"Set them under `symbols`, or with --set {','.join(f'{name}=3' for name in missing)}"
+            raise PgmcountError(f"{' and '.join(missing)} {verb}, so the nodes cannot be listed", self.place, hint)
+
+    def with_entries(self, entries: Iterable[Entry]) -> Declaration:
+        """The declaration with these entries; itself, if they are its own."""
+        entries = tuple(entries)
+        return self if entries == self.entries else replace(self, entries=entries)
+
+    def with_settings(self, values: Mapping[str, object]) -> Declaration:
+        """The declaration with new values for some symbols: numbers, lists of them, or None for no value."""
+        for name in values:
+            if name not in self.symbols:
+                hint = suggest(name, self.symbols, "symbols")
+                raise PgmcountError(f"the network has no symbol {quote(name)}", self.place, hint)
+        settings = {name: _setting(name, value) for name, value in values.items()}
+        return replace(self, symbols={**self.symbols, **settings})
+
+    def check_setting(self, name: str) -> None:
+        """Refuse a symbol's value that does not suit the way in which the entries use it."""
+        value = self.env[name]
+        if name in self.list_symbols and not isinstance(value, tuple):
+            hint = f"Write {name}=[2,3,5]."
+            raise PgmcountError(f"{name} is used with an index, so its value is a list", hint=hint)
+        if name not in self.whole_symbols:
+            return
+        for number in value if isinstance(value, Sequence) else [value]:
+            if not isinstance(number, int) or number < 1:
+                message = f"{name} sets a size or an index, so it cannot be {expressions.show(number)}"
+                raise PgmcountError(message, hint="Give a whole number, 1 or more.")
+
+
+def _setting(name: str, value: object) -> Setting | None:
+    if isinstance(value, list | tuple | range | np.ndarray) and np.ndim(np.asarray(value, object)):
+        return tuple(_number(name, item) for item in value)
+    return None if value is None else _number(name, value)
+
+
+def _number(name: str, value: object) -> Number:
+    if isinstance(value, Integral) and not isinstance(value, bool) and abs(int(value)) < 10**limits.DIGITS:
+        return int(value)
+    is_finite = isinstance(value, Fraction | float | np.floating) and math.isfinite(value)
+    if is_finite or isinstance(value, str):
+        return expressions.parse(str(value), ()).value({})  # through its text, so that 0.1 is a tenth
+    raise PgmcountError(f"the value of {name} must be a number of at most {limits.DIGITS:,} digits, or a list of them")

@@ -1,0 +1,82 @@
+"""The estimate of one parameter set, and its share of the log-likelihood."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmcount.errors import PgmcountError, Place, listing, warn
+from pgmcount.families.base import Fitted, NoMaximum, Numbers, Task, Weighted
+from pgmcount.fitting.pool import Pool
+from pgmcount.notation import notation_of
+
+
+class Estimate(NamedTuple):
+    """The values that a set gets, and its score."""
+
+    fitted: Fitted
+    log_likelihood: float  # the maximum, where there is one, even if the values come from a prior
+
+
+def estimate(pool: Pool, data_place: Place | None) -> Estimate:
+    """Fit a set to its ``pool`` of data. ``data_place`` names the data in an error."""
+    parameter_set = pool.parameter_set
+    owner = parameter_set.owner
+    if parameter_set.fixed:
+        assert parameter_set.numbers is not None
+        return Estimate(Fitted(parameter_set.numbers), _log_likelihood(parameter_set.numbers, pool, data_place))
+    if parameter_set.declared_prior:
+        return _under_prior(pool, data_place)
+
+    maximum = parameter_set.family.fit(Task(pool, owner.scope, parameter_set.numbers))
+    log_likelihood = _log_likelihood(maximum.numbers, pool, data_place)
+    if maximum.unbounded:
+        warn(f"{owner.name} {notation_of(parameter_set.family).unbounded}", owner.entry.place)
+    return Estimate(maximum._replace(numbers=maximum.tamed or maximum.numbers), log_likelihood)
+
+
+def _under_prior(pool: Pool, data_place: Place | None) -> Estimate:
+    """The values come from the prior and the data. The score comes from a second fit, to the data alone."""
+    parameter_set = pool.parameter_set
+    family, owner = parameter_set.family, parameter_set.owner
+    prior, env = parameter_set.prior
+    without_prior = Task(pool, owner.scope, parameter_set.numbers, tame=False)
+    with_prior = without_prior._replace(prior=prior, env=env)
+    try:
+        maximum = family.fit(without_prior)
+    except NoMaximum as reason:
+        posterior = family.fit(with_prior)
+        consequence = "so the likelihood has no maximum. The scores take the estimate under the prior instead"
+        warn(f"{reason.message}, {consequence}", owner.entry.place)
+        return Estimate(posterior._replace(unbounded=True), _log_likelihood(posterior.numbers, pool, data_place))
+
+    log_likelihood = _log_likelihood(maximum.numbers, pool, data_place)
+    posterior = family.fit(with_prior)
+    return Estimate(posterior._replace(unbounded=maximum.unbounded), log_likelihood)
+
+
+def _log_likelihood(numbers: Numbers, pool: Pool, data_place: Place | None) -> float:
+    """It is an error if these values make some of the data impossible."""
+    total = 0.0
+    for part in pool:
+        terms = part.family.log_likelihoods(numbers, part)
+        is_impossible = ~np.isfinite(terms)
+        if is_impossible.any():
+            case, state = np.argwhere(is_impossible)[0].tolist()
+            states = _case_in_words(part, case, state)
+            message = f"the data have rows with {states}, which {part.scope.node.name} makes impossible"
+            raise PgmcountError(message, hint=f"Mend those rows of {data_place}, or let the network allow them.")
+        total += float(terms.sum())
+    return total
+
+
+def _case_in_words(part: Weighted, case: int, state: int) -> str:
+    """Such as ``a = yes, b = no``. Continuous nodes are left out."""
+    variables = (*part.scope.parents, part.scope.node)
+    positions = (*(column[case] for column in part.cases.parents), state)
+    phrases = []
+    for variable, position in zip(variables, positions, strict=True):
+        if variable.states:
+            phrases.append(f"{variable.name} = {variable.states[position]}")
+    return listing(phrases)

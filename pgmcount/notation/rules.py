@@ -1,0 +1,119 @@
+"""The notation of rules: a list of conditions, each with its row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pgmcount import limits
+from pgmcount.errors import PgmcountError, plural
+from pgmcount.families import Rules, Table
+from pgmcount.families.base import Family, Numbers
+from pgmcount.families.rules import Condition
+from pgmcount.families.scope import Scope
+from pgmcount.language import document
+from pgmcount.language.document import Item, Items, Pairs, Scalar
+from pgmcount.notation.base import Notation, Reading, as_given, listed
+from pgmcount.notation.by_parent import named_listings, spread
+from pgmcount.notation.rule_coverage import check_coverage
+from pgmcount.notation.values import Given, Values
+
+
+class RulesNotation(Notation[Rules]):
+    family_type = Rules
+    value_keys: ClassVar = {"rules": "A list of {when: {Parent: state or [states]}, row: [...]}. The first match wins."}
+    required = "rules"
+
+    def numeric(self, given: Given) -> Iterable[Item]:
+        return [rule["row"] for rule in _rules(given) if "row" in rule]
+
+    def typed_size(self, values: Values) -> int:
+        return len(_rules(values.given))
+
+    def read(self, values: Values, scope: Scope) -> Reading:
+        rules = _rules(values.given)
+        places = [item.place for item in document.items(values.given["rules"])]
+        conditions = [_condition(rule["when"], scope) if "when" in rule else {} for rule in rules]
+        check_coverage(conditions, scope, places, values.place)
+        family = replace(self.family, conditions=conditions)
+        without_row = [place for rule, place in zip(rules, places, strict=True) if "row" not in rule]
+        if len(without_row) == len(rules):
+            return Reading(family, None)
+        if without_row:
+            hint = "Give every rule its row, or none."
+            raise PgmcountError("this rule has no `row`, but others do", without_row[0], hint)
+        rows = [
+            values.distribution(rule["row"], scope.node, f"rule {number} of {scope.node.name}")
+            for number, rule in enumerate(rules, 1)
+        ]
+        return Reading(family, {"rows": np.array(rows)})
+
+    def write(self, numbers: Numbers | None, scope: Scope) -> dict[str, Any]:
+        rules = []
+        for position, condition in enumerate(self.family.conditions):
+            rule: dict[str, Any] = {"when": _written(condition, scope)} if condition else {}
+            if numbers is not None:
+                rule["row"] = numbers["rows"][position]
+            rules.append(rule)
+        return {"rules": rules}
+
+    def declare(self, numbers: Numbers | None, scope: Scope) -> tuple[Family, Given]:
+        return Rules(), as_given(self.write(numbers, scope))
+
+    def structure_only(self, given: Given) -> tuple[Family, Given]:
+        if not given:
+            return self.family, given
+        without_rows: list[Item] = []
+        for item, rule in zip(document.items(given["rules"]), _rules(given), strict=True):
+            without_rows.append(Pairs([(Scalar("when"), rule["when"])] if "when" in rule else [], item.place))
+        return self.family, {"rules": Items(without_rows, given["rules"].place)}
+
+    def with_parents(self, kept: Mapping[str, str], given: Given) -> Family:
+        """The conditions may name the parents that go."""
+        return Table()
+
+    def describe(self, numbers: Numbers) -> str:
+        return plural(len(self.family.conditions), "rule")
+
+    def describe_row(self, numbers: Numbers, scope: Scope, row: int) -> tuple[str, str]:
+        return f"rule {row + 1}", listed(numbers["rows"][row])
+
+
+def _rules(given: Given) -> list[dict[str, Item]]:
+    if not given:
+        return []
+    wanted = "a rule, such as {when: {Age: young}, row: [0.9, 0.1]}"
+    return [document.fields(item, ("when", "row"), wanted) for item in document.items(given["rules"])]
+
+
+def _condition(when: Item, scope: Scope) -> Condition:
+    condition = {}
+    for listing, value in named_listings(when, scope, "when"):
+        for position, written in spread(listing, value).items():
+            parent = scope.parents[position]
+            if parent.size > limits.STATES:
+                raise PgmcountError(f"{parent.name} has too many states for a rule", value.place, "Give it fewer.")
+            condition[position] = np.zeros(parent.size, bool)
+            for state in document.items(written.item):
+                condition[position][parent.position(document.text(state), state.place)] = True
+    return {position: allowed for position, allowed in condition.items() if not allowed.all()}
+
+
+def _written(condition: Condition, scope: Scope) -> dict[str, Any]:
+    """A condition as it stands under ``when``."""
+    when: dict[str, Any] = {}
+    for listing in scope.listings:
+        if any(position in condition for position in listing.positions):
+            each_parent = [_allowed_states(condition, scope, position) for position in listing.positions]
+            when[listing.text] = each_parent if listing.is_range else each_parent[0]
+    return when
+
+
+def _allowed_states(condition: Condition, scope: Scope, position: int) -> str | list[str]:
+    states = scope.parents[position].states
+    if position in condition:
+        states = [states[allowed] for allowed in np.flatnonzero(condition[position]).tolist()]
+    return states[0] if len(states) == 1 else list(states)

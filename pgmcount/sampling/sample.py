@@ -1,0 +1,121 @@
+"""`sample` and `sample_blocks`: the sampler's stretches, spread over threads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from pgmcount.errors import PgmcountError
+from pgmcount.language.expressions import whole
+from pgmcount.network import Network
+from pgmcount.sampling.request import Assignment, Request
+from pgmcount.sampling.rows import Rows
+from pgmcount.sampling.sampler import Sampler
+from pgmcount.support.threads import cores, map_in_order
+
+_BLOCK_ROWS = 1 << 19
+_BLOCK_BYTES = 16 << 20
+_FEWEST_ROWS = 2048  # in a block of a very wide network; with fewer, the time goes into calls and not into draws
+_ROWS_WORTH_A_THREAD = 1 << 16
+_USUAL_THREADS = 4
+
+
+def sample(
+    net: Network,
+    n: int,
+    seed: int | None = None,
+    *,
+    do: Assignment | None = None,
+    given: Assignment | None = None,
+    draws: int | None = None,
+    threads: int | None = None,
+) -> Rows:
+    """Draw rows from a network's joint distribution.
+
+    Parameters that the network does not give are drawn from their priors first, once for each shared set.
+    ``rows.network`` has them.
+
+    Parameters
+    ----------
+    net
+        The network. Every symbol in a size needs a value.
+    n
+        The number of rows.
+    seed
+        The same seed gives the same rows, and a larger ``n`` only adds to them. By default one is chosen at random.
+    do
+        Nodes to cut from their parents and set, each with the name of a state, or a gaussian node's numbers.
+    given
+        Evidence: nodes, each with the name of a state. The rows are exact and independent draws from the posterior.
+    draws
+        Draw the parameters so many times, and ``n`` rows from each. The column ``.draw`` numbers them.
+    threads
+        By default one for each core, up to 4. The rows do not depend on it.
+
+    Examples
+    --------
+    >>> import pgmcount
+    >>> net = pgmcount.loads("nodes: {Rain: {states: [no, yes], table: [0.8, 0.2]}}")
+    >>> round(float(sample(net, 100_000, seed=0)["Rain"].mean()), 2)
+    0.2
+    """
+    sampler = Sampler(Request.checked(net, n, seed, draws, do, given))
+    total = sampler.request.total
+    try:
+        columns = sampler.storage.allocate(total)
+    except (MemoryError, ValueError):
+        message = f"{total:,} rows need {total * sampler.storage.row_bytes / 1e9:,.0f} GB of memory"
+        raise PgmcountError(message, hint="Take them a block at a time, with sample_blocks.") from None
+
+    def fill(rows: range) -> None:
+        if len(rows) == total:
+            sampler.fill(rows, columns)
+        else:
+            sampler.fill(rows, {name: column[rows.start : rows.stop] for name, column in columns.items()})
+
+    threads = _thread_count(threads, total)
+    stretches_per_thread = max(1, round(total / threads / _BLOCK_ROWS))
+    stretches = sampler.stretches(math.ceil(total / (threads * stretches_per_thread)), range(total))
+    for _ in map_in_order(fill, stretches, threads):
+        pass
+    return Rows(columns, sampler)
+
+
+def sample_blocks(
+    net: Network,
+    n: int,
+    seed: int | None = None,
+    *,
+    do: Assignment | None = None,
+    given: Assignment | None = None,
+    draws: int | None = None,
+    threads: int | None = None,
+) -> Iterator[Rows]:
+    """The rows of `sample`, a block at a time, in bounded memory.
+
+    Parameters
+    ----------
+    net, n, seed, do, given, draws, threads
+        As for `sample`.
+    """
+    return blocks(Sampler(Request.checked(net, n, seed, draws, do, given)), threads)
+
+
+def blocks(sampler: Sampler, threads: int | None, rows: range | None = None) -> Iterator[Rows]:
+    """All of a sampler's rows, or those with these numbers, in order and a block at a time."""
+    rows = range(sampler.request.total) if rows is None else rows
+    row_bytes = max(1, sampler.storage.row_bytes)
+    fewest_rows = max(1, min(_FEWEST_ROWS, 8 * _BLOCK_BYTES // row_bytes))
+    block_rows = max(fewest_rows, min(_BLOCK_ROWS, _BLOCK_BYTES // row_bytes))
+
+    def block(stretch: range) -> Rows:
+        return Rows(sampler.fill(stretch, sampler.storage.allocate(len(stretch))), sampler)
+
+    threads = _thread_count(threads, min(len(rows), _USUAL_THREADS * block_rows))
+    return map_in_order(block, sampler.stretches(block_rows, rows), threads)
+
+
+def _thread_count(asked: int | None, rows: int) -> int:
+    if asked is not None:
+        return min(whole("the number of threads", asked, 1, 1000), max(1, rows // _FEWEST_ROWS))
+    return max(1, min(cores(), _USUAL_THREADS, rows // _ROWS_WORTH_A_THREAD))
