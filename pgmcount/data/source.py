@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pgmcount.data import cells, csv_reader
+from pgmcount.data.batch import Batch
 from pgmcount.data.columns import ColumnTable, Field
 from pgmcount.errors import PgmcountError, Place, Source, optional
 from pgmcount.support import files
@@ -21,13 +22,16 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 class Data:
-    def __init__(self, source: Any, fields: Sequence[Field]) -> None:
-        self.source, self.fields = source, fields
+    def __init__(self, source: Any, fields: Sequence[Field], weights: str | None = None) -> None:
+        self.source, self.nodes, self.weights = source, fields, weights
+        self.fields = [*fields, Field(weights, weights, ())] if weights else fields
+        self.unused: tuple[str, ...] = ()
         self.place = Place(Source(files.name_of(source) if isinstance(source, str | os.PathLike) else "<data>"))
-        self.rows = self.incomplete = 0
+        self.rows: float = 0
+        self.incomplete: float = 0
         self.gaps: Counter[str] = Counter()  # by column
 
-    def blocks(self) -> Iterator[dict[str, Column]]:
+    def blocks(self) -> Iterator[Batch]:
         """Each node's column."""
         for block in self._raw():
             pairs = list(zip(self.fields, block, strict=True))
@@ -36,13 +40,14 @@ class Data:
                 raise PgmcountError(f"{huge[0]} has a number beyond 1e100", self.place, "Use larger units.")
             complete = ~np.logical_or.reduce(list(gaps.values()))
             self.gaps.update({name: int(empty.sum()) for name, empty in gaps.items()})
-            self.rows += int(complete.sum())
-            self.incomplete += int((~complete).sum())
+            weights = pairs.pop()[1] if self.weights else np.ones(len(complete), int)
+            self.rows += weights[complete].sum().item()
+            self.incomplete += weights[~complete].sum().item()
             found = {f.node: c[complete].astype(narrowest(len(f.states))) for f, c in pairs if f.states}
-            for node in {field.node for field in self.fields} - found.keys():
+            for node in {field.node for field in self.nodes} - found.keys():
                 found[node] = np.column_stack([c[complete] for f, c in pairs if f.node == node])
             if complete.any():
-                yield found
+                yield Batch(found, weights[complete] if self.weights else None)
 
     def _raw(self) -> Iterator[list[Column]]:
         if isinstance(self.source, str | os.PathLike):
@@ -116,7 +121,7 @@ class Data:
 
         names = [header[p] for p in cells.positions(header, self.fields, self.place)]
         for batch in batches(names):
-            first = self.rows + self.incomplete
+            first = int(self.rows + self.incomplete)
             yield [column(field, batch[name], first) for field, name in zip(self.fields, names, strict=True)]
 
     def _column(self, field: Field, codes: Column, labels: Sequence[Any] | None, first: int) -> Column:

@@ -225,7 +225,8 @@ def _estimate_all(model: Model, source: Data) -> dict[ParameterSet, Estimate]:
 def _read(source: Data, pools: Sequence[Pool], spool: Spool) -> None:
     spooled_names = {name for pool in pools for name in pool.spooled_names()}
     with progress.task("Reading", None) as advance:
-        for block in source.blocks():
+        for batch in source.blocks():
+            block = batch.columns
             for pool in pools:
                 pool.add(block)
             if spooled_names:
