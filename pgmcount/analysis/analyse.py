@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +63,7 @@ class Analysis(Result):
     priors: tuple[DeclaredPrior, ...]
     forecast: Forecast | None
     effective: EffectiveDimension | None
+    _alternatives: Alternatives = field(compare=False)
 
     @property
     def name(self) -> str:
@@ -75,7 +76,7 @@ class Analysis(Result):
     @cached_property
     def _table_cells(self) -> Count:
         """The cells of a full table on every node. As 8-byte numbers, they are the memory that other tools need."""
-        return Alternatives(declaration_of(self.network), self.parameters).table_cells()
+        return self._alternatives.table_cells()
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the command's JSON."""
@@ -97,9 +98,9 @@ class Analysis(Result):
 
 def _counts_to_dict(counts: Baselines | WhatIf) -> dict[str, Any]:
     by_name = {}
-    for field in fields(counts):
-        count = getattr(counts, field.name)
-        by_name[field.name] = None if count is None else count.to_dict()
+    for attribute in fields(counts):
+        count = getattr(counts, attribute.name)
+        by_name[attribute.name] = None if count is None else count.to_dict()
     return by_name
 
 
@@ -182,4 +183,5 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
         priors=tuple(priors.values()),
         forecast=forecast,
         effective=effective_result,
+        _alternatives=alternatives,
     )

@@ -52,7 +52,16 @@ def condense(declaration: Declaration) -> Condensed | None:
 def _numbered_shapes(entries: Sequence[Entry]) -> dict[Entry, int]:
     """For each entry, a number that it has in common with those of the same family and states."""
     numbers: dict[Hashable, int] = {}
-    return {entry: numbers.setdefault((entry.family, entry.states), len(numbers)) for entry in entries}
+    shape_of = {}
+    previous = None
+    for entry in entries:
+        # Neighbours in a long file mostly hold the very same objects, and hashing those is slow.
+        if previous and entry.family is previous.family and entry.states is previous.states:
+            shape_of[entry] = shape_of[previous]
+        else:
+            shape_of[entry] = numbers.setdefault((entry.family, entry.states), len(numbers))
+        previous = entry
+    return shape_of
 
 
 def _kind(entry: Entry, shape: int, parent_shapes: list[int]) -> Hashable:

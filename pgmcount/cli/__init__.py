@@ -31,7 +31,7 @@ _COMMANDS = {
     "draw": draw,
     "schema": schema,
 }
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 5_000_000
 _EXIT_BAD_INPUT = 2
 _EXIT_INTERNAL_ERROR = 70  # EX_SOFTWARE in sysexits.h
 

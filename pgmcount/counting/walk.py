@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from pgmcount import limits
 from pgmcount.counting.count import Count
@@ -162,9 +162,7 @@ class Walked(Tally):
             nodes_by_states[group.sizes.states] += group.nodes
         digits = sum(nodes * math.log10(states) for states, nodes in nodes_by_states.items())
         if self._is_formula and digits >= limits.DIGITS:
-            from pgmcount.counting.symbolic.derive import product_less_one
-
-            return product_less_one(nodes_by_states)
+            return _LargeJoint(nodes_by_states, digits)
         joint_states = math.prod(states**nodes for states, nodes in nodes_by_states.items())
         return self._as_count(joint_states - 1)
 
@@ -194,6 +192,40 @@ class Walked(Tally):
     def _block(self, first: CountedGroup, name: str, parents: Sequence[str], sets: int) -> Block:
         counts = self._as_count(sets), self._as_count(first.each), self._as_count(sets * first.each)
         return Block.of(first.entry, name, parents, counts, shape=(first.sizes.states, first.sizes.rows))
+
+
+class _LargeJoint(Count):
+    """The count of a full joint with too many digits for a value. A report needs only its logarithm, and no sympy."""
+
+    def __init__(self, nodes_by_states: Mapping[int, int], log10: float) -> None:
+        super().__init__(None)
+        self._nodes_by_states = nodes_by_states
+        self.log10 = log10
+
+    @cached_property
+    def _symbolic(self) -> Count:
+        from pgmcount.counting.symbolic.derive import product_less_one
+
+        return product_less_one(self._nodes_by_states)
+
+    @property
+    def formula(self) -> Any:
+        return self._symbolic.formula
+
+    @property
+    def growth(self) -> Any:
+        return self._symbolic.growth
+
+    @property
+    def latex(self) -> str | None:
+        return self._symbolic.latex
+
+    @property
+    def _amount(self) -> Any:
+        return self._symbolic._amount
+
+    def _texts(self) -> dict[str, str | None]:
+        return self._symbolic._texts()
 
 
 def _written_parents(entry: Entry) -> list[str]:

@@ -86,13 +86,7 @@ def members(cls):
     """What the class and its bases in this package define, but for private names."""
     ours = [base for base in cls.__mro__ if base.__module__.startswith("pgmcount.")]
     defined = {name: inspect.getattr_static(cls, name) for base in ours for name in vars(base)}
-    return {name: member for name, member in defined.items() if is_public(cls, name)}
-
-
-def is_public(cls, name):
-    if "__dir__" in vars(cls):
-        return name in dir(object.__new__(cls))
-    return not name.startswith("_")
+    return {name: member for name, member in defined.items() if not name.startswith("_")}
 
 
 def getters(cls):
@@ -105,7 +99,7 @@ def getters(cls):
 
 def attributes(cls):
     """The type of each field and property, by its name."""
-    fields = {name: kind for name, kind in inspect.get_annotations(cls).items() if is_public(cls, name)}
+    fields = {name: kind for name, kind in inspect.get_annotations(cls).items() if not name.startswith("_")}
     properties = {name: inspect.signature(getter).return_annotation for name, getter in getters(cls).items()}
     return fields | properties
 
