@@ -2,37 +2,26 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import os
-import re
 import secrets
 import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from pgmcount import limits
-from pgmcount.errors import PgmcountError, Place, Source, note, suggest
+from pgmcount.errors import PgmcountError, Place, Source, suggest
+from pgmcount.support.charsets import decode
+from pgmcount.support.charsets import encoding_of as encoding_of
 
 PathLike = str | os.PathLike[str]
 
 _GZIP_MAGIC = b"\x1f\x8b"
-# UTF-32 comes first, since its little-endian mark begins with that of UTF-16.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_SNIFFED_BYTES = 400
-# The encoding that an XML file declares, unless it is Unicode or Latin-1, which are tried in any case.
-_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf|iso-8859-1\b)([\w-]{1,30})""", re.IGNORECASE)
 
 
 def name_of(path: PathLike) -> str:
@@ -54,6 +43,7 @@ def suffix_of(path: PathLike) -> str:
 def reading(path: PathLike) -> Iterator[IO[bytes]]:
     """Open ``path`` as a stream of bytes, which are unzipped if they are gzipped. ``-`` is standard input.
 
+    The stream has no limit on its size. That of standard input cannot seek.
     A failure to open the file, or to read it inside the block, is raised as a `PgmcountError`.
     """
     place = Place(Source(name_of(path)))
@@ -74,8 +64,24 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
 def _open_raw(path: PathLike) -> io.BufferedReader:
     if path != "-":
         return open(path, "rb")
-    piped = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
-    return io.BufferedReader(cast("io.RawIOBase", io.BytesIO(piped)))
+    if sys.stdin is None:
+        raise OSError("standard input is closed")
+    return io.BufferedReader(_Borrowed(sys.stdin.buffer))
+
+
+class _Borrowed(io.RawIOBase):
+    """A view of a ``stream`` that leaves it open. Reads are filled, so a peek does not depend on a pipe's timing."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _suggest_file(missing: Path) -> str | None:
@@ -93,7 +99,7 @@ def read(path: PathLike) -> Source:
     if len(data) > limits.FILE_BYTES:
         message = f"the file holds more than {limits.FILE_BYTES >> 20} MB"
         raise PgmcountError(message, place, "Plates and compact families make a network's file smaller.")
-    return source(name, _decode(data, place))
+    return source(name, decode(data, place))
 
 
 def source(name: str, text: str) -> Source:
@@ -102,43 +108,6 @@ def source(name: str, text: str) -> Source:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return Source(name, text)
-
-
-def encoding_of(start: bytes) -> str:
-    """The name of the Unicode encoding that a file's first bytes, ``start``, point to. The default is UTF-8."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero bytes of its ASCII characters.
-    sniffed = start[:_SNIFFED_BYTES]
-    even_zeros = sniffed[0::2].count(0)
-    odd_zeros = sniffed[1::2].count(0)
-    if max(even_zeros, odd_zeros) > len(sniffed) / 8:
-        return "utf-16-be" if even_zeros > odd_zeros else "utf-16-le"
-    return "utf-8"
-
-
-def _decode(data: bytes, place: Place) -> str:
-    encoding = encoding_of(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8" or b"\0" in data:
-            raise PgmcountError("this is not a text file, or it is damaged", place, "Save it as UTF-8 text.") from None
-    return _decode_legacy(data, place)
-
-
-def _decode_legacy(data: bytes, place: Place) -> str:
-    """Text that is not Unicode: in the encoding that it declares as XML, or else in Latin-1."""
-    if declaration := _XML_ENCODING.match(data):
-        declared_encoding = declaration[1].decode()
-        with suppress(LookupError, ValueError):
-            return data.decode(declared_encoding)
-    note("the file is not UTF-8, so it was read as Latin-1", place)
-    try:
-        return data.decode("cp1252")  # what Windows means by Latin-1
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
 
 
 @contextmanager
