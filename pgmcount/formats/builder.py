@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import PgmcountError, Place, Problems, Source, listing, note, quote, suggest, warn
+from pgmcount.errors import PgmcountError, Place, Problems, Source, listing, note, plural, quote, suggest, warn
 from pgmcount.families import Deterministic, NoisyOr, Table
 from pgmcount.families.references import References
 from pgmcount.families.scope import Numbered, Variable
 from pgmcount.formats import names
 from pgmcount.formats.draft import Draft
-from pgmcount.formats.tokens import possible_name_lists
+from pgmcount.formats.tokens import SpacedNames, possible_name_lists
 from pgmcount.notation.values import IGNORE_VALUES
 
 
@@ -46,6 +46,8 @@ class Builder:
         self.drafts: dict[str, Draft] = {}  # by their names in the file
         self.left_out: dict[str, str] = {}  # the kind of each node that is no random variable
         self.problems = Problems()
+        self._names = SpacedNames()
+        self._rows_of_zeros: Counter[str] = Counter()  # by node
 
     def declare(self, name: str, states: Sequence[str], place: Place | None, record: str = "") -> Draft:
         """Add a node, and return its draft.
@@ -70,6 +72,7 @@ class Builder:
             _check_state_names(name, states, place)
         variable = Variable(name, states, len(states))
         restored = names.restored(variable, record) if record else variable
+        self._names.add(name)
         self.drafts[name] = Draft(variable, restored, place)
         return self.drafts[name]
 
@@ -77,6 +80,7 @@ class Builder:
         """Skip a node that is no random variable. ``kind``, such as "utility", is what messages call it."""
         if name in self.drafts:
             raise PgmcountError(f"the node {quote(name)} is declared twice", self.drafts[name].place, "Rename one.")
+        self._names.add(name)
         self.left_out[name] = kind
 
     def node_names(self, text: str) -> list[str]:
@@ -86,6 +90,18 @@ class Builder:
             if all(name in self.drafts for name in candidate):
                 return candidate
         return candidates[-1]
+
+    def parent_names(self, child: str | None, words: list[str], place: Place) -> list[str]:
+        """Join the words of a list that only blanks separate into declared names, which may hold blanks themselves.
+
+        ``child`` is the node that cannot be among them. If nothing fits, the words are returned, for `find` to refuse.
+        """
+        readings = self._names.readings(words, child)
+        if len(readings) > 1:
+            first, second = (listing(map(quote, reading)) for reading in readings[:2])
+            message = f"these parents can be read in two ways: as {first}, or as {second}"
+            raise PgmcountError(message, place, "Rename the nodes that have blanks in their names.")
+        return readings[0] if readings else words
 
     def find(self, name: str, place: Place | None) -> Draft:
         """The draft of a declared node. Any other name is an error at the place."""
@@ -133,6 +149,14 @@ class Builder:
             error.hint = f"{hint} {IGNORE_VALUES}".strip()
         self.problems.add(error)
 
+    def mend_table(self, draft: Draft) -> None:
+        """Mend what other programs leave in a table: see `Draft.mend_table`. `finish` warns of the rows of zeros.
+
+        `declaration` calls this. A reader that makes its own entries calls it for each.
+        """
+        if not self.structure_only and (row_count := draft.mend_table()):
+            self._rows_of_zeros[draft.restored.name] += row_count
+
     def warn_of_pyagrum_order(self, place: Place) -> None:
         """Warn that pyAgrum misplaces rows in .xdsl and UAI files. ``place`` is what shows that it wrote this one."""
         affected = [name for name, draft in self.drafts.items() if len(draft.parents) > 1]
@@ -150,6 +174,7 @@ class Builder:
         for draft in chance_nodes:
             if not draft.has_table:
                 self._report_missing_table(draft)
+            self.mend_table(draft)
         self.finish()
         without_values = [draft.variable.name for draft in chance_nodes if _lacks_values(draft)]
         if without_values and not self.structure_only:
@@ -175,6 +200,9 @@ class Builder:
             hint = "The file may be cut short." if self.source.text else None
             raise PgmcountError("there are no nodes", place, hint)
         self.problems.raise_all()
+        if self._rows_of_zeros:
+            rows = plural(self._rows_of_zeros.total(), "row")
+            warn(f"rows of zeros are taken as uniform: {rows} of {listing(self._rows_of_zeros)}", place)
         decisions = [draft.restored.name for draft in self.drafts.values() if draft.is_decision]
         if decisions:
             note(f"decision nodes become fixed inputs: {listing(decisions)}", place)

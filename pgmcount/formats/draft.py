@@ -19,6 +19,9 @@ from pgmcount.language.expressions import constant
 from pgmcount.notation.by_row import missing_row
 from pgmcount.support.arrays import Column, Floats
 
+# Programs that work in single precision take a row's last cell as 1 less the others, and get a little under 0.
+_NEGATIVE_NOISE = 1e-5
+
 
 @dataclass
 class Draft:
@@ -155,8 +158,7 @@ class Draft:
             raise PgmcountError(message, place.source.place(offsets[repeat]), "Each row needs its own label.")
         if len(given) < scope.rows and default is None:
             raise missing_row(scope, given, place)
-        if scope.rows * scope.node.size > limits.CELLS:
-            raise PgmcountError(f"the table of {scope.node.name} has more than {limits.CELLS:,} cells", place)
+        self._check_cells(place)
 
         table = np.empty((scope.rows, scope.node.size))
         if default is not None:
@@ -165,6 +167,23 @@ class Draft:
         row_offsets = np.full(scope.rows, -1)  # -1 stays for the default rows
         row_offsets[indices] = offsets
         self.values = {"table": Array(table, place, row_offsets)}
+
+    def set_uniform(self, place: Place | None) -> None:
+        """Give every row the same probability for each state. ``place`` is what stands for the table in messages."""
+        size = self.variable.size
+        self._check_cells(place)
+        self.values = {"table": Array(np.full((self.scope.rows, size), 1 / size), place)}
+
+    def mend_table(self) -> int:
+        """Make cells that are just below 0 zero, and rows of zeros uniform. Returns the number of such rows."""
+        table = self.values.get("table")
+        if not isinstance(table, Array):
+            return 0
+        rows = without_negative_noise(table.numbers)
+        is_empty = ~rows.any(axis=1)
+        rows[is_empty] = 1 / self.variable.size
+        self.values["table"] = Array(rows, table.place, table.offsets)
+        return int(is_empty.sum())
 
     def set_outcomes(self, outcomes: Sequence[int], place: Place | None) -> None:
         """Make the node deterministic. ``outcomes`` has, for each row, the position of the state that it takes."""
@@ -200,9 +219,18 @@ class Draft:
             places={"parents": self.table_place},
         )
 
+    def _check_cells(self, place: Place | None) -> None:
+        if self.scope.rows * self.variable.size > limits.CELLS:
+            raise PgmcountError(f"the table of {self.variable.name} has more than {limits.CELLS:,} cells", place)
+
     def _in_restored_order(self, rows: Column) -> Column:
         """Reorder an array of shape (rows, ...) for the parents whose states the file has reversed."""
         return turned_rows(rows, self.scope.shape, [parent.state_step for parent in self.parents])
+
+
+def without_negative_noise(numbers: Floats) -> Floats:
+    """A copy of an array of probabilities, with 0 for those that rounding has put just below it."""
+    return np.where((numbers < 0) & (numbers >= -_NEGATIVE_NOISE), 0.0, numbers)
 
 
 def _last_repeat(indices: Sequence[int]) -> int:

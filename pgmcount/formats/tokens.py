@@ -17,6 +17,7 @@ SINGLE_LINE_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NUMERIC_CHARACTERS = re.compile(r"[-+0-9.eE\s]*")
 _INTERVAL = r"[(\[][^,]*,[^,]*?[)\]]"  # such as (0, 9.5]
+_READINGS_FOLLOWED = 64  # the ways to read a list can double with each word
 
 
 class Comments(NamedTuple):
@@ -175,6 +176,35 @@ def possible_name_lists(text: str) -> list[list[str]]:
             return [cut_at_blanks]
     cut_at_commas = [unquote(piece) for piece in pieces]
     return [cut_at_commas, cut_at_blanks]
+
+
+class SpacedNames:
+    """Declared names, to be found again in a list that separates names by blanks though they hold blanks too."""
+
+    def __init__(self) -> None:
+        self._by_words: dict[tuple[str, ...], list[str]] = {}
+        self._word_counts: set[int] = set()
+
+    def add(self, name: str) -> None:
+        """Declare a name."""
+        words = tuple(name.split())
+        if words:
+            self._by_words.setdefault(words, []).append(name)
+            self._word_counts.add(len(words))
+
+    def readings(self, words: list[str], excluded: str | None) -> list[list[str]]:
+        """Ways to join the words into distinct names other than ``excluded``. Only the first few ways are followed."""
+        if self._word_counts <= {1}:
+            return [words]
+        readings_up_to: list[list[list[str]]] = [[[]]]  # by the number of words that they cover
+        for end in range(1, len(words) + 1):
+            readings = []
+            for start in (end - count for count in sorted(self._word_counts) if count <= end):
+                for name in self._by_words.get(tuple(words[start:end]), ()):
+                    if name != excluded:
+                        readings += [[*before, name] for before in readings_up_to[start] if name not in before]
+            readings_up_to.append(readings[:_READINGS_FOLLOWED])
+        return readings_up_to[-1]
 
 
 def _stripped(pieces: Sequence[str]) -> list[str]:

@@ -17,9 +17,10 @@ In a table, the node's own state changes fastest, then the last parent's.
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import PgmcountError, Source, warn
+from pgmcount.errors import PgmcountError, Place, Source, warn
 from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
@@ -27,6 +28,13 @@ from pgmcount.formats.tokens import Comments, Scanner, read_numbers
 
 _COMMENTS = Comments(r"#[^\n]*", ("#",))
 _PYAGRUM_COMMENT = re.compile(r"[0-9] +(# )")  # pyAgrum names each scope in a comment after it
+
+
+class _Scope(NamedTuple):
+    """The variables of one table, in the file's order."""
+
+    names: list[str]
+    place: Place
 
 
 def recognises(start: str) -> bool:
@@ -48,7 +56,9 @@ def parse(source: Source, structure_only: bool) -> Declaration:
         size = _read_integer(scanner, "a variable's number of states")
         builder.declare(str(number), Numbered(size), place)
     table_count = _read_integer(scanner, "the number of tables")
-    drafts = [_read_scope(scanner, builder) for _ in range(table_count)]
+    scopes = [_read_scope(scanner) for _ in range(table_count)]
+    _refuse_node_first(scopes, set(builder.drafts))
+    drafts = [builder.connect(names[-1], names[:-1], place) for names, place in scopes]
     with builder.reading_values():  # one block for all: after a faulty table, nothing shows where the next starts
         for draft in drafts:
             _read_table(scanner, draft)
@@ -64,13 +74,25 @@ def _read_integer(scanner: Scanner, description: str) -> int:
     return int(scanner.expect(r"[0-9]{1,9}(?!\S)", description)[0])
 
 
-def _read_scope(scanner: Scanner, builder: Builder) -> Draft:
+def _read_scope(scanner: Scanner) -> _Scope:
     place = scanner.place
     length = _read_integer(scanner, "the size of a scope")
     if length == 0:
         raise PgmcountError("this scope has no variable", place, "List the parents, and then the node.")
-    *parents, name = [str(_read_integer(scanner, "a variable's number")) for _ in range(length)]
-    return builder.connect(name, parents, place)
+    return _Scope([str(_read_integer(scanner, "a variable's number")) for _ in range(length)], place)
+
+
+def _refuse_node_first(scopes: list[_Scope], variables: set[str]) -> None:
+    """Refuse a file in which every variable begins a scope, while some variable ends none.
+
+    That finds every network with an arc that is written node first, since a leaf then ends no scope.
+    """
+    firsts = {scope.names[0] for scope in scopes}
+    lasts = {scope.names[-1] for scope in scopes}
+    if len(scopes) == len(variables) and firsts == variables and lasts < variables:
+        place = next(scope.place for scope in scopes if len(scope.names) > 1)
+        hint = "The order of its tables is unknown too. Save it as BIF, or list the parents first and the node last."
+        raise PgmcountError("the scopes list the node first, but the UAI format has it last", place, hint)
 
 
 def _read_table(scanner: Scanner, draft: Draft) -> None:

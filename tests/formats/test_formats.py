@@ -51,11 +51,14 @@ def test_a_broken_table_has_a_line_and_can_still_be_counted(path):
 
 
 @pytest.mark.parametrize("path", LAWNS, **by_name)
-def test_a_file_that_is_cut_short_is_refused(path):
+def test_a_file_that_is_cut_short_never_opens_in_silence(path):
     text = path.read_text().rstrip("\n;")
     for end in range(0, len(text) - 3, 7):
-        with pytest.raises(PgmcountError):
-            pgmcount.loads(text[:end])
+        # A Hugin file that ends between two blocks is legal, and gets a warning.
+        with warnings.catch_warnings(action="ignore"):
+            warnings.filterwarnings("error", ".*cut short")
+            with pytest.raises((PgmcountError, pgmcount.PgmcountWarning)):
+                pgmcount.loads(text[:end])
 
 
 @pytest.mark.parametrize("path", FILES, **by_name)

@@ -12,7 +12,8 @@
     }
 
 A row goes by its label, so the order of the lines means nothing; ``default`` stands for the rows that are left out.
-In a ``table``, the node's own state changes slowest and the last parent's fastest.
+In a ``table``, the node's own state changes slowest and the last parent's fastest. Some files close
+``network {`` only at their very end.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ _STATE_LIST = rf'\{{((?:{STRING}|[^{{}}";])*+)\}}\s*;?'
 _HEADER_AND_BRACE = rf'\(((?:{STRING}|[^{{}}";])*?)\)\s*\{{'
 _HEADER_WITH_BAR = re.compile(rf'(?P<node>(?:{STRING}|[^|"])*+)\|(?P<parents>.*)', re.DOTALL)
 # A property is free text up to a semicolon. Some files leave that out, so the next statement ends it too.
-_NEXT_STATEMENT = r"\s*(?:(?:property|type|table|default)\b|\()"
+_NEXT_STATEMENT = r"\s*(?:(?:property|type|table|default)\b|\(|variable\b[^{};\n]*\s*\{)"
 _PROPERTY = rf'property\b((?:"[^"\n]*"|\{{[^{{}}\n]*\}}|[^;}}\n]|\n(?!{_NEXT_STATEMENT}))*+);?'
 # The states in a label may hold round brackets, so it runs to the last one before the numbers.
 _ROW = rf'\((?P<label>(?:{SINGLE_LINE_STRING}|[^;"(){{}}]++|[()])*)\)(?P<numbers>[^;(){{}}"]*+);'
@@ -76,11 +77,20 @@ def parse(source: Source, structure_only: bool) -> Declaration:
     scanner = Scanner(source, _COMMENTS)
     builder = Builder(source, structure_only)
     blocks = []
-    while not scanner.at_end:
+    in_network_block = False
+    while in_network_block or not scanner.at_end:
+        if in_network_block and scanner.accept(_PROPERTY):
+            continue
+        if in_network_block and scanner.accept(r"\}"):
+            in_network_block = False
+            continue
+        if scanner.at_end:
+            raise scanner.unexpected("the } that closes the network")
         place = scanner.place
         keyword = scanner.expect(r"(network|variable|probability)\b|;", "network, variable or probability")[1]
         if keyword == "network":
             builder.name = _read_network_name(scanner)
+            in_network_block = True
         elif keyword == "variable":
             _read_variable(scanner, builder, place)
         elif keyword == "probability":
@@ -95,8 +105,6 @@ def parse(source: Source, structure_only: bool) -> Declaration:
 
 def _read_network_name(scanner: Scanner) -> str:
     name = unquote(scanner.expect(_NAME_AND_BRACE, "the network's name and {")[1].strip())
-    while not scanner.accept(r"\}"):
-        scanner.expect(_PROPERTY, "a property or }")
     return "" if name == "unknown" else name
 
 

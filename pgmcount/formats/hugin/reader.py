@@ -9,7 +9,8 @@
     potential ( Wet | Rain ) { data = (( 0.7 0.3 ) ( 0.1 0.9 )); }
 
 In ``data``, the node's own state changes fastest, then the last parent's; the brackets mean nothing. A row may hold
-weights, which are rescaled to sum to 1. The whole may stand inside one ``class Name { ... }``.
+weights, which are rescaled to sum to 1. The whole may stand inside one ``class Name { ... }``. A node
+without ``data``, or without a potential, is uniform. bnlearn leaves the blanks in a node's name unquoted.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ from pgmcount.support.arrays import Floats
 _COMMENTS = Comments(r"%[^\n]*", ("%",))
 _NODE_KIND = r"(?:(discrete|continuous)\s+)?(node|decision|utility|function|instance|temporal)\b"
 _NAME = rf'{STRING}|[^\s{{}}()|;"]+'
+_SPACED_NAME = r'[^\s{}()|;"]++(?:[ \t]++[^\s{}()|;"=]++)++(?=\s*\{)'
 _NAME_LIST = rf'(?:{STRING}|[^()|"])*+'
 _NET_HEADER = rf"net\b\s*(?:{_NAME})?\s*(?=\{{)"
 _POTENTIAL_HEADER = rf"\((?P<nodes>{_NAME_LIST})(?:\|(?P<parents>{_NAME_LIST}))?\)"
@@ -45,8 +47,8 @@ _ATTRIBUTE_VALUE = rf'((?:{STRING}|[^;"{{}}]++)*+)(?:;|(?=\}}))'  # the last one
 class _Potential(NamedTuple):
     """A potential that is scanned but not yet understood, since its nodes may be declared after it."""
 
-    nodes: list[str]  # before the bar; only a single one can be read
-    parents: list[str]
+    nodes: str  # the text before the bar; only a single node can be read
+    parents: str  # the text after it
     attributes: dict[str, Excerpt]
     place: Place
 
@@ -56,7 +58,7 @@ def recognises(start: str) -> bool:
     openings = (
         rf"(?:net|class)\b\s*(?:{_NAME})?\s*\{{",
         r"net\s+[0-9]",  # the header of old versions
-        rf"{_NODE_KIND}\s*(?:{_NAME})\s*\{{\s*(?!type\b)\w+\s*=",  # a node with a `type` is from a .dsc file
+        rf"{_NODE_KIND}\s*(?:{_SPACED_NAME}|{_NAME})\s*\{{\s*(?!type\b)\w+\s*=",  # .dsc has a `type`
         r"potential\s*\(",
     )
     return any(re.match(opening, start) for opening in openings)
@@ -76,6 +78,8 @@ def parse(source: Source, structure_only: bool) -> Declaration:
                 held_weights = _read_values(draft, potential)
                 if held_weights:
                     rescaled.append(draft.variable.name)
+    builder.problems.raise_all()  # a faulty potential is not a missing one
+    _fill_missing_potentials(builder)
     if rescaled and not structure_only:
         note(f"these tables hold weights, which were rescaled to sum to 1: {listing(rescaled)}", Place(source))
     return builder.declaration()
@@ -93,9 +97,7 @@ def _read_blocks(scanner: Scanner, builder: Builder) -> list[_Potential]:
             _scan_attributes(scanner)  # they hold nothing that we need
         elif scanner.accept(r"potential\b"):
             header = scanner.expect(_POTENTIAL_HEADER, "( node | parents )")
-            nodes = read_words(header["nodes"])
-            parents = read_words(header["parents"] or "")
-            potentials.append(_Potential(nodes, parents, _scan_attributes(scanner), place))
+            potentials.append(_Potential(header["nodes"], header["parents"] or "", _scan_attributes(scanner), place))
         elif class_header and scanner.accept(_CLASS_ATTRIBUTE):
             continue
         elif not scanner.accept(";"):
@@ -123,7 +125,7 @@ def _scan_attributes(scanner: Scanner) -> dict[str, Excerpt]:
 
 def _read_node(scanner: Scanner, builder: Builder, place: Place) -> None:
     qualifier, kind = scanner.expect(_NODE_KIND, "a node or a potential").groups()
-    name = unquote(scanner.expect(_NAME, "the node's name")[0].strip())
+    name = unquote(scanner.expect(f"{_SPACED_NAME}|{_NAME}", "the node's name")[0].strip())
     if qualifier == "continuous" or kind not in ("node", "decision", "utility"):
         raise unsupported(f"{name} is a node of the kind {qualifier if kind == 'node' else kind}", place)
     attributes = {key: value.text for key, value in _scan_attributes(scanner).items()}
@@ -155,23 +157,46 @@ def _states(attributes: dict[str, str]) -> Sequence[str]:
 
 def _connect(builder: Builder, potential: _Potential) -> Draft | None:
     """The draft of the potential's node, with its parents. A utility has none."""
-    if len(potential.nodes) != 1:
-        raise unsupported(f"this potential is of {len(potential.nodes)} nodes together", potential.place)
-    name = potential.nodes[0]
+    name = potential.nodes.strip()
+    if name not in builder.drafts and name not in builder.left_out:
+        nodes = _names(builder, None, potential.nodes, potential.place)
+        is_joint = all(node in builder.drafts for node in nodes)
+        if len(nodes) == 1:
+            name = nodes[0]
+        elif is_joint:
+            raise unsupported(f"this potential is of {len(nodes)} nodes together", potential.place)
     if name in builder.left_out:
         return None
-    return builder.connect(name, potential.parents, potential.place)
+    return builder.connect(name, _names(builder, name, potential.parents, potential.place), potential.place)
+
+
+def _names(builder: Builder, child: str | None, text: str, place: Place) -> list[str]:
+    """The names in one half of a potential's header. A file that quotes names has said where each ends."""
+    words = read_words(text)
+    return words if '"' in text else builder.parent_names(child, words, place)
+
+
+def _fill_missing_potentials(builder: Builder) -> None:
+    """Make each chance node without a potential a uniform root."""
+    drafts = [draft for draft in builder.drafts.values() if not draft.has_table and not draft.is_decision]
+    for draft in drafts:
+        builder.connect(draft.variable.name, [], draft.place).set_uniform(draft.place)
+    if drafts:
+        names = listing(draft.variable.name for draft in drafts)
+        message = f"nodes without a potential are taken as uniform, with no parents: {names}"
+        warn(f"{message}. Check that the file is not cut short", drafts[0].place)
 
 
 def _read_values(draft: Draft, potential: _Potential) -> bool:
     """Give the draft its table, and return whether any row had to be rescaled."""
     name, size = draft.variable.name, draft.variable.size
     if "data" not in potential.attributes:
-        if "model_data" in potential.attributes:
+        model = potential.attributes.get("model_data")
+        if model and read_words(model.text):
             hint = "Let Hugin generate the table, and save again."
             raise PgmcountError(f"the table of {name} is given only by expressions", potential.place, hint)
         warn(f"{name} has no `data`, which in this format means uniform rows", potential.place)
-        draft.set_rows([], np.empty(0), [], default=np.full(size, 1 / size))
+        draft.set_uniform(potential.place)
         return False
     text, place = potential.attributes["data"]
     numbers = read_numbers(text, place, separators="(),")

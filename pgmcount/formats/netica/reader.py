@@ -10,7 +10,8 @@
 
 In ``probs``, the node's own state changes fastest, then the last parent's; the last column may be left out. A
 ``functable`` has an outcome for each row, in the same order. A node's ``levels`` give a number to each state or,
-where ``discrete = FALSE``, are the ends of the intervals that serve as its states.
+where ``discrete = FALSE``, are the ends of the intervals that serve as its states. A root without a table is
+uniform.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from itertools import pairwise
 import numpy as np
 
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import PgmcountError, Place, Source, note, quote
+from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
 from pgmcount.families import Deterministic
 from pgmcount.families.scope import Numbered
 from pgmcount.formats.builder import Builder, unsupported
@@ -51,6 +52,7 @@ def parse(source: Source, structure_only: bool) -> Declaration:
     nodes = [block for block in networks[0].children if block.kind in ("node", "param")]
     for node in nodes:
         _declare(builder, node)
+    uniform_roots = []
     for node in nodes:
         if node.name in builder.left_out:
             continue
@@ -58,6 +60,10 @@ def parse(source: Source, structure_only: bool) -> Declaration:
             draft = builder.connect(node.name, node.items("parents"), node.place)
             with builder.reading_values():
                 _read_values(draft, node)
+            if "table" in draft.values and "probs" not in node.fields:
+                uniform_roots.append(node.name)
+    if uniform_roots and not structure_only:
+        note(f"roots without a table are uniform, as in Netica: {listing(uniform_roots)}", Place(source))
     return builder.declaration()
 
 
@@ -117,6 +123,8 @@ def _read_values(draft: Draft, node: Block) -> None:
     elif "equation" in node.fields:
         hint = "Choose Table > Equation to Table in Netica, and save again."
         raise PgmcountError(f"{node.name} is given only by an equation", node.fields["equation"].place, hint)
+    elif not draft.parents and node.keyword("chance") != "DETERMIN":
+        draft.set_uniform(node.place)
 
 
 def _probabilities(draft: Draft, text: str, place: Place) -> Floats:

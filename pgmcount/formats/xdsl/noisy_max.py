@@ -7,8 +7,10 @@
     <parameters>0.9 0.1  0 1    0.8 0.2  0 1    0.05 0.95</parameters>
 
 <parameters> has a row for each state of each parent, and then one for the leak. A row is the node's distribution
-under that cause alone, with the node's reference state last. <strengths> has, for each parent, the positions of its
-states in the order of their rows. The last of them is the parent's reference state, whose row has no effect.
+under that cause alone, with the node's reference state last. <strengths> has, for each state of each parent, the number
+of its row among that parent's. A parent's last row belongs to its reference state, and has no effect.
+
+Files that say ``app="pgmcount"`` without a version have the inverse in <strengths>: for each row, its state.
 """
 
 from __future__ import annotations
@@ -22,7 +24,7 @@ from pgmcount.families import NoisyOr
 from pgmcount.families.references import References
 from pgmcount.families.scope import Scope
 from pgmcount.formats.builder import unsupported
-from pgmcount.formats.draft import Draft
+from pgmcount.formats.draft import Draft, without_negative_noise
 from pgmcount.formats.tokens import read_numbers
 from pgmcount.formats.xml_tree import Element
 from pgmcount.language.document import Array, Item, Items, Pairs, Scalar
@@ -33,21 +35,26 @@ REVERSED = "pgmcount_turned"
 _NEGLIGIBLE = 1e-9
 
 
-def read_values(draft: Draft, definition: Element) -> None:
-    """Give a draft, which has its parents, the family and the values of a <noisymax> element."""
+def read_values(draft: Draft, definition: Element, inverted: bool) -> bool:
+    """Give a draft, which has its parents, the family and the values of a <noisymax> element.
+
+    ``inverted`` says that <strengths> has the state of each row. Returns whether GeNIe would then read it otherwise.
+    """
     draft.family = NoisyOr()  # set first, since the count needs no more if the values turn out faulty
     parameters = definition.child("parameters")
     place = parameters.place
     parent_blocks, leak = _read_rows(draft, parameters)
-    all_strengths = _read_strengths(draft, definition)
+    strengths = _read_strengths(draft, definition)
+    inverses = [_inverse(permutation) for permutation in strengths]
+    states_by_row = strengths if inverted else inverses
 
     name = draft.restored.name
     references = [(name, draft.restored_state(draft.variable.size - 1))]
     effects: list[tuple[Item, Item]] = []
-    for parent, strengths, rows in zip(draft.parents, all_strengths, parent_blocks, strict=True):
+    for parent, states, rows in zip(draft.parents, states_by_row, parent_blocks, strict=True):
         parent_name = parent.restored.name
         cause_rows, reference_row = rows[:-1], rows[-1]
-        cause_states, reference_state = strengths[:-1], strengths[-1]
+        cause_states, reference_state = states[:-1], states[-1]
         if np.abs(reference_row[:-1]).max(initial=0) > _NEGLIGIBLE:
             raise unsupported(f"the neutral state of {parent_name} has an effect on {name}", place)
         references.append((parent_name, parent.restored_state(reference_state)))
@@ -59,6 +66,7 @@ def read_values(draft: Draft, definition: Element) -> None:
     draft.values = {"leak": Array(leak[:: draft.state_step], place)}
     if effects:
         draft.values["effects"] = Pairs(effects, place)
+    return states_by_row != inverses
 
 
 def _read_rows(draft: Draft, parameters: Element) -> tuple[list[Floats], Floats]:
@@ -70,12 +78,12 @@ def _read_rows(draft: Draft, parameters: Element) -> tuple[list[Floats], Floats]
         message = f"{draft.variable.name} has {plural(numbers.size, 'parameter')}, but needs {needed:,}"
         hint = "Give a row for each state of each parent, and one for the leak."
         raise PgmcountError(message, parameters.place, hint)
-    rows = numbers.reshape(-1, size)
+    rows = without_negative_noise(numbers).reshape(-1, size)
     return [rows[block] for block in consecutive(parent_sizes)], rows[-1]
 
 
 def _read_strengths(draft: Draft, definition: Element) -> list[list[int]]:
-    """For each parent, the positions of its states in the order of their rows."""
+    """The numbers in <strengths>, as a permutation for each parent."""
     parent_sizes = draft.scope.shape
     element = definition.optional_child("strengths")
     if element is None:
@@ -90,6 +98,10 @@ def _read_strengths(draft: Draft, definition: Element) -> list[list[int]]:
 
 def _is_permutation(words: list[str]) -> bool:
     return set(words) == {str(position) for position in range(len(words))}
+
+
+def _inverse(permutation: list[int]) -> list[int]:
+    return sorted(range(len(permutation)), key=permutation.__getitem__)
 
 
 def _effect_item(rows: Floats, place: Place) -> Item:
@@ -126,11 +138,13 @@ def strengths_and_rows(
     rows = []
     for cause_of_state, step in zip(family.active(scope), parent_steps, strict=True):
         written_causes = cause_of_state[::step].tolist()
+        states_by_row = []
         for position, cause in enumerate(written_causes):
             if cause >= 0:
-                strengths.append(position)
+                states_by_row.append(position)
                 rows.append(causes[cause])
-        strengths.append(written_causes.index(-1))  # the reference state, which is no cause
+        states_by_row.append(written_causes.index(-1))  # the reference state, which is no cause
         rows.append(no_effect)
+        strengths += _inverse(states_by_row)
     rows.append(causes[-1] if family.leak else no_effect)
     return strengths, np.array(rows)[:, ::-1]

@@ -110,13 +110,18 @@ class TemporalPlate:
     def _in_plate(self, name: str) -> bool:
         return self.types.get(name) == "plate"
 
+    def _parents(self, definition: Element) -> list[str]:
+        is_temporal = "order" in definition.attributes  # then a node may be its own parent
+        child = None if is_temporal else definition.attribute("id")
+        return self.builder.parent_names(child, definition.child_words("parents"), definition.place)
+
     def _instances(self, names: Sequence[str], time: str) -> list[_Instance]:
         """These nodes as they are seen from a slice. Those outside the plate are the same from every slice."""
         return [_Instance(name, time if self._in_plate(name) else "") for name in names]
 
     def _entry_outside_plate(self, node: Element) -> Entry:
         name = node.attribute("id")
-        parents = node.child_words("parents")
+        parents = self._parents(node)
         if self.types[name] != "terminal" and any(map(self._in_plate, parents)):
             raise unsupported(f"{name} has a parent in the plate, but is not terminal", node.place)
         return self._entry(_Instance(name), self._instances(parents, "T"), node)
@@ -124,36 +129,46 @@ class TemporalPlate:
     def _entries_in_plate(self, node: Element) -> Iterator[Entry]:
         """An entry for each of the node's definitions, by rising order."""
         name = node.attribute("id")
-        orders = sorted(self.definitions[name])
-        first_parents = node.child_words("parents")
+        first_parents = self._parents(node)
         later_parents = [parent for parent in first_parents if self.types.get(parent) != "initial"]
         has_initial_parent = later_parents != first_parents
+        orders = sorted(self.definitions[name])
         if has_initial_parent and 1 not in orders:
-            raise unsupported(f"{name} has an initial parent, but no definition for the second slice", node.place)
-        if len(orders) > 2:
-            warn(f"the temporal parents of {name} are taken by rising order; check one row against GeNIe", node.place)
+            self._forgive_missing_second_slice(node)
+            orders.insert(1, 1)
 
         temporal_parents: list[_Instance] = []
         for order, next_order in zip_longest(orders, orders[1:]):
-            definition = self.definitions[name][order]
+            definition = self.definitions[name].get(order)
             first_slice_only = next_order == 1
             time = "1" if first_slice_only else "t"
             if order == 0:
                 parents = self._instances(first_parents, time)
             else:
-                temporal_parents += [_Instance(parent, f"t-{order}") for parent in definition.child_words("parents")]
+                if definition:
+                    temporal_parents += [_Instance(parent, f"t-{order}") for parent in self._parents(definition)]
                 parents = self._instances(later_parents, time) + temporal_parents
             entry = self._entry(_Instance(name, time), parents, definition)
             yield entry if first_slice_only else _shared_over_slices(entry, order, next_order)
 
-    def _entry(self, node: _Instance, parents: Sequence[_Instance], definition: Element) -> Entry:
-        """The entry for one definition, with its values but not yet with a plate."""
-        place = definition.place
+    def _forgive_missing_second_slice(self, node: Element) -> None:
+        """A table that runs over an initial parent fits the first slice alone, so the next one has no values."""
+        name = node.attribute("id")
+        if node.tag != "cpt":
+            raise unsupported(f"{name} has an initial parent, but no definition for the second slice", node.place)
+        if not self.builder.structure_only:
+            warn(f"the file gives no values for {name} in the second slice, which lacks its initial parent", node.place)
+
+    def _entry(self, node: _Instance, parents: Sequence[_Instance], definition: Element | None) -> Entry:
+        """The entry for one definition, with its values but not yet with a plate. Without one, it has no values."""
+        place = (definition or self.definitions[node.name][0]).place
         draft = self._draft(node, place)
         draft.parents = [self._draft(parent, place) for parent in parents]
         draft.table_place = place
-        with self.builder.reading_values():
-            self.read_values(draft, definition)
+        if definition:
+            with self.builder.reading_values():
+                self.read_values(draft, definition)
+        self.builder.mend_table(draft)
         own_reference = self._reference(node, place)
         references = tuple(self._reference(parent, place) for parent in parents)
         return replace(draft.entry(), name=own_reference.name, subscripts=_subscripts(node), parents=references)

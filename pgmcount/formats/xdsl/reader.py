@@ -19,7 +19,7 @@ In <probabilities>, the node's own state changes fastest, then the last parent's
 from __future__ import annotations
 
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import Source
+from pgmcount.errors import Place, Source, listing, note
 from pgmcount.formats import xml_tree
 from pgmcount.formats.builder import Builder, unsupported
 from pgmcount.formats.draft import Draft
@@ -48,15 +48,27 @@ def parse(source: Source, structure_only: bool) -> Declaration:
         _declare(builder, element)
     nodes = [element for element in elements if element.attribute("id") in builder.drafts]
 
+    program, program_place = _writing_program(root)
+    values = _ValueReader(inverted_strengths=program == "pgmcount")
     dynamic = root.optional_child("dynamic")
     if dynamic or any("dynamic" in node.attributes for node in nodes):
-        return TemporalPlate(builder, nodes, dynamic, _read_values).declaration()
+        return TemporalPlate(builder, nodes, dynamic, values.read).declaration()
     for node in nodes:
         with builder.problems:
-            draft = builder.connect(node.attribute("id"), node.child_words("parents"), node.place)
+            name = node.attribute("id")
+            parents = builder.parent_names(name, node.child_words("parents"), node.place)
+            draft = builder.connect(name, parents, node.place)
             with builder.reading_values():
-                _read_values(draft, node)
-    _warn_if_from_pyagrum(builder, root)
+                values.read(draft, node)
+    if "agrum" in program.lower():
+        builder.warn_of_pyagrum_order(program_place)
+    if values.misread_by_genie and not structure_only:
+        message = (
+            "this file is from an early pgmcount, and GeNIe misreads its noisy-MAX nodes: "
+            f"{listing(values.misread_by_genie)}. They are read here as they were meant; "
+            "`pgmcount convert` writes a file that is right in both"
+        )
+        note(message, program_place)
     return builder.declaration()
 
 
@@ -75,22 +87,34 @@ def _declare(builder: Builder, node: Element) -> None:
         draft.reverse_states()
 
 
-def _read_values(draft: Draft, definition: Element) -> None:
-    if definition.tag == "cpt":
-        table = definition.child("probabilities")
-        draft.set_flat(read_numbers(table.text, table.place), table.place)
-    elif definition.tag == "deterministic":
-        states = definition.child("resultingstates")
-        outcomes = [draft.variable.position(state, states.place) for state in states.text.split()]
-        draft.set_outcomes(outcomes, states.place)
-    elif definition.tag == "noisymax":
-        noisy_max.read_values(draft, definition)
-    elif definition.tag != "decision":
-        raise unsupported(f"{draft.variable.name} has a definition of the kind <{definition.tag}>", definition.place)
+class _ValueReader:
+    """Reads the values in a file's definitions. ``inverted_strengths`` is explained in `noisy_max`."""
+
+    def __init__(self, inverted_strengths: bool) -> None:
+        self.inverted_strengths = inverted_strengths
+        self.misread_by_genie: list[str] = []  # the nodes for which the inversion matters
+
+    def read(self, draft: Draft, definition: Element) -> None:
+        """Give a draft, which has its parents, the family and the values of a definition."""
+        name = draft.variable.name
+        if definition.tag == "cpt":
+            table = definition.child("probabilities")
+            draft.set_flat(read_numbers(table.text, table.place), table.place)
+        elif definition.tag == "deterministic":
+            states = definition.child("resultingstates")
+            outcomes = [draft.variable.position(state, states.place) for state in states.text.split()]
+            draft.set_outcomes(outcomes, states.place)
+        elif definition.tag == "noisymax":
+            genie_differs = noisy_max.read_values(draft, definition, self.inverted_strengths)
+            if genie_differs:
+                self.misread_by_genie.append(name)
+        elif definition.tag != "decision":
+            raise unsupported(f"{name} has a definition of the kind <{definition.tag}>", definition.place)
 
 
-def _warn_if_from_pyagrum(builder: Builder, root: Element) -> None:
+def _writing_program(root: Element) -> tuple[str, Place]:
+    """The program that the file names as its writer, which may be empty, and where it does so."""
     for extensions in root.children_named("extensions"):
         for genie in extensions.children_named("genie"):
-            if "agrum" in genie.attributes.get("app", "").lower():
-                builder.warn_of_pyagrum_order(genie.place)
+            return genie.attributes.get("app", ""), genie.place
+    return "", root.place

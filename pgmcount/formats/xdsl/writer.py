@@ -16,9 +16,11 @@ from pgmcount.formats.names import RECORD
 from pgmcount.formats.xdsl import noisy_max
 from pgmcount.formats.xml_tree import escaped
 from pgmcount.network import Network
+from pgmcount.version import __version__
 
 _IDENTIFIER = "[A-Za-z][A-Za-z0-9_]*"
 XDSL = Target("GeNIe's format", _IDENTIFIER, _IDENTIFIER, compact_families=(NoisyOr, Deterministic))
+_APP = f"pgmcount {__version__}"  # the version tells the reader how <strengths> is meant: see `noisy_max`
 _ICON_WIDTH = 110
 _ICON_HEIGHT = 50
 
@@ -34,7 +36,7 @@ def dump(net: Network) -> str:
     ]
     for node in export.ancestral_order:  # GeNIe wants parents first
         lines += _node_element(export, node, state_steps)
-    lines += ["\t</nodes>", "\t<extensions>", f'\t\t<genie version="1.0" app="pgmcount" name="{export.name}">']
+    lines += ["\t</nodes>", "\t<extensions>", f'\t\t<genie version="1.0" app="{_APP}" name="{export.name}">']
     for node, (x, y) in export.layout().items():
         lines += _icon_element(export, node, x, y)
     lines += ["\t\t</genie>", "\t</extensions>", "</smile>"]
@@ -62,14 +64,15 @@ def _node_element(export: Export, node: Node, state_steps: dict[Node, int]) -> I
     yield f'\t\t<{tag} id="{variable.name}">'
     for state in variable.states[::step]:
         yield f'\t\t\t<state id="{state}" />'
-    if record := export.records[node]:
-        yield f'\t\t\t<property id="{RECORD}">{record}</property>'
-    if step < 0:
-        yield f'\t\t\t<property id="{noisy_max.REVERSED}">true</property>'
     children = {"parents": export.parent_names(node), **value_children}
     for child_tag, words in children.items():
         if words:
             yield f"\t\t\t<{child_tag}>{' '.join(words)}</{child_tag}>"
+    # GeNIe has properties last in a node.
+    if record := export.records[node]:
+        yield f'\t\t\t<property id="{RECORD}">{record}</property>'
+    if step < 0:
+        yield f'\t\t\t<property id="{noisy_max.REVERSED}">true</property>'
     yield f"\t\t</{tag}>"
 
 
