@@ -92,11 +92,16 @@ def loose_subscripts(subscripts: tuple[Expr | Span, ...], indices: frozenset[str
 
 
 class States(NamedTuple):
-    """Listed names, or a size with the number of the first state."""
+    """Listed names, or a size with the number of the first state.
+
+    ``levels`` are the real values by which data may give the states of a node from Netica. They are one for each
+    state or, if there is one more, the ends of the states' intervals, rising or falling.
+    """
 
     size: Expr = ONE
     names: tuple[str, ...] = ()
     first: Expr = ZERO
+    levels: tuple[float, ...] = ()
 
     @property
     def infinite(self) -> bool:

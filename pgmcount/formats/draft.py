@@ -51,6 +51,8 @@ class Draft:
         Whether it is a decision of an influence diagram, which becomes a fixed input.
     state_step
         -1 if the file has the states in reverse order, else 1. ``row[::state_step]`` is in the network's order.
+    levels
+        The real values of its states, if it has any: see `States`.
     """
 
     variable: Variable
@@ -63,6 +65,7 @@ class Draft:
     values: dict[str, Item] = field(default_factory=dict)
     is_decision: bool = False
     state_step: int = 1
+    levels: tuple[float, ...] = ()
 
     @property
     def scope(self) -> Scope:
@@ -210,7 +213,7 @@ class Draft:
             states = States.named(tuple(node.states))
         return Entry(
             node.name,
-            states,
+            states._replace(levels=self.levels),
             tuple(Reference.plain(parent.name, self.table_place) for parent in parents),
             family,
             {} if self.is_decision else self.values,

@@ -146,3 +146,12 @@ def test_several_temporal_orders_with_an_anchor_and_a_terminal():
     assert (net.parents("X[1]"), net.parents("X[3]")) == (("Start",), ())
     assert pgmcount.analyse(net).parameters.value == 1 + 2 + 1
     assert "no values for X in the second slice" in messages
+
+
+@pytest.mark.parametrize(
+    ("fields", "levels"),
+    [("levels = (7, 3);", (7, 3)), ("discrete = FALSE; levels = (-INFINITY, 0.5, 9);", (-np.inf, 0.5, 9))],
+)
+def test_netica_levels_stay_with_named_states(fields, levels):
+    net = pgmcount.loads(f"bnet n {{ node S {{ states = (low, high); {fields} }}; }};")
+    assert (net.states("S"), net.declaration.entries[0].states.levels) == (("low", "high"), levels)

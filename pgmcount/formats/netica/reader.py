@@ -79,6 +79,15 @@ def _declare(builder: Builder, node: Block) -> None:
         raise unsupported(f"{node.name} has links with a time delay", node.fields["delays"].place)
     draft = builder.declare(node.name, _states(node), node.place)
     draft.is_decision = kind == "DECISION"
+    with builder.reading_values():
+        draft.levels = _levels(node)
+
+
+def _levels(node: Block) -> tuple[float, ...]:
+    if "levels" not in node.fields:
+        return ()
+    text = re.sub("(?i)infinity", _INFINITY, " ".join(node.items("levels")))
+    return tuple(read_numbers(text, node.fields["levels"].place).tolist())
 
 
 def _is_continuous(node: Block) -> bool:
@@ -162,8 +171,7 @@ def _outcome(draft: Draft, node: Block, word: str, place: Place) -> int:
         return draft.variable.position(word, place)
 
     value = float(read_numbers(word, place, separators="")[0])
-    levels_text = re.sub("(?i)infinity", _INFINITY, node.fields["levels"].text)
-    levels = read_numbers(levels_text, place, separators="(),").tolist()
+    levels = draft.levels
     position = None
     if _is_continuous(node):
         position = _interval_of(value, levels)
@@ -174,7 +182,7 @@ def _outcome(draft: Draft, node: Block, word: str, place: Place) -> int:
     return position
 
 
-def _interval_of(value: float, levels: list[float]) -> int | None:
+def _interval_of(value: float, levels: Sequence[float]) -> int | None:
     """The position of the interval that holds the value, or None. The levels may rise or fall."""
     intervals = [sorted(ends) for ends in pairwise(levels)]
     for position, (low, high) in enumerate(intervals):
