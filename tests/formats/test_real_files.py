@@ -10,6 +10,7 @@ from helpers import ROOT
 
 import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning
+from pgmcount.network import declaration_of
 
 ORDERS = list(itertools.permutations(range(3)))
 FIRE_WITHOUT_LEAK = [0.7, 0.2, 0]  # by row of <parameters>
@@ -154,4 +155,4 @@ def test_several_temporal_orders_with_an_anchor_and_a_terminal():
 )
 def test_netica_levels_stay_with_named_states(fields, levels):
     net = pgmcount.loads(f"bnet n {{ node S {{ states = (low, high); {fields} }}; }};")
-    assert (net.states("S"), net.declaration.entries[0].states.levels) == (("low", "high"), levels)
+    assert (net.states("S"), declaration_of(net).entries[0].states.levels) == (("low", "high"), levels)
