@@ -1,6 +1,7 @@
 """How many numbers does this Bayesian network need, and how could it need fewer?
 
 The names in ``__all__`` are the public interface. Each is imported on first use, which keeps start-up quick.
+A function that is reached through this module has its arguments checked against its annotations.
 """
 
 from importlib import import_module
@@ -101,7 +102,13 @@ def __getattr__(name: str) -> Any:
         return import_module("pgmcount.sticks")
     if name not in _HOMES:
         raise AttributeError(f"module 'pgmcount' has no attribute {name!r}")
-    return getattr(import_module(f"pgmcount.{_HOMES[name]}"), name)
+    public = getattr(import_module(f"pgmcount.{_HOMES[name]}"), name)
+    if not isinstance(public, type):
+        from pgmcount.support.arguments import checks_arguments
+
+        public = checks_arguments(public)
+        public.__module__ = __name__  # where pickle will look for it
+    return globals().setdefault(name, public)
 
 
 def __dir__() -> list[str]:

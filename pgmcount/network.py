@@ -25,6 +25,7 @@ from pgmcount.model.parameters import Parameters
 from pgmcount.model.sets import ParameterSet
 from pgmcount.model.written import with_values_written
 from pgmcount.notation import notation_of
+from pgmcount.support.arguments import checks_arguments
 from pgmcount.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Network:
         """Each symbol's value, or None where it has none."""
         return MappingProxyType(self._declaration.symbols)
 
+    @checks_arguments
     def bind(self, /, **values: object) -> Network:
         """Give symbols values.
 
@@ -80,6 +82,7 @@ class Network:
         """
         return checked(self._declaration.with_settings(values), self._parameters)
 
+    @checks_arguments
     def hide(self, *names: str) -> Network:
         """Mark nodes as never observed.
 
@@ -99,6 +102,7 @@ class Network:
         hidden = replace(declaration, entries=entries, hidden_elements=declaration.hidden_elements | elements)
         return Network(hidden, self._parameters)
 
+    @checks_arguments
     def localise(self, r: int) -> Network:
         """Let every node keep only its last listed parents. An entry that changes loses its values.
 
@@ -116,6 +120,7 @@ class Network:
         """
         return self._reduced(sharing.share(self._declaration.entries))
 
+    @checks_arguments
     def parameterise(self, family: str) -> Network:
         """Give every ``table`` node another family. It loses its values.
 
@@ -142,6 +147,7 @@ class Network:
         graph.add_edges_from((parent.name, name) for name, node in model.nodes.items() for parent in node.parents)
         return graph
 
+    @checks_arguments
     def states(self, name: str) -> tuple[str, ...]:
         """The names of a node's states. A gaussian node has none.
 
@@ -152,6 +158,7 @@ class Network:
         """
         return tuple(self._model.node(name).listed_states())
 
+    @checks_arguments
     def parents(self, name: str) -> tuple[str, ...]:
         """The names of a node's parents, in their listed order.
 
@@ -162,6 +169,7 @@ class Network:
         """
         return tuple(parent.name for parent in self._model.node(name).parents)
 
+    @checks_arguments
     def table(self, name: str) -> Floats:
         """A node's probabilities, as an array with an axis for each parent, in order, and then the node's own.
 
@@ -177,6 +185,7 @@ class Network:
                 raise PgmcountError(f"{name} has more parents than an array can have axes")
         return np.array(table).reshape(*node.scope.shape, -1)
 
+    @checks_arguments
     def values(self, name: str) -> dict[str, Any] | None:
         """A node's values by their keys in the file, or None if it has none.
 

@@ -9,11 +9,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pgmcount.errors import PgmcountError
+from pgmcount.support.arguments import checks_arguments
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import NDArray
 
     Floats = NDArray[np.float64]
 
@@ -22,6 +24,7 @@ __all__ = ["dirichlet", "log_likelihood", "log_likelihood_gradient", "weights"]
 LINKS = ("logit", "probit")
 
 
+@checks_arguments
 def dirichlet(alpha: ArrayLike, size: int | tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Draw from Dirichlet distributions by breaking sticks.
 
@@ -60,6 +63,7 @@ def dirichlet(alpha: ArrayLike, size: int | tuple[int, ...], rng: np.random.Gene
     return break_sticks(alpha[..., :-1], tail_sums(alpha), size, rng)
 
 
+@checks_arguments
 def weights(
     alpha: float, states: int, size: int | tuple[int, ...], rng: np.random.Generator, discount: float = 0
 ) -> Floats:
@@ -105,6 +109,7 @@ def weights(
     return break_sticks(a, b, size, rng)
 
 
+@checks_arguments
 def log_likelihood(eta: ArrayLike, y: ArrayLike, link: str = "logit") -> Floats:
     """The log-probability of ordered categories: ``P(y) = s(eta_y) * prod_{j<y} (1 - s(eta_j))``.
 
@@ -140,6 +145,7 @@ def log_likelihood(eta: ArrayLike, y: ArrayLike, link: str = "logit") -> Floats:
     return np.asarray(terms.sum(-1))
 
 
+@checks_arguments
 def log_likelihood_gradient(eta: ArrayLike, y: ArrayLike, link: str = "logit") -> Floats:
     """The derivative of each case's `log_likelihood` by each of its predictors.
 
@@ -245,6 +251,8 @@ def break_sticks(a: Floats, b: Floats, size: int | tuple[int, ...], rng: np.rand
 
     ``a`` and ``b`` broadcast to (..., K - 1). A break with a = 0 takes nothing; any other with b = 0 takes all.
     """
+    if np.any(np.less(size, 0)):
+        raise PgmcountError(f"`size` must be 0 or more, not {size}")
     shape = (*np.atleast_1d(size).astype(int), *np.broadcast_shapes(a.shape, b.shape))
     # The odds of a Beta(a, b) share are the ratio of a Gamma(a) to a Gamma(b).
     log_odds = _draw_log_gamma(a, shape, rng) - _draw_log_gamma(b, shape, rng)

@@ -49,7 +49,7 @@ def test_every_class_that_a_user_can_reach_is_public(name):
     else:
         annotations = [inspect.signature(thing).return_annotation]
     words = re.findall(r"\w+", " ".join(map(reference.type_text, annotations)))
-    namespace = vars(sys.modules[thing.__module__])
+    namespace = vars(sys.modules[inspect.unwrap(thing).__module__])
     classes = [namespace[word] for word in words if inspect.isclass(namespace.get(word))]
     ours = {cls.__name__ for cls in classes if cls.__module__.startswith("pgmcount.")}
     assert ours <= set(pgmcount.__all__)

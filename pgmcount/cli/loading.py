@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pgmcount.cli import parsing
-from pgmcount.errors import Source
+from pgmcount.errors import Source, warn
 
 if TYPE_CHECKING:
     from pgmcount.declaration.declaration import Declaration
@@ -21,6 +22,21 @@ def load_network(
 
     declaration = formats.read(path, structure_only)
     return apply_options(declaration, parsing.symbol_settings(settings), hide, structure_only, prior)
+
+
+def is_same_file(path: str, output: str) -> bool:
+    """Whether writing to `output` would replace the file at `path`, under whatever name."""
+    return os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output)
+
+
+def save_network(net: Network, path: str, output: str) -> None:
+    """Write a network that came from `path` to `output`, with a warning if that replaces its own file."""
+    from pgmcount import formats
+
+    replaces_input = is_same_file(path, output)
+    formats.save(net, output)
+    if replaces_input:
+        warn(f"the input {path} was overwritten; its comments, and whatever else the new network lacks, are gone")
 
 
 def apply_options(

@@ -41,7 +41,7 @@ def command(
     net = loading.load_network(path, settings, hide, structure_only, prior)
     result = shrink(net, most_parameters, max_kl=max_kl, allow=allow or None, plot=plot)
     if output:
-        formats.save(result.network, output)
+        loading.save_network(result.network, path, output)
     if report_format is options.ReportFormat.json:
         terminal.show_json(result)
     else:

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 
 from pgmcount.declaration import reductions
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import PgmcountError, Place, Source, listing, placed, quote, suggest
+from pgmcount.errors import PgmcountError, Place, Source, listing, placed, quote, suggest, warn
+from pgmcount.families import Table
+from pgmcount.formats import r_objects, unread
 from pgmcount.language import document
 from pgmcount.model.compile import check_reachable
 from pgmcount.network import Network, checked
@@ -43,7 +45,6 @@ _LEADING_COMMENTS = re.compile(r"(?:\s+|//[^\n]*|[%#][^\n]*|/\*.*?\*/)*+", re.DO
 _START_OF_YAML = re.compile(r"---|\{|[\"']?(version|name|description|symbols|defaults|nodes)[\"']?\s*:", re.IGNORECASE)
 _CHARACTERS_TO_RECOGNISE = 100_000
 _READ_ONLY_SUFFIXES = ("json", "oobn")  # what their format's writer gives is not of that kind
-_UNREADABLE_SUFFIXES = ("dsl", "o3prm", "neta", "hkb", "rds", "rda")
 
 
 def load(path: files.PathLike, structure_only: bool = False) -> Network:
@@ -162,8 +163,7 @@ def writer_for(path: files.PathLike) -> str:
 
 def read(path: files.PathLike, structure_only: bool) -> Declaration:
     """The first half of `load`: a file's declaration, not yet checked, so that the command line can change it."""
-    source = files.read(path)
-    declaration = _parse(source, _format_of(source), structure_only)
+    declaration = _parse_bytes(files.read_bytes(path), files.name_of(path), structure_only)
     if declaration.name or path == "-":
         return declaration
     file_name = Path(path).name.removesuffix(".gz")
@@ -177,11 +177,39 @@ def finished(declaration: Declaration, structure_only: bool) -> Network:
             declaration = declaration.with_entries(map(reductions.without_numbers, declaration.entries))
         net = checked(declaration)
         check_reachable(declaration)
+    if not structure_only:
+        _warn_of_idle_zeros(declaration)
     return net
+
+
+def _warn_of_idle_zeros(declaration: Declaration) -> None:
+    """`zeros: structural` takes its zeros from a table: the entry's own, or one that it shares."""
+    structural = [
+        entry for entry in declaration.entries if entry.family.counts_values and isinstance(entry.family, Table)
+    ]
+    labels_with_values = {entry.label_key for entry in structural if entry.has_values}
+    idle = [entry for entry in structural if entry.label_key not in labels_with_values]
+    if idle:
+        titles = listing(entry.title for entry in idle)
+        message = f"`zeros: structural` does nothing without a `table`, so every cell of {titles} is counted. "
+        warn(message + "Give a table that has the zeros", idle[0].at("zeros"))
 
 
 def _module(name: str) -> Any:
     return import_module(f"{__name__}.{name}")
+
+
+def _parse_bytes(data: bytes, name: str, structure_only: bool) -> Declaration:
+    if r_objects.recognises(data):
+        with placed(Place(Source(name))), _collector_paused():
+            declaration: Declaration = _module("bnlearn").parse(data, Source(name), structure_only)
+        return declaration
+    try:
+        source = files.source(name, files.decode(data, Place(Source(name))))
+    except PgmcountError:
+        unread.refuse_by_suffix(Source(name))
+        raise
+    return _parse(source, _format_of(source), structure_only)
 
 
 def _parse(source: Source, format_name: str, structure_only: bool) -> Declaration:
@@ -215,6 +243,7 @@ def _format_of(source: Source) -> str:
     comments = _LEADING_COMMENTS.match(source.text)
     offset = comments.end() if comments else 0
     start = source.text[offset : offset + _CHARACTERS_TO_RECOGNISE]
+    unread.refuse_by_content(source, start)
     if _START_OF_YAML.match(start):
         return "yaml"
     suffix = files.suffix_of(source.name)
@@ -223,15 +252,13 @@ def _format_of(source: Source) -> str:
     for name in dict.fromkeys([*suggested, *foreign]):
         if _module(FORMATS[name].reader).recognises(start):
             return name
-    _refuse_unreadable(source, start, suffix)
+    unread.refuse_by_suffix(source)
+    _refuse_unknown_xml(source, start, suffix)
     # Nothing knows it, so it is faulty. The suffix says whose error message will help.
     return suggested[0] if suggested else "yaml"
 
 
-def _refuse_unreadable(source: Source, start: str, suffix: str) -> None:
+def _refuse_unknown_xml(source: Source, start: str, suffix: str) -> None:
     if suffix not in ("xmlbif", "xdsl") and (tag := _module("xml_tree").root_tag(start)):
         hint = "The XML formats that can be read are XMLBIF and GeNIe's .xdsl."
         raise PgmcountError(f"this is XML of an unknown kind, <{tag}>", Place(source), hint)
-    if suffix in _UNREADABLE_SUFFIXES:
-        hint = f"Save it in one of these formats: {listing(FORMATS)}."
-        raise PgmcountError(f"the format .{suffix} cannot be read", Place(source), hint)

@@ -28,7 +28,7 @@ def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Networ
     graph : networkx.DiGraph
         The nodes and arcs. A node's attributes that are keys of the network file, such as ``states``, ``family`` or
         ``table``, become its entry; the others are ignored. Its parents are in the order in which their arcs were
-        added.
+        added. If the graph is a pgmpy model, its latent nodes are hidden.
     states : int, list of str, str or mapping, optional
         The states of the discrete nodes that have no attribute ``states``: their number, their names, an expression
         in the symbols, or a mapping from nodes to any of these.
@@ -54,12 +54,15 @@ def from_networkx(graph: Any, states: Any = None, symbols: Any = None) -> Networ
     """
     if not hasattr(graph, "predecessors"):
         raise PgmcountError("a Bayesian network is a directed graph", hint="Give a networkx.DiGraph.")
+    latent_nodes = set(getattr(graph, "latents", ()))
     entries: list[tuple[Item, Item]] = []
     for node, attributes in graph.nodes(data=True):
         entry = {key: value for key, value in attributes.items() if key in _NODE_ATTRIBUTES and value is not None}
         default_states = states.get(node) if isinstance(states, Mapping) else states
         if default_states is not None and entry.get("family") != "gaussian":
             entry.setdefault("states", default_states)
+        if node in latent_nodes:
+            entry["hidden"] = True
         entry["parents"] = [str(parent) for parent in graph.predecessors(node)]
         name = Scalar(str(node), verbatim=True)  # so that x[i] is a plain name, not a plate
         entries.append((name, document.from_python(entry, str(node))))

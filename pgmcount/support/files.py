@@ -16,7 +16,6 @@ from typing import IO, Any, cast
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Source, suggest
-from pgmcount.support.charsets import decode
 from pgmcount.support.charsets import encoding_of as encoding_of
 
 PathLike = str | os.PathLike[str]
@@ -90,16 +89,15 @@ def _suggest_file(missing: Path) -> str | None:
     return suggest(missing.name, sorted(os.listdir(missing.parent)), "files there")
 
 
-def read(path: PathLike) -> Source:
-    """The whole text of the network file at ``path``, unzipped and decoded."""
-    name = name_of(path)
-    place = Place(Source(name))
+def read_bytes(path: PathLike) -> bytes:
+    """The whole content of the network file at ``path``, unzipped."""
+    place = Place(Source(name_of(path)))
     with reading(path) as stream:
         data = stream.read(limits.FILE_BYTES + 1)  # the extra byte shows that the limit is passed
     if len(data) > limits.FILE_BYTES:
         message = f"the file holds more than {limits.FILE_BYTES >> 20} MB"
         raise PgmcountError(message, place, "Plates and compact families make a network's file smaller.")
-    return source(name, decode(data, place))
+    return data
 
 
 def source(name: str, text: str) -> Source:

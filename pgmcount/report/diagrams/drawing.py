@@ -12,6 +12,7 @@ from pgmcount.report.diagrams.declared import declared_scene
 from pgmcount.report.diagrams.dot import to_dot
 from pgmcount.report.diagrams.unrolled import unrolled_scene
 from pgmcount.support import files
+from pgmcount.support.arguments import checks_arguments
 
 _DOT_SUFFIXES = ("dot", "gv")
 _PICTURE_SUFFIXES = ("svg", "png", "pdf")
@@ -39,6 +40,7 @@ class Diagram:
     def __str__(self) -> str:
         return self.dot
 
+    @checks_arguments
     def save(self, path: files.PathLike) -> None:
         """Write the diagram to a file.
 

@@ -1,0 +1,74 @@
+"""R's files, against what R itself says of them. files/bnlearn/make.R writes both."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers.peers import peer
+
+import pgmcount
+from pgmcount import PgmcountError, PgmcountWarning
+
+FOLDER = Path(__file__).parent / "files/bnlearn"
+
+
+@pytest.fixture(autouse=True)
+def rdata():
+    peer("rdata")
+
+
+def rows_of(name):
+    return list(csv.DictReader((FOLDER / name).read_text("utf-8").splitlines()))
+
+
+def position(net, node, row):
+    return tuple(net.states(parent).index(row[parent]) for parent in net.parents(node))
+
+
+@pytest.mark.parametrize("name", ["discrete.rds", "ordinal.rds", "ascii.rds", "workspace.rda"])
+def test_tables_are_those_of_r(name):
+    net = pgmcount.load(FOLDER / name)
+    assert pgmcount.analyse(net).parameters.value == 21  # nparams()
+    assert net.states("crop") == ("1", "0", "3", "2")
+    for row in rows_of("crop.csv"):
+        probabilities = net.table("crop")[position(net, "crop", row)]
+        assert probabilities[net.states("crop").index(row["crop"])] == pytest.approx(float(row["Freq"]))
+
+
+def test_gaussian_nodes_with_discrete_parents():
+    net = pgmcount.load(FOLDER / "mixed.rds")
+    assert pgmcount.analyse(net).parameters.value == 17  # nparams()
+    shape = [len(net.states(parent)) for parent in net.parents("weeds")]
+    means, variances = (np.reshape(net.values("weeds")[key], shape) for key in ("means", "covariances"))
+    for row in rows_of("weeds.csv"):
+        assert means[position(net, "weeds", row)] == pytest.approx(float(row["mean"]))
+        assert variances[position(net, "weeds", row)] == pytest.approx(float(row["sd"]) ** 2)
+
+
+def test_a_row_without_data_is_uniform():
+    with pytest.warns(PgmcountWarning, match="no data"):
+        net = pgmcount.load(FOLDER / "unseen.rds")
+    assert net.table("crop")[position(net, "crop", {"soil": "clay", "rain": "no"})].tolist() == [0.25] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("gaussian.rds", "heat is a linear gaussian node"),
+        ("structure.rds", "no states"),
+        ("frame.rds", "no bn.fit, but data.frame"),
+        ("two.rda", "several fitted networks: discrete, gaussian"),
+    ],
+)
+def test_other_objects_are_refused_by_name(name, words):
+    with pytest.raises(PgmcountError, match=words):
+        pgmcount.load(FOLDER / name)
+
+
+@pytest.mark.parametrize("name", ["discrete.rds", "ordinal.rds", "unseen.rds", "workspace.rda"])
+def test_a_file_cut_short_is_refused(name, tmp_path):
+    content = (FOLDER / name).read_bytes()
+    (tmp_path / name).write_bytes(content[: len(content) // 2])
+    with pytest.raises(PgmcountError, match="damaged"):
+        pgmcount.load(tmp_path / name)
