@@ -75,7 +75,7 @@ def test_numpy_scalars_give_the_same_json():
             pgmcount.analyse(chain.bind(M=whole(100), K=whole(100)).localise(whole(1))),
             pgmcount.shrink(net, max_kl=real(0.25)),
             pgmcount.shrink(net, whole(12)),
-            pgmcount.compare([chain], over={"M": [whole(2), whole(3)]}, budget=real(64)),
+            pgmcount.compare([chain], over={"M": [whole(2), whole(3)]}),
         ]
 
     for ours, plain in zip(results(np.int8, np.float32), results(int, float), strict=True):

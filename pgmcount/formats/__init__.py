@@ -19,7 +19,7 @@ from pgmcount.formats import r_objects, unread
 from pgmcount.language import document
 from pgmcount.model.compile import check_reachable
 from pgmcount.network import Network, checked
-from pgmcount.support import files
+from pgmcount.support import charsets, files
 
 
 class Format(NamedTuple):
@@ -205,7 +205,7 @@ def _parse_bytes(data: bytes, name: str, structure_only: bool) -> Declaration:
             declaration: Declaration = _module("bnlearn").parse(data, Source(name), structure_only)
         return declaration
     try:
-        source = files.source(name, files.decode(data, Place(Source(name))))
+        source = files.source(name, charsets.decode(data, Place(Source(name))))
     except PgmcountError:
         unread.refuse_by_suffix(Source(name))
         raise

@@ -93,7 +93,7 @@ def _read_table(draft: Draft, fields: dict[str, RObject], place: Place) -> None:
         table = table.transpose(*axes, -1)
         levels = [levels[axis] for axis in axes]
     rows = _in_order_of_states(table, levels, draft).reshape(-1, draft.variable.size)
-    unseen = np.isnan(rows).all(1)
+    unseen = np.asarray(np.isnan(rows).all(1))
     if unseen.any():
         first = draft.scope.row_name(int(unseen.argmax()))
         warn(f"rows for which bnlearn had no data are taken as uniform: {unseen.sum():,}, from {first}", place)
