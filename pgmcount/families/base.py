@@ -51,10 +51,15 @@ class Weighted(NamedTuple):
     scope: Scope
     cases: Cases
     outcome: Floats  # (cases, states): the weight in each state; for a continuous node, (cases, dimensions): its value
+    weights: Floats | None = None  # (cases,): only for a continuous node, whose cases otherwise weigh 1 each
 
 
 class Task(NamedTuple):
-    """What one parameter set is fitted to."""
+    """What one parameter set is fitted to.
+
+    A ``warm`` search takes fewer steps, but it leaves at ``start`` whatever the data say nothing about, and from values
+    that are already extreme it may overlook separation. So the last fit of a series should be a cold one.
+    """
 
     data: Iterable[Weighted]  # it can be gone through many times
     scope: Scope
@@ -63,6 +68,7 @@ class Task(NamedTuple):
     env: Env = MappingProxyType({})  # the values of the names in the prior
     tolerance: float = 1e-10  # of the log-likelihood
     tame: bool = True  # whether `Fitted.tamed` is wanted
+    warm: bool = False  # whether a search begins at ``start``, which must then be given
 
 
 class Fitted(NamedTuple):

@@ -36,16 +36,20 @@ class _Point(NamedTuple):
     curvature: Floats  # minus the Hessians, of shape (K - 1, causes, causes)
 
 
-def fit_causes(parts: Parts, leak: bool, tolerance: float) -> Floats:
+def fit_causes(parts: Parts, leak: bool, tolerance: float, log_at_most: Floats | None = None) -> Floats:
     """Each cause's most likely distribution over the levels, of shape (causes, K), given the cases in ``parts``.
 
     With a ``leak``, that is the last cause, and is present in every case. The search ends when a step promises less
     gain in log-likelihood than ``tolerance``, which is scaled up for data of more than 100 cases.
+    It begins at ``log_at_most``, if that is given: each cause's log P(level ≤ k), of shape (causes, K).
     """
     successes, failures = _outcomes_by_cause(parts)
     low, high = _bounds(successes, failures, leak)
-    # A cause starts at half the strength that it would need if it acted alone.
-    start = np.log1p(successes / np.maximum(failures, 1e-200)) / 2
+    if log_at_most is None:
+        # A cause starts at half the strength that it would need if it acted alone.
+        start = np.log1p(successes / np.maximum(failures, 1e-200)) / 2
+    else:
+        start = np.diff(np.maximum(log_at_most, -_CERTAIN), axis=1)
     start = np.clip(np.maximum(start, 1e-6), low, high)
     strengths = _maximise(parts, start, low, high, tolerance * max(1, failures.max() / 100))
     return _distributions(strengths)

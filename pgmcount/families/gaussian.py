@@ -10,11 +10,11 @@ import numpy as np
 
 from pgmcount.families.base import Amount, Continuous, Fitted, NoMaximum, Numbers, Sizes, Task, Weighted
 from pgmcount.families.blocks import Covariances, Layout, Positive, Real
-from pgmcount.families.moments import Moments
+from pgmcount.families.moments import FEW_DIMENSIONS, ByRow, Moments
 from pgmcount.families.scope import Cases, Scope, row_index
 from pgmcount.language.expressions import Env, Expr, constant
 from pgmcount.priors import NormalInverseWishart, Prior
-from pgmcount.support.arrays import Floats, Mask
+from pgmcount.support.arrays import Column, Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -94,32 +94,50 @@ class Gaussian(Continuous):
     def log_likelihoods(self, numbers: Numbers, part: Weighted) -> Floats:
         rows = row_index(part.scope.shape, part.cases)
         residuals = part.outcome - numbers["means"][rows]
-        roots = self._roots(numbers["covariances"])
-        root_of_case = np.zeros_like(rows) if self.covariance == "tied" else rows
+        covariances = numbers["covariances"]
+        item_of_case = np.zeros_like(rows) if self.covariance == "tied" else rows
         if self.has_matrices:
-            standardised = (np.linalg.inv(roots)[root_of_case] @ residuals[..., None])[..., 0]
-            log_scales = np.linalg.slogdet(roots)[1][root_of_case, None] / residuals.shape[1]
+            standardised, log_scales = self._whitened(residuals, covariances, item_of_case)
         else:
-            standardised = residuals / roots[root_of_case]
-            log_scales = np.log(roots)[root_of_case]
-        return np.asarray(-(standardised**2 + np.log(2 * np.pi)) / 2 - log_scales)
+            deviations = self._roots(covariances)
+            standardised = residuals / deviations[item_of_case]
+            log_scales = np.log(deviations)[item_of_case]
+        terms: Floats = -(standardised**2 + np.log(2 * np.pi)) / 2 - log_scales
+        if part.weights is None:
+            return terms
+        weights = part.weights[:, None]
+        return np.where(weights > 0, terms, 0) * weights
+
+    def _whitened(self, residuals: Floats, matrices: Floats, matrix_of_case: Column) -> tuple[Floats, Floats]:
+        """The residuals as independent standard normals, and each dimension's share of log |A|, of shape (cases, 1)."""
+        width = residuals.shape[1]
+        groups = ByRow.of(matrix_of_case)
+        roots = self._roots(matrices[groups.rows])
+        inverses = np.linalg.inv(roots)
+        root_of_case = np.searchsorted(groups.rows, matrix_of_case)
+        if width > FEW_DIMENSIONS:
+            standardised = np.empty_like(residuals)
+            for inverse, span in zip(inverses, groups.spans(), strict=True):
+                cases = groups.order[span]
+                standardised[cases] = residuals[cases] @ inverse.T
+        else:
+            standardised = np.einsum("nij,nj->ni", inverses[root_of_case], residuals)
+        return standardised, np.linalg.slogdet(roots)[1][root_of_case, None] / width
 
     def fit(self, task: Task) -> Fitted:
         """The sufficient statistics are the count, the mean and the scatter of the observations in each row."""
         scope = task.scope
         by_row = Moments.none(scope.rows, scope.node.dimensions, self.has_matrices)
-        overall = Moments.none(1, scope.node.dimensions, self.has_matrices)
         for part in task.data:
-            by_row.add(row_index(scope.shape, part.cases), part.outcome)
-            overall.add(np.zeros(part.cases.n, int), part.outcome)
+            by_row.add(row_index(scope.shape, part.cases), part.outcome, part.weights)
         if isinstance(task.prior, NormalInverseWishart):
             return self._posterior(by_row, task.prior, task.env)
-        return self._maximum(by_row, overall, scope)
+        return self._maximum(by_row, by_row.overall(), scope)
 
     def _posterior(self, moments: Moments, prior: NormalInverseWishart, env: Env) -> Fitted:
         """The posterior mean. Where a covariance has none, for want of degrees of freedom, its mode."""
         rows, width = moments.means.shape
-        seen = moments.counts
+        seen = moments.counts.copy()
         moments.shift(np.full(rows, prior.number("strength", env)), prior.numbers("mean", env, width))
         scatters, counts = self._pooled(moments.scatters, seen)
         for_the_mean = counts + (prior.df(env, width) - width - 1)

@@ -158,10 +158,11 @@ class Linear(Algebraic):
         def as_numbers(coefficients: Floats) -> Numbers:
             return {"bias": coefficients[0], "weights": coefficients[1:, :slopes]}
 
+        start = _as_coefficients(task.start) if task.warm and task.start else None
         if task.prior:
-            mode = regression.under_prior(task.prior.number("sd", task.env))
+            mode = regression.under_prior(task.prior.number("sd", task.env), start)
             return Fitted(as_numbers(mode), regression.seen)
-        best, separated = regression.maximum()
+        best, separated = regression.maximum(start=start)
         tamed = None
         if separated and task.tame:
             tamed = as_numbers(regression.maximum(_TAMING_SD**-2)[0])
@@ -195,6 +196,12 @@ class Linear(Algebraic):
 
     def rational_cells(self, scope: Scope) -> int:
         return monomial_cells(scope)
+
+
+def _as_coefficients(numbers: Numbers) -> Floats:
+    """The bias above the weights, of shape (1 + features, K - 1). A shared slope is repeated for each predictor."""
+    bias, weights = numbers["bias"], numbers["weights"]
+    return np.vstack([bias, np.broadcast_to(weights, (len(weights), len(bias)))])
 
 
 def _regression_part(part: Weighted) -> tuple[Floats, Floats, Callable[[Floats], Slopes]]:

@@ -98,7 +98,8 @@ class NoisyOr(Algebraic):
             return Fitted({"causes": np.ones(layout.shape)})
         parts = prepared(task.data, _causes_and_levels)
         imagined = self._imagined_cases(task)
-        causes = gates.fit_causes(lambda: chain(parts(), imagined), self.leak, task.tolerance)
+        start = _log_at_most(task.start["causes"]) if task.warm and task.start else None
+        causes = gates.fit_causes(lambda: chain(parts(), imagined), self.leak, task.tolerance, start)
         seen = np.sum([weights.sum(1) @ present for present, weights in parts()], axis=0)
         return Fitted({"causes": causes}, seen)
 

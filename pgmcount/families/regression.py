@@ -6,7 +6,7 @@ always 1, so row 0 holds the biases. Several coefficients may be tied to one par
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -79,35 +79,47 @@ class Regression:
         self._to_raw = np.diag(1 / self._units)
         self._to_raw[0] -= self._centres / self._units
 
-    def under_prior(self, sd: float) -> Floats:
+    def under_prior(self, sd: float, start: Floats | None = None) -> Floats:
         """The posterior mode of the coefficients, of shape (features, predictors).
 
         Each bias and weight, in the features' own units, has a normal prior with mean 0 and this ``sd``.
+        ``start`` is as in `maximum`.
         """
         sd = min(max(sd, 1e-100), 1e100)  # its square has to fit a float
         _, first_uses = np.unique(self._ties, return_index=True)  # a tied parameter gets the prior only once
         # The penalty is the sum of the squared z-scores of the raw coefficients, which are linear in θ.
         flat_to_raw = np.kron(self._to_raw, np.eye(self._ties.shape[1]))
         to_z_scores = flat_to_raw[first_uses] / sd
-        coefficients, _ = self.maximum(self._over_parameters(to_z_scores.T @ to_z_scores))
+        coefficients, _ = self.maximum(self._over_parameters(to_z_scores.T @ to_z_scores), start)
         return coefficients
 
-    def maximum(self, penalty: Floats | float = 0.0) -> tuple[Floats, bool]:
+    def maximum(self, penalty: Floats | float = 0.0, start: Floats | None = None) -> tuple[Floats, bool]:
         """Maximise the log-likelihood less θᵀPθ/2, where θ belongs to the standardised features.
 
         ``penalty`` is P, of shape (parameters, parameters), or a number that stands for its multiple of the identity.
+        The search begins at ``start``, which has coefficients of the raw features, or else at 0.
         Returns the coefficients of the raw features, of shape (features, predictors), and whether the data are
         separated, which shows in coefficients that were still growing when the search ended.
         """
         if np.ndim(penalty) == 0:
             penalty = penalty * np.eye(self._parameter_count)
-        theta, last_step = self._search(np.asarray(penalty))
+        first_theta = np.zeros(self._parameter_count) if start is None else self._theta_of(start)
+        theta, last_step = self._search(first_theta, np.asarray(penalty))
         is_separated = bool(np.abs(last_step).max() > _STILL_MOVING)
         return self._to_raw @ theta[self._ties], is_separated
 
-    def _search(self, penalty: Floats) -> tuple[Floats, Floats]:
-        """Newton's method from θ = 0, with a line search. Returns the best θ and the last Newton step."""
-        point = self._evaluate(np.zeros(self._parameter_count), penalty)
+    def _theta_of(self, coefficients: Floats) -> Floats:
+        """The θ that gives the same predictors as these coefficients of the raw features."""
+        units = np.where(np.isfinite(self._units), self._units, 0)  # a feature that never varies goes into the bias
+        standardised = coefficients * units[:, None]
+        standardised[0] += self._centres @ coefficients
+        theta = np.empty(self._parameter_count)
+        theta[self._ties] = standardised
+        return theta
+
+    def _search(self, theta: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+        """Newton's method from ``theta``, with a line search. Returns the best θ and the last Newton step."""
+        point = self._evaluate(theta, penalty)
         for _ in range(_MOST_STEPS):
             step = _newton_step(point, self._total_weight)
             largest_move = np.abs(step).max()
@@ -171,20 +183,39 @@ def _standardisation(parts: Callable[[], Iterable[Part]], continuous: Mask) -> t
 
     They come from medians: with means, one outlier would leave all the other values equal to their last digits.
     """
+    centres, units = np.zeros(len(continuous)), np.ones(len(continuous))
     if not continuous.any():
-        return np.zeros(len(continuous)), np.ones(len(continuous)), np.empty(0)
-    medians = [np.median(features, axis=0) for features, _, _ in parts()]
-    centres = continuous * np.median(medians, axis=0)
-    deviations = [np.quantile(np.abs(features - centres), [0.5, 1], axis=0) for features, _, _ in parts()]
-    median_deviation = np.median(deviations, axis=0)[0]
-    largest_deviation = np.max(deviations, axis=0)[1]
+        return centres, units, np.empty(0)
+
+    def weighted_blocks() -> Iterator[tuple[Floats, Floats]]:
+        for features, weights, _ in parts():
+            if weights.any():
+                yield features[weights > 0][:, continuous], weights[weights > 0]
+
+    centres[continuous] = np.median([_medians(values, weights) for values, weights in weighted_blocks()], axis=0)
+    median_deviations, largest_deviations = [], []
+    for values, weights in weighted_blocks():
+        deviations = np.abs(values - centres[continuous])
+        median_deviations.append(_medians(deviations, weights))
+        largest_deviations.append(deviations.max(axis=0))
+    median_deviation = np.median(median_deviations, axis=0)
+    largest_deviation = np.max(largest_deviations, axis=0)
     spreads = np.where(median_deviation > 0, median_deviation, largest_deviation)
-    spreads = np.where(spreads > 0, spreads, np.inf)  # a feature that never varies becomes 0
-    units = np.where(continuous, spreads, 1.0)
+    units[continuous] = np.where(spreads > 0, spreads, np.inf)  # a feature that never varies becomes 0
     # The leaps are the powers of 100 below the distance of the furthest outlier, in units.
-    furthest = max(1, (largest_deviation / units).max())
+    furthest = max(1, (largest_deviation / units[continuous]).max())
     exponents = np.arange(1, np.log10(furthest) / 2)
     return centres, units, 100.0 ** exponents[::-1]
+
+
+def _medians(values: Floats, weights: Floats) -> Floats:
+    """The weighted median of each column. For whole weights, it is the median of the values repeated so often."""
+    order = np.argsort(values, axis=0)
+    weight_so_far = np.cumsum(weights[order], axis=0)
+    half = weight_so_far[-1] / 2
+    middles = np.array([(weight_so_far < half).sum(0), (weight_so_far <= half).sum(0)])
+    columns = np.arange(values.shape[1])
+    return np.asarray(values[order[middles, columns], columns].mean(axis=0))
 
 
 def _add_curvature(curvature: Floats, features: Floats, slopes: Slopes) -> None:

@@ -28,7 +28,10 @@ def pool_for(parameter_set: ParameterSet, spool: Spool) -> Pool:
     owner = parameter_set.owner
     if parameter_set.family.cells(owner.scope) > limits.CELLS:
         message = f"{owner.name} has more than {limits.CELLS:,} numbers to fit"
-        raise PgmcountError(message, owner.entry.place, "Give it fewer parents, or a compact family.")
+        other_remedies = (
+            "fewer dimensions, or a simpler `covariance`" if owner.variable.dimensions else "or a compact family"
+        )
+        raise PgmcountError(message, owner.entry.place, f"Give it fewer parents, {other_remedies}.")
     if owner.is_discrete and owner.table_cells <= _COUNTED_CELLS:
         return _CountedPool(parameter_set)
     return _SpooledPool(parameter_set, spool)
@@ -45,27 +48,33 @@ class Pool(ABC):
         """The nodes whose columns it needs in the spool."""
 
     @abstractmethod
-    def add(self, block: Mapping[str, Column]) -> None:
-        """Take in a block of the data, which has a column for each node."""
+    def add(self, block: Mapping[str, Column], weights: Floats | None) -> None:
+        """Take in a block of the data, which has a column for each node. Without ``weights``, each case weighs 1."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Weighted]:
         """The cases, in parts that fit in memory."""
 
-    def _in_parts(self, node: Node, cases: Cases, outcome: Column) -> Iterator[Weighted]:
+    def _in_parts(self, node: Node, cases: Cases, outcome: Column, weights: Floats | None = None) -> Iterator[Weighted]:
         """Few enough cases at a time for their features to fit in memory.
 
         ``outcome`` is as in `Weighted`, or else has the position of each case's state, in the shape (cases,).
+        ``weights``, of shape (cases,), are for an outcome that does not hold them already.
         """
         family = self.parameter_set.family_of(node.entry)
         variable = node.variable
         n_features = 1 + sum(parent.size + parent.dimensions for parent in node.scope.parents)
-        cells_per_case = n_features * variable.size + variable.dimensions**2
+        cells_per_case = variable.dimensions or n_features * variable.size
         step = max(_FEWEST_CASES_AT_ONCE, _CELLS_AT_ONCE // cells_per_case)
         for start in range(0, cases.n, step):
             part = slice(start, start + step)
-            weights = _one_hot(outcome[part], variable.size) if outcome.ndim == 1 else outcome[part]
-            yield Weighted(family, node.scope, cases.part(part), weights)
+            part_weights = None if weights is None else weights[part]
+            if outcome.ndim == 1:
+                yield Weighted(
+                    family, node.scope, cases.part(part), _by_state(outcome[part], variable.size, part_weights)
+                )
+            else:
+                yield Weighted(family, node.scope, cases.part(part), outcome[part], part_weights)
 
 
 class _Tally(NamedTuple):
@@ -89,13 +98,13 @@ class _CountedPool(Pool):
     def spooled_names(self) -> list[str]:
         return []
 
-    def add(self, block: Mapping[str, Column]) -> None:
+    def add(self, block: Mapping[str, Column], weights: Floats | None) -> None:
         for nodes, counts in self._tallies:
             shape = (*nodes[0].scope.shape, nodes[0].variable.size)
             for node in nodes:
                 columns = [block[name] for name in _column_names(node)]
                 cells = row_index(shape, Cases(columns, len(block[node.name])))
-                counts += np.bincount(cells, minlength=len(counts))
+                counts += np.bincount(cells, weights, minlength=len(counts))
 
     def __iter__(self) -> Iterator[Weighted]:
         for nodes, counts in self._tallies:
@@ -115,13 +124,13 @@ class _SpooledPool(Pool):
     def spooled_names(self) -> list[str]:
         return [name for node in self.parameter_set.nodes for name in _column_names(node)]
 
-    def add(self, block: Mapping[str, Column]) -> None:
+    def add(self, block: Mapping[str, Column], weights: Floats | None) -> None:
         """Nothing is to be done: the spool gets each column once, for all the pools."""
 
     def __iter__(self) -> Iterator[Weighted]:
         for node in self.parameter_set.nodes:
-            for *parents, outcome in self._spool.read(_column_names(node)):
-                yield from self._in_parts(node, Cases(parents, len(outcome)), outcome)
+            for (*parents, outcome), weights in self._spool.read(_column_names(node)):
+                yield from self._in_parts(node, Cases(parents, len(outcome)), outcome, weights)
 
 
 def _column_names(node: Node) -> list[str]:
@@ -140,5 +149,8 @@ def _meaning_of_cells(node: Node) -> Hashable:
     return chosen, state_names
 
 
-def _one_hot(states: Column, n_states: int) -> Floats:
-    return np.asarray(states[:, None] == np.arange(n_states), float)
+def _by_state(states: Column, n_states: int, weights: Floats | None) -> Floats:
+    """Each case's weight in each state, of shape (cases, states)."""
+    outcome = np.zeros((len(states), n_states))
+    outcome[np.arange(len(states)), states] = 1 if weights is None else weights
+    return outcome

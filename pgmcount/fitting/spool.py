@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from pgmcount.errors import PgmcountError
-from pgmcount.support.arrays import Column
+from pgmcount.support.arrays import Column, Floats
+
+
+class _Stored(NamedTuple):
+    """Where an array lies in the file, and how to read its bytes."""
+
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+
+class _Block(NamedTuple):
+    columns: dict[str, _Stored]
+    weights: _Stored | None
 
 
 class Spool:
@@ -17,30 +31,34 @@ class Spool:
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
-        self._offsets: list[dict[str, int]] = []  # for each block: where each of its columns starts in the file
+        self._blocks: list[_Block] = []
 
-    def add(self, columns: Mapping[str, Column]) -> None:
-        """Keep one more block, which has a column for each name."""
-        if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115  `close` ends it
-        offsets = {}
+    def add(self, columns: Mapping[str, Column], weights: Floats | None) -> None:
+        """Keep one more block, which has a column for each name, and may have a weight for each case."""
         try:
-            for name, column in columns.items():
-                offsets[name] = self._file.tell()
-                np.save(self._file, column)
+            stored = {name: self._write(column) for name, column in columns.items()}
+            self._blocks.append(_Block(stored, None if weights is None else self._write(weights)))
         except OSError as error:
             raise PgmcountError(f"cannot keep the data in a temporary file: {error}", hint="Set TMPDIR.") from None
-        self._offsets.append(offsets)
 
-    def read(self, names: Sequence[str]) -> Iterator[list[Column]]:
-        """The columns of these names, block by block."""
-        for offsets in self._offsets:
-            yield [self._column_at(offsets[name]) for name in names]
+    def read(self, names: Sequence[str]) -> Iterator[tuple[list[Column], Floats | None]]:
+        """The columns of these names and the cases' weights, block by block. They are read-only."""
+        for block in self._blocks:
+            columns = [self._read(block.columns[name]) for name in names]
+            yield columns, None if block.weights is None else self._read(block.weights)
 
-    def _column_at(self, offset: int) -> Column:
+    def _write(self, array: Column) -> _Stored:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115  `close` ends it
+        stored = _Stored(self._file.tell(), array.dtype, array.shape)
+        self._file.write(array.tobytes())
+        return stored
+
+    def _read(self, stored: _Stored) -> Column:
         assert self._file is not None
-        self._file.seek(offset)
-        return np.asarray(np.load(self._file))
+        self._file.seek(stored.offset)
+        content = self._file.read(math.prod(stored.shape) * stored.dtype.itemsize)
+        return np.frombuffer(content, stored.dtype).reshape(stored.shape)
 
     def close(self) -> None:
         """Delete the file."""

@@ -1,0 +1,62 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pgmcount
+from pgmcount import PgmcountError, fit
+from pgmcount.cli.parsing import node_columns
+
+TEXT = """
+nodes:
+  a: {states: 2}
+  y: {family: gaussian, dimensions: 2, covariance: diagonal}
+  x[10]: {family: gaussian}
+  x[9]: {family: gaussian}
+"""
+NET = pgmcount.loads(TEXT)
+TABLE = pd.DataFrame({"flag": [0, 1], "p": [0, 2], "q, cm": [1, 3], "r": [2, 4], "s": [3, 5], "k": [3, 1], "id": "-"})
+
+
+def test_nodes_dimensions_and_elements_get_their_columns():
+    result = fit(NET, TABLE, columns={"a": "flag", "y": ["q, cm", "p"], "x": ("r", "s")})
+    means = [np.ravel(result.network.values(node)["means"]).tolist() for node in ("y", "x[9]", "x[10]")]
+    assert means == [[2, 1], [3], [4]]
+    assert result.unused_columns == ("k", "id")
+
+
+def test_the_command_takes_both_options(tmp_path):
+    (tmp_path / "net.yaml").write_text(TEXT)
+    TABLE.to_csv(tmp_path / "rows.csv", index=False)
+    options = ["--columns", "a=flag", "--columns", 'y=p, "q, cm"', "--columns", "x=r,s", "--weights", "k"]
+    command = [sys.executable, "-m", "pgmcount", "fit", tmp_path / "net.yaml", tmp_path / "rows.csv", *options]
+    record = json.loads(subprocess.run([*command, "--format", "json"], capture_output=True, check=True).stdout)
+    assert (record["rows"], record["unused_columns"]) == (4, ["id"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"weights": [1, 2]}, "name of a column, not list"),
+        ({"weights": "a"}, "both the weights and a"),
+        ({"columns": ["p"]}, "must be a dict"),
+        ({"columns": {"b": "p"}}, "no node or array"),
+        ({"columns": {"y": "p"}}, "y needs 2 columns, but is given 1"),
+        ({"columns": {"y": {"p", "r"}}}, "list of names, not set"),
+        ({"columns": {"y": ["p", ""]}}, "empty name"),
+        ({"columns": {"x[9]": "a"}}, "both a and x"),
+        ({"columns": {"x": ["r", "s"], "x[9]": "p"}}, "given twice"),
+    ],
+)
+def test_wrong_arguments_say_what_is_wanted(options, words):
+    with pytest.raises(PgmcountError, match=words):
+        fit(NET, TABLE, **options)
+
+
+@pytest.mark.parametrize("texts", [["y"], ["y="], ["=a"], ["y=a", "y=b"]])
+def test_malformed_options_are_refused(texts):
+    with pytest.raises(PgmcountError, match="--columns"):
+        node_columns(texts)
