@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pgmcount.cli import loading, options, terminal
+from pgmcount.cli import loading, options, parsing, terminal
 
 EXAMPLES = """\
   pgmcount sample examples/diagnosis.yaml -n 500 --seed 1 -o rows.csv
@@ -15,6 +15,8 @@ def command(
     path: options.NetworkPath,
     data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file with a column for each node.")],
     output: options.NetworkOutput = None,
+    weights: options.WeightsColumn = None,
+    columns: options.NodeColumns = None,
     everything: Annotated[bool, typer.Option("--all", help="List all the rows that were rarely seen.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
     settings: options.SymbolSettings = None,
@@ -29,7 +31,7 @@ def command(
     if output:
         formats.writer_for(output)  # refuses an unknown suffix before the long work
     net = loading.load_network(path, settings, hide, structure_only, prior)
-    result = fit(net, data)
+    result = fit(net, data, weights=weights, columns=parsing.node_columns(columns))
     if output:
         formats.save(result.network, output)
     if report_format is options.ReportFormat.json:

@@ -31,6 +31,15 @@ DefaultPrior = Annotated[
     str | None, typer.Option(metavar="'dirichlet: 0.5'", help="The prior of the tables that declare none.")
 ]
 
+# How to read data.
+WeightsColumn = Annotated[
+    str | None, typer.Option("--weights", metavar="COLUMN", help="The column with each line's number of cases.")
+]
+NodeColumns = Annotated[
+    list[str] | None,
+    typer.Option("--columns", metavar="y=a,b", help="The columns of a node, or of an array in order. Repeatable."),
+]
+
 # What to report and to write.
 FormatChoice = Annotated[ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")]
 WithEffective = Annotated[bool, typer.Option("--effective", help="Also count what the observed nodes can tell apart.")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,21 @@ def _symbol_value(text: str) -> object:
 
 def _number(text: str) -> expressions.Number:
     return expressions.parse(text, ()).value({})
+
+
+def node_columns(texts: Iterable[str] | None) -> dict[str, list[str]]:
+    """Read each use of --columns, such as ``y=a,b``, into columns by node. A name with a comma is quoted, as in CSV."""
+    columns: dict[str, list[str]] = {}
+    with blaming("--columns"):
+        for text in texts or ():
+            node, _, listed = (part.strip() for part in text.partition("="))
+            if not node or len(listed.splitlines()) != 1:
+                hint = "Write --columns Rain=rained, or y=height,weight for several."
+                raise PgmcountError(f"{quote(text)} is not NODE=COLUMN", hint=hint)
+            if node in columns:
+                raise PgmcountError(f"{node} is named twice", hint=f"List all its columns at once: {node}=a,b.")
+            columns[node] = [name.strip() for name in next(csv.reader([listed], skipinitialspace=True))]
+    return columns
 
 
 def node_states(net: Network, texts: Iterable[str] | None, option: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ _EXAMPLE = 'Write, say, columns={"Rain": "rained", "y": ["height", "weight"]}.'
 
 
 def select(data: Any, variables: Iterable[Variable], weights: object, columns: object) -> Data:
-    """The ``data`` of these ``variables``, not yet read. ``weights`` and ``columns`` are a user's, as `fit` has them."""
+    """The ``data`` of these ``variables``, not yet read. ``weights`` and ``columns`` are as a user gives them."""
     if weights is not None and not isinstance(weights, str):
         message = f"weights must be the name of a column, not {type(weights).__name__}"
         raise PgmcountError(message, hint='Put the weights in a column of the data, and write, say, weights="count".')

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from pgmcount.counting import walk
-from pgmcount.data import columns
+from pgmcount.data import selection
 from pgmcount.data.source import Data
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import PgmcountError, listing, placed
+from pgmcount.errors import PgmcountError, listing, placed, plural, warn
 from pgmcount.families.base import Fitted, Numbers
+from pgmcount.families.rows import RowFamily
 from pgmcount.fitting.estimate import Estimate, estimate
 from pgmcount.fitting.pool import Pool, pool_for
 from pgmcount.fitting.spool import Spool
@@ -41,15 +42,15 @@ class RareRow:
         The node's name. For nodes that share their parameters, that of one of them.
     row : str
         The parents' states, the rule, the cause or the weight. It is empty for the table of a node without parents.
-    seen : int
-        How many times the data show it.
+    seen : int or float
+        How many times the data show it. Only fractional weights make it a float.
     filled : str
         The values that it got, in words.
     """
 
     node: str
     row: str
-    seen: int
+    seen: float
     filled: str
 
 
@@ -68,14 +69,14 @@ class Fit(Result):
         The log-likelihood of the complete rows, in nats, given the ``inputs``.
     parameters : int
         The number of free parameters.
-    rows : int
-        The number of complete rows of the data, which are those that were used.
-    incomplete_rows : int
-        The number of rows of the data that were left out, since they lack a value.
+    rows : int or float
+        The number of complete rows of the data, which are those that were used. With weights, the sum of theirs.
+    incomplete_rows : int or float
+        Likewise for the rows that were left out, since they lack a value.
     unseen_rows : int
         How many rows of tables, rules, causes and weights the data never show.
     rarely_seen_rows : int
-        How many of them the data show 1 to 4 times.
+        How many of them the data show, but fewer than 5 times.
     rare : tuple of RareRow
         The unseen and the rarely seen rows, the rarest first, and up to 1,000 for each parameter set.
     separated : tuple of str
@@ -84,19 +85,22 @@ class Fit(Result):
         The names of the nodes whose values were estimated under a declared prior.
     inputs : tuple of str
         The names of the ``fixed`` nodes without values, which are neither fitted nor scored.
+    unused_columns : tuple of str
+        The names of the data's columns that were not used.
     """
 
     network: Network
     log_likelihood: float
     parameters: int
-    rows: int
-    incomplete_rows: int
+    rows: float
+    incomplete_rows: float
     unseen_rows: int
     rarely_seen_rows: int
     rare: tuple[RareRow, ...]
     separated: tuple[str, ...]
     with_prior: tuple[str, ...]
     inputs: tuple[str, ...]
+    unused_columns: tuple[str, ...] = ()
 
     @property
     def aic(self) -> float:
@@ -125,10 +129,13 @@ class Fit(Result):
             "separated": list(self.separated),
             "with_prior": list(self.with_prior),
             "inputs": list(self.inputs),
+            "unused_columns": list(self.unused_columns),
         }
 
 
-def fit(net: Network, data: Any) -> Fit:
+def fit(
+    net: Network, data: Any, *, weights: str | None = None, columns: Mapping[str, str | Sequence[str]] | None = None
+) -> Fit:
     """Estimate a network's parameters from data, and score it.
 
     Estimates are by maximum likelihood. Under a declared prior they are the posterior mean, or for weights the
@@ -141,6 +148,12 @@ def fit(net: Network, data: Any) -> Fit:
     data : str, path, DataFrame, Arrow table or Rows
         The path of a CSV or Parquet file, a table in memory, or the rows of `sample`. It has a column for each node,
         and for a gaussian node one for each dimension. Incomplete rows are left out.
+    weights : str, optional
+        The name of a column that says how many cases each row stands for, as in a table of counts. It may hold
+        fractions.
+    columns : dict, optional
+        The columns that do not have their nodes' names. A node has one name, as in ``{"Rain": "rained"}``. A gaussian
+        node has a list of one for each dimension, and an array a list for its elements in order.
 
     Returns
     -------
@@ -156,7 +169,8 @@ def fit(net: Network, data: Any) -> Fit:
     Warns
     -----
     PgmcountWarning
-        If a node's likelihood has no maximum. The warning says what was done instead.
+        If a node's likelihood has no maximum. The warning says what was done instead. Also if values of the
+        network are replaced in rows that the data never show.
 
     Examples
     --------
@@ -165,13 +179,17 @@ def fit(net: Network, data: Any) -> Fit:
     >>> pgmcount.fit(net, pgmcount.sample(net, 100_000, seed=0)).network.table("Rain").round(2)
     array([0.8, 0.2])
     """
+    if not isinstance(net, Network):
+        message = f"net must be a Network, not {type(net).__name__}"
+        raise PgmcountError(message, hint="Open a network file with pgmcount.load(path).")
     _require_finite_states(declaration_of(net))
     model = model_of(net)
     _require_columns_for_all(model)
-    source = Data(data, columns.fields(node.variable for node in model.nodes.values()))
+    source = selection.select(data, (node.variable for node in model.nodes.values()), weights, columns)
 
     estimates = _estimate_all(model, source)
     fitted = {parameter_set: outcome.fitted for parameter_set, outcome in estimates.items()}
+    _warn_of_lost_values(fitted)
     times_seen = np.concatenate([[], *(outcome.seen for outcome in fitted.values() if outcome.seen is not None)])
     rare = [row for parameter_set, outcome in fitted.items() for row in _rare_rows(parameter_set, outcome)]
     free_sets = [parameter_set for parameter_set in fitted if not parameter_set.fixed]
@@ -180,14 +198,15 @@ def fit(net: Network, data: Any) -> Fit:
         network=with_numbers(net, _new_numbers(fitted)),
         log_likelihood=sum((outcome.log_likelihood for outcome in estimates.values()), 0.0),
         parameters=sum(walk.counts_by_set(model).values()),
-        rows=source.rows,
-        incomplete_rows=source.incomplete,
+        rows=_plain(source.rows),
+        incomplete_rows=_plain(source.incomplete),
         unseen_rows=int((times_seen == 0).sum()),
         rarely_seen_rows=int(((times_seen > 0) & (times_seen < RARE)).sum()),
         rare=tuple(sorted(rare, key=lambda row: row.seen)),
         separated=tuple(parameter_set.owner.name for parameter_set in free_sets if fitted[parameter_set].unbounded),
         with_prior=tuple(parameter_set.owner.name for parameter_set in free_sets if parameter_set.declared_prior),
         inputs=tuple(node.name for parameter_set in inputs for node in parameter_set.nodes),
+        unused_columns=tuple(source.unused),
     )
 
 
@@ -226,14 +245,17 @@ def _read(source: Data, pools: Sequence[Pool], spool: Spool) -> None:
     spooled_names = {name for pool in pools for name in pool.spooled_names()}
     with progress.task("Reading", None) as advance:
         for batch in source.blocks():
-            block = batch.columns
             for pool in pools:
-                pool.add(block)
+                pool.add(batch.columns, batch.weights)
             if spooled_names:
-                spool.add({name: block[name] for name in spooled_names})
+                spool.add({name: batch.columns[name] for name in spooled_names}, batch.weights)
             advance(1)
     if not source.rows:
         raise PgmcountError("the data have no complete row", source.place, _why_no_rows(source))
+    if source.weights is not None and source.rows < 2:
+        consequence = "which the scores and any prior take for the number of cases"
+        advice = "If they are shares, multiply them by that number"
+        warn(f"the weights sum to {source.rows:.3g}, {consequence}. {advice}", source.place)
 
 
 def _why_no_rows(source: Data) -> str:
@@ -241,6 +263,33 @@ def _why_no_rows(source: Data) -> str:
         return "There is nothing below the header."
     name, n_gaps = source.gaps.most_common(1)[0]
     return f"{name} is missing in {n_gaps:,} of {source.incomplete:,}."
+
+
+def _plain(weight: float) -> float:
+    """A sum of weights, as an int if it is whole."""
+    return int(weight) if float(weight).is_integer() else float(weight)
+
+
+def _warn_of_lost_values(fitted: Mapping[ParameterSet, Fitted]) -> None:
+    """A fit depends on the data alone, so where they are silent it overwrites values that someone may have chosen."""
+    lost = {parameter_set.owner.name: _lost_rows(parameter_set, outcome) for parameter_set, outcome in fitted.items()}
+    names = [name for name, n_rows in lost.items() if n_rows]
+    if names:
+        cause = f"the data never show {plural(sum(lost.values()), 'row')} of {listing(names)}"
+        consequence = (
+            "the network's own values there were replaced by defaults (in a table, uniform or the prior's mean)"
+        )
+        warn(f"{cause}, and {consequence}. To keep all of a node's values, give it `fixed: true`")
+
+
+def _lost_rows(parameter_set: ParameterSet, fitted: Fitted) -> int:
+    """How many rows had values that were replaced without any data."""
+    if parameter_set.numbers is None or fitted.seen is None:
+        return 0
+    is_lost = fitted.seen == 0
+    if isinstance(parameter_set.family, RowFamily):  # its rows may have been uniform already
+        is_lost &= ~np.isclose(fitted.numbers["rows"], parameter_set.numbers["rows"]).all(axis=1)
+    return int(is_lost.sum())
 
 
 def _new_numbers(fitted: Mapping[ParameterSet, Fitted]) -> dict[ParameterSet, Numbers]:
@@ -262,4 +311,4 @@ def _rare_rows(parameter_set: ParameterSet, fitted: Fitted) -> Iterator[RareRow]
     rarest_first = rare[np.argsort(fitted.seen[rare], kind="stable")]
     for row in rarest_first[:_LISTED].tolist():
         name, filled = notation.describe_row(fitted.numbers, owner.scope, row)
-        yield RareRow(owner.name, name, int(fitted.seen[row]), filled)
+        yield RareRow(owner.name, name, _plain(fitted.seen[row]), filled)

@@ -23,12 +23,19 @@ _NAMES_WIDTH = 100
 
 def page(result: Fit, everything: bool = False) -> Page:
     """Return the page for `result`. With `everything`, it lists every rarely seen table row that the fit recorded."""
-    title = [result.network.name or "Network", f"fitted to {plural(result.rows, 'row')}"]
+    title = [result.network.name or "Network", f"fitted to {_cases(result.rows, 'row')}"]
     parts: list[PagePart] = [_score_table(result), _remarks(result, everything)]
     rare_row_table = _rare_row_table(result, everything)
     if rare_row_table.rows:
         parts.append(rare_row_table)
     return Page(title, parts)
+
+
+def _cases(weight: float, noun: str) -> str:
+    """Like `plural`, for a sum of weights, which need not be whole."""
+    if isinstance(weight, int):
+        return plural(weight, noun)
+    return f"{weight:,.2f} {noun}s" if weight >= 1 else f"{weight:.3g} {noun}s"
 
 
 def _score_table(result: Fit) -> PageTable:
@@ -45,17 +52,18 @@ def _score_table(result: Fit) -> PageTable:
 def _remarks(result: Fit, everything: bool) -> Paragraph:
     lines: list[Inline] = []
     if result.incomplete_rows:
-        lines.append((faint("Left out: "), plural(result.incomplete_rows, "incomplete row")))
+        lines.append((faint("Left out: "), _cases(result.incomplete_rows, "incomplete row")))
 
-    nodes_by_label = {
+    names_by_label = {
+        "Columns not used": result.unused_columns,
         "Inputs, which the scores are conditional on": result.inputs,
         "Estimated under their priors": result.with_prior,
         "Separated, so that the likelihood has no maximum": result.separated,
     }
     width = None if everything else _NAMES_WIDTH
-    for label, nodes in nodes_by_label.items():
-        if nodes:
-            lines.append((faint(f"{label}: "), NameList(nodes, width)))
+    for label, names in names_by_label.items():
+        if names:
+            lines.append((faint(f"{label}: "), NameList(names, width)))
 
     lines.append((strong("Enough data? "), _coverage(result)))
     return Paragraph(lines)
@@ -73,7 +81,7 @@ def _rare_row_table(result: Fit, everything: bool) -> PageTable:
     shown = result.rare if everything else result.rare[:_MOST_RARE_ROWS]
     rows: list[TableRow] = []
     for rare in shown:
-        rows.append([rare.node, rare.row or "its only one", str(rare.seen), rare.filled])
+        rows.append([rare.node, rare.row or "its only one", f"{rare.seen:.3g}", rare.filled])
     # A fit records only so many rare rows, so even the full table may leave some out.
     left_out = result.unseen_rows + result.rarely_seen_rows - len(shown)
     if left_out:

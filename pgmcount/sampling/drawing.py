@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, placed
+from pgmcount.families import Gaussian
 from pgmcount.families.base import Numbers
 from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
@@ -96,6 +97,15 @@ def _remedies(lot: list[ParameterSet], cells_per_set: int) -> list[str]:
     remedies = []
     if len(lot) > 1 and cells_per_set <= limits.CELLS:
         remedies.append("share: true")
+    family = lot[0].family
+    if isinstance(family, Gaussian):
+        if scope.rows > 1:
+            remedies.append("fewer parents")
+        if family.has_matrices and scope.node.dimensions > 1:
+            remedies.append("covariance: diagonal")
+        if scope.node.dimensions > 1:
+            remedies.append("fewer dimensions")
+        return remedies or ["a smaller plate"]
     cells, fitting_parents = scope.node.size, 0
     for size in reversed(scope.shape):
         cells *= size

@@ -7,6 +7,7 @@ from helpers import assert_mean, example, network, plate
 from helpers.peers import peer
 from scipy import stats
 
+import pgmcount
 from pgmcount import PgmcountError, analyse, sample
 
 SHAPES = {"full": "full", "diagonal": "diag", "spherical": "spherical", "tied": "tied"}
@@ -65,3 +66,10 @@ def test_a_gaussian_node_is_a_column_for_each_dimension(run):
 def test_faults_are_explained(node, words):
     with pytest.raises(PgmcountError, match=words):
         network(z=node)
+
+
+def test_a_node_that_is_too_large_gets_advice_that_suits_it():
+    net = pgmcount.loads("nodes: {y: {family: gaussian, dimensions: 20000}}")
+    with pytest.raises(pgmcount.PgmcountError, match="covariance: diagonal, or fewer dimensions") as raised:
+        pgmcount.sample(net, 1, seed=0)
+    assert "states" not in str(raised.value)
