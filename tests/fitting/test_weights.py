@@ -11,6 +11,7 @@ from scipy import stats
 import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning, fit, sample
 from pgmcount.fitting import pool
+from pgmcount.network import model_of
 
 COIN = {"states": ["no", "yes"]}
 INPUT = {"family": "gaussian", "fixed": True}
@@ -21,14 +22,19 @@ def net_of(**nodes):
     return pgmcount.from_dict({"nodes": nodes})
 
 
+def numbers_of_y(result):
+    model = model_of(result.network)
+    return model.conditional(model.node("y")).numbers
+
+
 def assert_counts_give_what_rows_give(net, table):
     counted = fit(net, table, weights="times")
     expanded = fit(net, table.loc[table.index.repeat(table["times"])].drop(columns="times"))
     assert (counted.rows, type(counted.rows)) == (expanded.rows, int)
     assert counted.bic == pytest.approx(expanded.bic, abs=1e-6)
     assert (counted.rare, counted.separated) == (expanded.rare, expanded.separated)
-    for key, values in expanded.network.values("y").items():
-        assert np.allclose(counted.network.values("y")[key], values, atol=1e-5)
+    for key, values in numbers_of_y(expanded).items():
+        assert np.allclose(numbers_of_y(counted)[key], values, atol=1e-5)
 
 
 @each_family
@@ -44,12 +50,8 @@ def test_a_table_of_counts_gives_what_its_rows_give(keys, spooled, with_prior, m
     if spooled:
         monkeypatch.setattr(pool, "_COUNTED_CELLS", 0)
         monkeypatch.setattr(pool, "_CELLS_AT_ONCE", 5000)
-    with pgmcount_warnings_ignored():
+    with warnings.catch_warnings(action="ignore", category=PgmcountWarning):
         assert_counts_give_what_rows_give(blank(keys), table)
-
-
-def pgmcount_warnings_ignored():
-    return warnings.catch_warnings(action="ignore", category=PgmcountWarning)
 
 
 def test_separated_weights_are_tamed_alike():
@@ -72,7 +74,7 @@ def test_fractional_weights_in_a_logistic_regression_agree_with_statsmodels():
     net = net_of(x=INPUT, y={"states": 2, "parents": "x", "family": "sigmoid"})
     ours = fit(net, pd.DataFrame({"x": x, "y": y, "w": w}), weights="w")
     theirs = sm.GLM(y, sm.add_constant(x), sm.families.Binomial(), freq_weights=w).fit()
-    values = ours.network.values("y")
+    values = numbers_of_y(ours)
     assert np.allclose([*values["bias"].ravel(), *values["weights"].ravel()], theirs.params)
     assert (ours.log_likelihood, ours.rows) == pytest.approx((theirs.llf, w.sum()))
 
