@@ -259,10 +259,12 @@ def _read(source: Data, pools: Sequence[Pool], spool: Spool) -> None:
 
 
 def _why_no_rows(source: Data) -> str:
+    if source.weights is not None and not source.incomplete:
+        return f"No line has a weight above 0 in {source.weights}."
     if not source.gaps:
         return "There is nothing below the header."
     name, n_gaps = source.gaps.most_common(1)[0]
-    return f"{name} is missing in {n_gaps:,} of {source.incomplete:,}."
+    return f"{name} is missing in {n_gaps:,} of {_plain(source.incomplete):,}."
 
 
 def _plain(weight: float) -> float:
