@@ -19,6 +19,8 @@ class Unread(NamedTuple):
 
 
 _XML = r"(?:<[?!][^>]*>\s*)*<"
+# Netica's files start with `bnet` too. Only Elvira's give a node's type in brackets after its name.
+_ELVIRA = r"(?:bnet|idiagram)\s(?s:.*?)\bnode\s+[^\s({]+\s*\((?:finite-states|continuous)\)"
 _BY_NETWORKX = "Read it into networkx, and give the graph and its states to pgmcount.from_networkx."
 _BY_LIBRARY = "Load it in Python, and give the model to pgmcount.from_pgmpy or from_pyagrum."
 _AS_BIF = "Open it in pyAgrum, and save it as BIF."
@@ -27,7 +29,7 @@ UNREAD = (
     Unread(
         "OpenMarkov's ProbModelXML (.pgmx)", ("pgmx",), "Save it as XMLBIF, or write it as YAML.", _XML + "ProbModelXML"
     ),
-    Unread("Elvira's .elv", ("elv",), "Save it as XMLBIF, or write it as YAML.", r"(?:bnet|idiagram)\s[^{:]*\{"),
+    Unread("Elvira's .elv", ("elv",), "Save it as XMLBIF, or write it as YAML.", _ELVIRA),
     Unread(
         "AgenaRisk's .cmpx or .cmp", ("cmpx", "cmp"), "Write its nodes and tables as YAML.", r'\{\s*"model"\s*:\s*\{'
     ),

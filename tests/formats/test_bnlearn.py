@@ -1,4 +1,4 @@
-"""R's files, against what R itself says of them. files/bnlearn/make.R writes both."""
+"""R's files, against what R itself says of them. bnlearn_files/make.R writes both."""
 
 import csv
 from pathlib import Path
@@ -10,7 +10,7 @@ from helpers.peers import peer
 import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning
 
-FOLDER = Path(__file__).parent / "files/bnlearn"
+FOLDER = Path(__file__).parent / "bnlearn_files"
 
 
 @pytest.fixture(autouse=True)
