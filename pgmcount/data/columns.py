@@ -27,6 +27,7 @@ class Field(NamedTuple):
     node: str
     states: Sequence[str] = ()  # of a discrete node
     dimension: int | None = None  # of a gaussian node
+    levels: tuple[float, ...] = ()  # the real values that stand for its states: see `real_values.state_at`
 
     def of(self, columns: Mapping[str, Column]) -> Column:
         """This field's cells, of shape (n,), from the columns of the nodes."""

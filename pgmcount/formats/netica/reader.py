@@ -22,6 +22,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pgmcount.data.real_values import state_at
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
 from pgmcount.families import Deterministic
@@ -171,25 +172,7 @@ def _outcome(draft: Draft, node: Block, word: str, place: Place) -> int:
         return draft.variable.position(word, place)
 
     value = float(read_numbers(word, place, separators="")[0])
-    levels = draft.levels
-    position = None
-    if _is_continuous(node):
-        position = _interval_of(value, levels)
-    elif value in levels:
-        position = levels.index(value)
-    if position is None or position >= draft.variable.size:
+    position = state_at(value, draft.levels, draft.variable.size)
+    if position is None:
         raise PgmcountError(f"{quote(word)} is not among the levels of {node.name}", place, "Extend its levels.")
     return position
-
-
-def _interval_of(value: float, levels: Sequence[float]) -> int | None:
-    """The position of the interval that holds the value, or None. The levels may rise or fall."""
-    intervals = [sorted(ends) for ends in pairwise(levels)]
-    for position, (low, high) in enumerate(intervals):
-        if low <= value < high or low == value == high:
-            return position
-    # An upper end belongs to its interval only if no other interval starts there.
-    for position, (_, high) in enumerate(intervals):
-        if value == high:
-            return position
-    return None
