@@ -12,7 +12,7 @@ from helpers import EXAMPLES, ROOT
 from helpers.peers import peer
 
 import pgmcount
-from pgmcount.cli import app
+from pgmcount.cli.commands import app
 from pgmcount.counting.method import tally
 from pgmcount.network import declaration_of
 from pgmcount.report.page import Math, formula

@@ -43,8 +43,13 @@ def read_range(over: str | Mapping[str, Iterable[int]]) -> tuple[str, list[int]]
         values = [int(value) for value in given_values]
     except (AttributeError, ValueError, TypeError, PgmcountError):
         raise PgmcountError(f"{quote(str(over))} is not a range of a symbol", hint=hint) from None
-    if not 0 < len(values) <= limits.COMPARED or min(values) < 1:
-        raise PgmcountError(f"the range of {symbol} is empty, too long, or starts below 1", hint=hint)
+    if not values:
+        raise PgmcountError(f"the range of {symbol} is empty", hint="Put the smaller end first, as in M=1..50.")
+    if min(values) < 1:
+        raise PgmcountError(f"the range of {symbol} goes down to {min(values)}", hint="Start it at 1 or more.")
+    if len(values) > limits.COMPARED:
+        message = f"the range of {symbol} has more than {limits.COMPARED:,} values"
+        raise PgmcountError(message, hint="Use a shorter one.")
     return symbol, values
 
 

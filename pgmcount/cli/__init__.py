@@ -1,96 +1,24 @@
-"""The command line. A command reads its options, calls the library and prints.
+"""The command line. A command reads its options, calls the library and prints. `commands` lists them.
 
-Each command is a module with a function `command`, whose docstring is its help, and with `EXAMPLES`. It imports the
-library inside that function, so that a run loads only what it needs.
+This module imports next to nothing, so that `main` is in charge of Ctrl-C before the slow imports begin.
 """
 
-from __future__ import annotations
-
-import atexit
-import gc
-import os
 import signal
 import sys
-import warnings
-from typing import Annotated
 
-import typer
-
-from pgmcount.cli import analyse, compare, convert, draw, fit, messages, sample, schema, shrink, terminal
-from pgmcount.errors import PgmcountError
-from pgmcount.support import progress
-from pgmcount.version import __version__
-
-_COMMANDS = {
-    "analyse": analyse,
-    "compare": compare,
-    "sample": sample,
-    "shrink": shrink,
-    "fit": fit,
-    "convert": convert,
-    "draw": draw,
-    "schema": schema,
-}
-_OBJECTS_BETWEEN_COLLECTIONS = 5_000_000
-_EXIT_BAD_INPUT = 2
-_EXIT_INTERNAL_ERROR = 70  # EX_SOFTWARE in sysexits.h
-
-app = typer.Typer(
-    help="How many numbers does this Bayesian network need, and how could it need fewer?",
-    epilog="Example: pgmcount analyse examples/chain.yaml --set M=100",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # as markup, x[i] in a help text would be printed as x
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _name, _module in _COMMANDS.items():
-    # A paragraph that starts with \b keeps its line breaks in the help.
-    app.command(_name, epilog=f"\b\nExamples:\n{_module.EXAMPLES}")(_module.command)
-app.command("analyze", hidden=True)(analyse.command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"pgmcount {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _global_options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass  # typer needs a function on which to declare --version
+_EXIT_BY_SIGNAL = 128  # a shell adds the signal's number to this
 
 
 def main() -> None:
     """Run the command that ``sys.argv`` names, and exit with its status. An error is printed without a traceback."""
-    _prepare_process()
-    try:
-        with warnings.catch_warnings():
-            messages.report_warnings()
-            app(prog_name="pgmcount")
-    except PgmcountError as error:
-        messages.report_error(error)
-        sys.exit(_EXIT_BAD_INPUT)
-    except MemoryError:
-        messages.report_error(PgmcountError("there is not enough memory", hint="Use smaller sizes."))
-        sys.exit(_EXIT_BAD_INPUT)
-    except Exception as error:
-        if os.environ.get("PGMCOUNT_DEBUG"):
-            raise
-        hint = "This is a fault of pgmcount, not of your file. Please report it; PGMCOUNT_DEBUG=1 shows where it arose."
-        messages.report_error(PgmcountError(f"internal error: {type(error).__name__}: {error}", hint=hint))
-        sys.exit(_EXIT_INTERNAL_ERROR)
-
-
-def _prepare_process() -> None:
-    """Make the process-wide settings that a program may make, and a library may not."""
     # Turning a request to stop into an exception lets the clean-up remove a half-written file.
-    signal.signal(signal.SIGTERM, lambda signal_number, frame: sys.exit(128 + signal_number))
-    # A network is many small objects that live to the end, so searching them for cycles is time lost.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 50, 100)
-    atexit.register(gc.freeze)
-    if sys.stderr.isatty():
-        progress.display.set(terminal.progress_bar)
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda number, frame: sys.exit(_EXIT_BY_SIGNAL + number))
+    try:
+        from pgmcount.cli import commands
+
+        commands.run()
+    except KeyboardInterrupt:
+        sys.exit(_EXIT_BY_SIGNAL + signal.SIGINT)

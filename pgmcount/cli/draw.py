@@ -30,7 +30,7 @@ def command(
 
     net = loading.load_network(path, settings, hide, structure_only, prior)
     diagram = draw(net, unrolled=unrolled, parameters=parameters)
-    if output == "-":
+    if output in terminal.STANDARD_OUTPUT_NAMES:
         with terminal.standard_output():
             sys.stdout.buffer.write(diagram.dot.encode())
     else:

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from pgmcount.cli import terminal
 from pgmcount.errors import MOST_PROBLEMS, PgmcountError, PgmcountNote, PgmcountWarning, describe
 
 _MOST_WARNINGS = 10
@@ -20,17 +21,24 @@ def say(kind: str, colour: str, text: str) -> None:
     shows_colours = sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     if shows_colours:
         label = typer.style(label, fg=colour, bold=True)
-    print(label, text, file=sys.stderr)
+    _print(f"{label} {text}")
+
+
+def _print(line: str) -> None:
+    try:
+        print(line, file=sys.stderr)
+    except OSError:  # nobody is listening, which changes neither the work nor its status
+        terminal.abandon(sys.stderr)
 
 
 def report_error(error: PgmcountError) -> None:
     """Print each of the problems that `error` holds, with blank lines between them."""
     for position, problem in enumerate(error.errors):
         if position > 0:
-            print(file=sys.stderr)
+            _print("")
         say("error", "red", describe(problem))
     if len(error.errors) >= MOST_PROBLEMS:
-        print(f"\nStopped after {len(error.errors)} errors.", file=sys.stderr)
+        _print(f"\nStopped after {len(error.errors)} errors.")
 
 
 def report_warnings() -> None:

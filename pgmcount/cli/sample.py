@@ -68,7 +68,7 @@ def command(
     from pgmcount.sampling.sampler import Sampler
     from pgmcount.support import files
 
-    if output == "-":
+    if output in terminal.STANDARD_OUTPUT_NAMES:
         output = None
     folder = None
     if workers or scheduler:

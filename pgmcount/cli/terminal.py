@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from pgmcount.cli.options import ReportFormat
 from pgmcount.errors import PgmcountError
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _SECONDS_BEFORE_BAR = 0.7
 _WIDTH_WHEN_PIPED = 100
 _STDERR_DESCRIPTOR = 2
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is what Windows reports
+STANDARD_OUTPUT_NAMES = ("-", "/dev/stdout")
 
 
 def show_json(result: Result) -> None:
@@ -67,17 +70,23 @@ def standard_output(streamed: bool = False) -> Iterator[None]:
 
     If the reader closes the pipe, as ``head`` does, the block ends quietly. Any other failure is a `PgmcountError`.
     """
+    if sys.stdout is None:
+        raise PgmcountError("cannot write the output: standard output is closed")
     if streamed and sys.stdout.isatty():
         progress.display.set(progress.silent)  # a bar would be drawn over the rows
     try:
         yield
         sys.stdout.flush()
     except OSError as error:
-        # Python flushes once more when it exits, and that must not fail again.
-        null_device = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(null_device, sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
+        abandon(sys.stdout)
+        if error.errno not in _CLOSED_PIPE and not isinstance(error, BrokenPipeError):
             raise PgmcountError(f"cannot write the output: {error.strerror}") from None
+
+
+def abandon(stream: TextIO) -> None:
+    """Discard all further output to a `stream` that has failed, since Python flushes it once more when it exits."""
+    with open(os.devnull, "wb") as null_device:
+        os.dup2(null_device.fileno(), stream.fileno())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Any
 
 from pgmcount.errors.places import Place, Source
-from pgmcount.errors.wording import listing, plural, printable, quote, suggest
+from pgmcount.errors.wording import abridged, listing, plural, printable, quote, suggest
 
 __all__ = [
     "MOST_PROBLEMS",
@@ -123,12 +123,14 @@ def describe(error: PgmcountError) -> str:
     if error._place:
         lines.extend(error._place.excerpt())
     if error.hint:
-        lines.extend(f"  {printable(line)}" for line in error.hint.split("\n"))
+        lines.extend(f"  {abridged(line)}" for line in error.hint.split("\n"))
     return "\n".join(lines)
 
 
 def _headline(message: str, place: Place | None) -> str:
-    return printable(f"{place}: {message}" if place else message)
+    if place:
+        return f"{printable(str(place))}: {abridged(message)}"
+    return abridged(message)
 
 
 class placed:

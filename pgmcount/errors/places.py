@@ -70,12 +70,13 @@ class Place(NamedTuple):
             return []
         start = max(0, self.column + _SHOWN_AFTER_CARET - _EXCERPT_WIDTH)
         stop = start + _EXCERPT_WIDTH
-        shown = printable(text[start:stop])
+        cut_mark = "..." if start > 0 else ""
+        shown = cut_mark + printable(text[start:stop])
         if len(text) > stop:
             shown += "..."
         lines = [f"  {self.line} | {shown}"]
         if self.column:
             margin = " " * len(str(self.line))
-            indent = " " * len(printable(text[start : self.column - 1]))
+            indent = " " * len(cut_mark + printable(text[start : self.column - 1]))
             lines.append(f"  {margin} | {indent}^")
         return lines

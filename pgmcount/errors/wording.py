@@ -9,12 +9,22 @@ from collections.abc import Iterable
 # Control characters, line and paragraph separators, marks that turn the direction of text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_QUOTE = 60
+_LONGEST_LINE = 450
 _LONGEST_COMPARED = 200  # difflib's time can grow with the square of a word's length
 
 
 def printable(text: str) -> str:
     """``text`` with its control characters spelt out, since they could otherwise steer a terminal."""
     return _UNPRINTABLE.sub(_escaped, text)
+
+
+def abridged(line: str) -> str:
+    """A ``line`` of a message as it is printed: `printable`, and without its middle if it would fill a screen."""
+    line = printable(line)
+    if len(line) <= _LONGEST_LINE:
+        return line
+    kept = _LONGEST_LINE // 3
+    return f"{line[: 2 * kept]} ... {line[-kept:]}"
 
 
 def _escaped(match: re.Match[str]) -> str:

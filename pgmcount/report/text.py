@@ -8,9 +8,6 @@ import shutil
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from rich.console import Console
-from rich.text import Text
-
 from pgmcount.report.characters import FULL_BAR, has_our_signs, plain, respelled
 from pgmcount.report.column_widths import GAP, column_widths
 from pgmcount.report.page import (
@@ -27,6 +24,11 @@ from pgmcount.report.page import (
     faint,
     strong,
 )
+from pgmcount.support.random_state import random_state_kept
+
+with random_state_kept():  # rich draws a random number when it is imported
+    from rich.console import Console
+    from rich.text import Text
 
 _RICH_STYLES = {"strong": "bold", "faint": "dim"}
 _MARGIN = "  "  # before everything but the title

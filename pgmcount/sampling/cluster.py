@@ -54,15 +54,31 @@ def _client(distributed: Any, scheduler: str | None, workers: int | None) -> Ite
             yield client
         return
     try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        with _connect(distributed, scheduler) as client:
+            if not client.nthreads():
+                note("the scheduler has no workers yet; waiting for some")
+            yield client
+    except PgmcountError:
+        raise
+    except Exception as error:
+        # Versions of dask that differ fail to understand each other with errors of any type.
+        raise _cluster_failure(distributed, error) from None
+
+
+def _connect(distributed: Any, scheduler: str) -> Any:
+    try:
+        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise PgmcountError(
-            f"cannot reach the scheduler {scheduler}: {error}", hint="Start it, or use --workers."
-        ) from None
-    with client:
-        if not client.nthreads():
-            note("the scheduler has no workers yet; waiting for some")
-        yield client
+        hint = f"Start it, with dask {distributed.__version__} as here, or use --workers."
+        raise PgmcountError(f"cannot reach the scheduler {scheduler}: {error}", hint=hint) from None
+
+
+def _cluster_failure(distributed: Any, error: Exception) -> PgmcountError:
+    hint = (
+        f"The scheduler and each worker need the same versions as here: dask {distributed.__version__} and "
+        f"pgmcount {__version__}. The same command goes on with the missing parts."
+    )
+    return PgmcountError(f"the cluster failed: {type(error).__name__}: {error}", hint=hint)
 
 
 def _run(distributed: Any, client: Any, job: bytes, parts: dict[Path, range]) -> None:
@@ -79,8 +95,7 @@ def _run(distributed: Any, client: Any, job: bytes, parts: dict[Path, range]) ->
             except PgmcountError:
                 raise
             except Exception as error:
-                hint = "Each worker needs this version of pgmcount. The same command goes on with the missing parts."
-                raise PgmcountError(f"the cluster failed: {type(error).__name__}: {error}", hint=hint) from None
+                raise _cluster_failure(distributed, error) from None
 
 
 @lru_cache(maxsize=1)
@@ -88,8 +103,11 @@ def _unpacked(job: bytes) -> tuple[Sampler, Sequence[Field]]:
     request, fields, *versions = pickle.loads(job)
     with warnings.catch_warnings(action="ignore", category=PgmcountWarning):  # the command has shown them
         sampler = Sampler(request)
-    if versions != [__version__, numpy_version(sampler)]:
-        raise PgmcountError("a worker has another version of pgmcount or of NumPy", hint="Install the same everywhere.")
+    worker_versions = [__version__, numpy_version(sampler)]
+    for library, wanted, installed in zip(("pgmcount", "NumPy"), versions, worker_versions, strict=True):
+        if installed != wanted:
+            message = f"a worker has another version of {library}: {installed}, not {wanted}"
+            raise PgmcountError(message, hint="Install the same everywhere.")
     return sampler, fields
 
 

@@ -112,6 +112,7 @@ def _remedies(lot: list[ParameterSet], cells_per_set: int) -> list[str]:
         fitting_parents += cells <= room_per_set
     if fitting_parents < len(scope.parents) and scope.node.size <= room_per_set:
         weights = (scope.node.size - 1) * (1 + sum(size - 1 for size in scope.shape))
-        remedies.append(f"family: sigmoid ({weights:,} numbers)")
+        if weights <= room_per_set:
+            remedies.append(f"family: sigmoid ({weights:,} numbers)")
         remedies.append(f"at most {fitting_parents} of its {len(scope.parents)} parents")
     return [*remedies, "fewer states"]

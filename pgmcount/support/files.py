@@ -10,7 +10,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -130,9 +130,25 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
         raise PgmcountError(message, Place(Source(os.fspath(path))), "Nothing was changed there.") from None
 
 
+def _descriptor_named(path: Path) -> int | None:
+    """The open descriptor that ``path`` stands for, as ``/dev/stdout`` does for 1. Its links must not loop."""
+    while not (path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve()):
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+    return int(path.name)
+
+
 @contextmanager
 def _replacing(target: Path) -> Iterator[IO[bytes]]:
     """Write a hidden file beside ``target``, and move it there once it is whole."""
+    with suppress(FileNotFoundError):
+        target.stat()  # this fails for a link that loops, which `exists` takes for a missing file
+    if (descriptor := _descriptor_named(target)) is not None:
+        # The shell may have opened a file there, perhaps to append. To open or replace it would lose what it holds.
+        with open(descriptor, "wb", closefd=False) as stream:
+            yield stream
+        return
     if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
         with open(target, "wb") as stream:
             yield stream
