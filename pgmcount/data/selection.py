@@ -17,12 +17,17 @@ _ELEMENT = re.compile(r"(?P<array>.+)\[(?P<subscripts>-?[0-9]{1,30}(?:,-?[0-9]{1
 _EXAMPLE = 'Write, say, columns={"Rain": "rained", "y": ["height", "weight"]}.'
 
 
-def select(data: Any, variables: Iterable[Variable], weights: object, columns: object) -> Data:
-    """The ``data`` of these ``variables``, not yet read. ``weights`` and ``columns`` are as a user gives them."""
+def select(
+    data: Any, variables: Iterable[Variable], weights: object, columns: object, levels: Mapping[str, tuple[float, ...]]
+) -> Data:
+    """The ``data`` of these ``variables``, not yet read. ``weights`` and ``columns`` are as a user gives them.
+
+    ``levels`` has, by node, the real values that stand for its states.
+    """
     if weights is not None and not isinstance(weights, str):
         message = f"weights must be the name of a column, not {type(weights).__name__}"
         raise PgmcountError(message, hint='Put the weights in a column of the data, and write, say, weights="count".')
-    chosen = fields(variables)
+    chosen = [field._replace(levels=levels[field.node]) for field in fields(variables)]
     if columns is not None:
         chosen = _renamed(chosen, columns)
     _require_one_use_each(chosen, weights)

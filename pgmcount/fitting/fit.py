@@ -185,7 +185,8 @@ def fit(
     _require_finite_states(declaration_of(net))
     model = model_of(net)
     _require_columns_for_all(model)
-    source = selection.select(data, (node.variable for node in model.nodes.values()), weights, columns)
+    levels = {node.name: node.entry.states.levels for node in model.nodes.values()}
+    source = selection.select(data, (node.variable for node in model.nodes.values()), weights, columns, levels)
 
     estimates = _estimate_all(model, source)
     fitted = {parameter_set: outcome.fitted for parameter_set, outcome in estimates.items()}
