@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pgmcount.support.arrays import Column, Floats
+import numpy as np
+
+from pgmcount.support.arrays import Column, Floats, Mask
+
+GAP = -1  # in the place of a state's position
 
 
 @dataclass(frozen=True)
@@ -14,10 +18,17 @@ class Batch:
     Attributes
     ----------
     columns
-        By node: its states' numbers, of shape (rows,), or a gaussian node's values, of shape (rows, dimensions).
+        By node: its states' positions, of shape (rows,), or a gaussian node's values, of shape (rows, dimensions).
+        Where a batch has gaps, they are `GAP` among positions and NaN among values.
     weights
         How many cases each row stands for, of shape (rows,). None if each is one case.
     """
 
     columns: dict[str, Column]
     weights: Floats | None = None
+
+    def cases(self, rows: Mask) -> float:
+        """How many cases the marked rows stand for."""
+        if self.weights is None:
+            return int(np.count_nonzero(rows))
+        return float(self.weights[rows].sum())

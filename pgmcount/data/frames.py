@@ -32,7 +32,7 @@ def to_pandas(columns: Mapping[str, Column], fields: Sequence[Field]) -> Any:
 
 def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) -> Any:
     """An Arrow table with these fields of the nodes' columns. Its metadata have the seed and our version."""
-    arrow = optional("pyarrow", "arrow", "Arrow or Parquet output")
+    import pyarrow as arrow
 
     def array(field: Field) -> Any:
         if not field.states:
@@ -45,10 +45,11 @@ def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) 
 
 def write_parquet(stream: IO[bytes], blocks: Iterable[Mapping[str, Column]], sheet: Sheet) -> None:
     """Write blocks of the nodes' columns as one Parquet file."""
+    from pyarrow import parquet
+
     no_rows = {field.name: np.empty(0, sheet.dtype_of(field.node)) for field in sheet.fields}
     flat_fields = [Field(field.name, field.name, field.states) for field in sheet.fields]
     schema = to_arrow(no_rows, flat_fields, sheet.seed).schema
-    parquet = optional("pyarrow.parquet", "arrow", "Parquet output")
     with parquet.ParquetWriter(stream, schema, write_statistics=False) as writer:
         for columns in blocks:
             writer.write_table(to_arrow(columns, sheet.fields, sheet.seed))

@@ -1,152 +1,183 @@
-"""Complete rows of data, a block at a time, from a file or a table in memory."""
+"""The rows of data that a network's nodes need, a batch at a time, from any source."""
 
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from pgmcount.data import cells, csv_reader
-from pgmcount.data.batch import Batch
-from pgmcount.data.columns import ColumnTable, Field
-from pgmcount.errors import PgmcountError, Place, Source, optional
+from pgmcount.data import file_tables, memory_tables
+from pgmcount.data.batch import GAP, Batch
+from pgmcount.data.columns import Field
+from pgmcount.data.names import find_columns
+from pgmcount.data.number_cells import NumberReader
+from pgmcount.data.state_cells import StateReader
+from pgmcount.data.table import Array, CellError, Table
+from pgmcount.data.weights import find_weights, holds_numbers, is_named_like_a_count, read_weights
+from pgmcount.errors import PgmcountError, Place, Source, note, quote, warn
 from pgmcount.support import files
-from pgmcount.support.arrays import Column, narrowest
-
-_ROWS_AT_ONCE = 1 << 16
+from pgmcount.support.arrays import Column, Floats, narrowest
 
 
 class Data:
+    """Reads the ``fields`` of a path or a table in memory, once. ``weights`` names the column of weights.
+
+    The attributes are final when the last batch has been taken. Their counts are sums of weights, and ints if whole.
+
+    Attributes
+    ----------
+    place
+        The data as a whole, for messages.
+    rows, incomplete
+        The cases that `blocks` gave, and those that it left out for their gaps.
+    gaps
+        By the name of a field, the cases that lack it.
+    unused
+        The names of the columns that are neither a field nor the weights.
+    """
+
     def __init__(self, source: Any, fields: Sequence[Field], weights: str | None = None) -> None:
-        self.source, self.nodes, self.weights = source, fields, weights
-        self.fields = [*fields, Field(weights, weights, ())] if weights else fields
-        self.unused: tuple[str, ...] = ()
-        self.place = Place(Source(files.name_of(source) if isinstance(source, str | os.PathLike) else "<data>"))
+        if weights is not None and not isinstance(weights, str):
+            raise PgmcountError(f"weights must be the name of a column, not of the type {type(weights).__name__}")
+        self.source = source
+        self.fields = fields
+        self.weights = weights
+        self._is_path = isinstance(source, str | os.PathLike)
+        self.place = Place(Source(files.name_of(source) if self._is_path else "<data>"))
         self.rows: float = 0
         self.incomplete: float = 0
-        self.gaps: Counter[str] = Counter()  # by column
+        self.gaps: Counter[str] = Counter()
+        self.unused: tuple[str, ...] = ()
+        self._remarked: set[str] = set()  # the columns that had their note or warning, in an earlier part of a folder
 
     def blocks(self) -> Iterator[Batch]:
-        """Each node's column."""
-        for block in self._raw():
-            pairs = list(zip(self.fields, block, strict=True))
-            gaps = {f.name: c == cells.MISSING if f.states else np.isnan(c) for f, c in pairs}
-            if huge := [f.name for f, c in pairs if not f.states and (np.abs(c) > 1e100).any()]:
-                raise PgmcountError(f"{huge[0]} has a number beyond 1e100", self.place, "Use larger units.")
-            complete = ~np.logical_or.reduce(list(gaps.values()))
-            self.gaps.update({name: int(empty.sum()) for name, empty in gaps.items()})
-            weights = pairs.pop()[1] if self.weights else np.ones(len(complete), int)
-            self.rows += weights[complete].sum().item()
-            self.incomplete += weights[~complete].sum().item()
-            found = {f.node: c[complete].astype(narrowest(len(f.states))) for f, c in pairs if f.states}
-            for node in {field.node for field in self.nodes} - found.keys():
-                found[node] = np.column_stack([c[complete] for f, c in pairs if f.node == node])
-            if complete.any():
-                yield Batch(found, weights[complete] if self.weights else None)
+        """The complete rows. No batch is empty, and states have the narrowest unsigned type."""
+        for batch in self.batches_with_gaps():
+            complete = self._without_gaps(batch)
+            if complete is not None:
+                yield complete
 
-    def _raw(self) -> Iterator[list[Column]]:
-        if isinstance(self.source, str | os.PathLike):
-            return self._file(self.source)
-        if isinstance(self.source, ColumnTable):
-            return self._sample(self.source)
-        if hasattr(self.source, "to_batches"):
-            return self._arrow(self.source.column_names, lambda names: self.source.to_batches(_ROWS_AT_ONCE))
-        if hasattr(self.source, "iloc") and hasattr(self.source, "columns"):
-            return self._frame(self.source)
-        raise PgmcountError(f"a {type(self.source).__name__} is no table", hint="Give a path, or a DataFrame.")
+    def batches_with_gaps(self) -> Iterator[Batch]:
+        """All rows but those of weight 0, in their order."""
+        if self._is_path:
+            for table in file_tables.tables_at(self.source, self.fields):
+                yield from self._batches_of(table)
+        else:
+            yield from self._batches_of(memory_tables.table_of(self.source, self.place))
 
-    def _file(self, path: files.PathLike) -> Iterator[list[Column]]:
-        if not Path(path).is_dir():
-            with files.reading(path) as stream:
-                start = stream.peek(400)  # type: ignore[attr-defined]
-                if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-                    raise PgmcountError("this is a workbook or an archive", self.place, "Save it as CSV or Parquet.")
-                if not start.startswith(b"PAR1\x15"):
-                    yield from csv_reader.Reader(stream, self.place.source.name, self.fields, start).blocks()
-                    return
-        parquet, arrow = (optional(name, "arrow", "Parquet") for name in ("pyarrow.parquet", "pyarrow"))
+    def _batches_of(self, table: Table) -> Iterator[Batch]:
+        names = list(dict.fromkeys(field.name for field in self.fields))
+        column_of = find_columns(table.header, names, table.place)
+        used = set(column_of.values())
+        weight_column = find_weights(table, self.weights, used)
+        unused = {
+            column: name.strip()
+            for column, name in enumerate(table.header)
+            if column not in used and column != weight_column and name.strip()
+        }
+        self.unused = tuple(dict.fromkeys([*self.unused, *unused.values()]))
+
+        if weight_column is None:
+            extra_columns = [column for column, name in unused.items() if is_named_like_a_count(name)]
+            reader = _PieceReader(self.fields, table, None)
+        else:
+            extra_columns = [weight_column]
+            reader = _PieceReader(self.fields, table, table.header[weight_column])
+            self._note_unasked_weights(table.header[weight_column])
+
+        field_columns = [column_of[field.name] for field in self.fields]
+        for piece in table.pieces([*field_columns, *extra_columns]):
+            if weight_column is None:
+                for column, array in zip(extra_columns, piece.arrays[len(field_columns) :], strict=True):
+                    self._warn_of_counts(unused[column], array)
+            try:
+                batch = reader.read(piece.arrays)
+            except CellError as error:
+                raise piece.locate(error) from None
+            yield batch
+        reader.finish(self.place)
+
+    def _note_unasked_weights(self, name: str) -> None:
+        if self.weights is None and name not in self._remarked:
+            self._remarked.add(name)
+            note(f"each line stands for as many cases as its {name} says", self.place)
+
+    def _warn_of_counts(self, name: str, array: Array) -> None:
+        if name not in self._remarked and holds_numbers(array):
+            self._remarked.add(name)
+            advice = f"if it says how many cases a line stands for, give --weights {name}"
+            warn(f"the column {quote(name)} is not used, so each line is one case; {advice}", self.place)
+
+    def _without_gaps(self, batch: Batch) -> Batch | None:
+        """The complete rows of ``batch``, if it has any. They and the others are counted."""
+        if not self.fields:
+            return None
+        has_gap = np.zeros(len(self.fields[0].of(batch.columns)), bool)
+        for field in self.fields:
+            cells = field.of(batch.columns)
+            is_gap = cells == GAP if field.states else np.isnan(cells)
+            if is_gap.any():
+                self.gaps[field.name] = _int_if_whole(self.gaps[field.name] + batch.cases(is_gap))  # type: ignore[assignment]
+                has_gap |= is_gap
+        self.rows = _int_if_whole(self.rows + batch.cases(~has_gap))
+        self.incomplete = _int_if_whole(self.incomplete + batch.cases(has_gap))
+        if has_gap.all():
+            return None
+
+        kept = ~has_gap if has_gap.any() else slice(None)
+        columns = {node: column[kept] for node, column in batch.columns.items()}
+        for field in self.fields:
+            if field.states:
+                columns[field.node] = columns[field.node].astype(narrowest(len(field.states)))
+        return Batch(columns, None if batch.weights is None else batch.weights[kept])
+
+
+class _PieceReader:
+    """Turns the pieces of one table into batches. A piece has an array for each field, and then the weights."""
+
+    def __init__(self, fields: Sequence[Field], table: Table, weights: str | None) -> None:
+        self.fields = fields
+        self.readers = [
+            StateReader(field, table.is_case_file) if field.states else NumberReader(field.name, table.separator)
+            for field in fields
+        ]
+        self.weight_reader = None if weights is None else NumberReader(weights, table.separator)
+
+    def read(self, arrays: list[Array]) -> Batch:
+        cells = arrays[: len(self.fields)]
+        if self.weight_reader is None:
+            return self._batch(cells, None)
+        weights = read_weights(self.weight_reader, arrays[-1])
+        counted_rows = np.flatnonzero(weights)
+        if len(counted_rows) == len(weights):
+            return self._batch(cells, weights)
         try:
-            for part in self._parts(Path(path)) if Path(path).is_dir() else [path]:
-                with parquet.ParquetFile(part) as file:
-                    yield from self._arrow(file.schema_arrow.names, partial(_batches, file))
-        except (arrow.ArrowException, OSError) as error:
-            raise PgmcountError(f"cannot read this as Parquet: {error}", self.place) from None
+            return self._batch([array.take(counted_rows) for array in cells], weights[counted_rows])
+        except CellError as error:
+            if counted_rows.size:
+                error.row = int(counted_rows[error.row])
+            raise
 
-    def _parts(self, folder: Path) -> list[Path]:
-        """Every file below it, but those whose names Parquet's readers pass over."""
-        shown = (path for path in folder.rglob("*") if all(p[0] not in "._" for p in path.relative_to(folder).parts))
-        if not (parts := sorted(path for path in shown if path.is_file())):
-            raise PgmcountError("this folder has no Parquet file", self.place, "Name a file.")
-        return parts
+    def _batch(self, arrays: list[Array], weights: Floats | None) -> Batch:
+        columns: dict[str, Column] = {}
+        dimensions = defaultdict(list)
+        for field, reader, array in zip(self.fields, self.readers, arrays, strict=True):
+            if field.states:
+                columns[field.node] = reader.read(array)
+            else:
+                dimensions[field.node].append(reader.read(array))
+        for node, values in dimensions.items():
+            columns[node] = np.column_stack(values)
+        return Batch(columns, weights)
 
-    def _no_text(self, field: Field) -> PgmcountError:
-        return PgmcountError(f"the cells of {field.name} are neither text nor numbers", self.place, "Convert them.")
-
-    def _sample(self, rows: ColumnTable) -> Iterator[list[Column]]:
-        theirs = rows._fields()
-        chosen = [theirs[p] for p in cells.positions([field.name for field in theirs], self.fields, self.place)]
-        yield [self._column(f, own.of(rows), own.states or None, 0) for f, own in zip(self.fields, chosen, strict=True)]
-
-    def _frame(self, frame: Any) -> Iterator[list[Column]]:
-        def column(field: Field, series: Any) -> Column:
-            if not field.states and series.dtype.kind in "fiu":
-                return self._column(field, series.to_numpy(float, na_value=np.nan), None, 0)
-            try:
-                codes, labels = series.factorize()
-            except TypeError:
-                raise self._no_text(field) from None
-            return self._column(field, codes, labels, 0)
-
-        if any(name is not None and name not in frame.columns for name in frame.index.names):
-            frame = frame.reset_index(allow_duplicates=True)
-        chosen = cells.positions([str(name) for name in frame.columns], self.fields, self.place)
-        yield [column(field, frame.iloc[:, p]) for field, p in zip(self.fields, chosen, strict=True)]
-
-    def _arrow(self, header: list[str], batches: Callable[[list[str]], Iterable[Any]]) -> Iterator[list[Column]]:
-        types = optional("pyarrow", "arrow", "Parquet").types
-
-        def column(field: Field, array: Any, first: int) -> Column:
-            if not field.states and (types.is_floating(array.type) or types.is_integer(array.type)):
-                return self._column(field, array.to_numpy(zero_copy_only=False), None, first)
-            if types.is_nested(array.type):
-                raise self._no_text(field)
-            coded = array.dictionary_encode()
-            codes = coded.indices.cast("int64").fill_null(cells.MISSING).to_numpy()
-            return self._column(field, codes, coded.dictionary.to_pylist(), first)
-
-        names = [header[p] for p in cells.positions(header, self.fields, self.place)]
-        for batch in batches(names):
-            first = int(self.rows + self.incomplete)
-            yield [column(field, batch[name], first) for field, name in zip(self.fields, names, strict=True)]
-
-    def _column(self, field: Field, codes: Column, labels: Sequence[Any] | None, first: int) -> Column:
-        """From positions among the labels, where -1 is a gap; without labels, from plain numbers."""
-        if labels is None and not field.states and not np.isinf(codes).any():
-            return codes.astype(float)
-        if labels is None:
-            distinct, codes = np.unique(codes, return_inverse=True)
-            labels = distinct.tolist()
-        reader = cells.States(field) if field.states else cells.Numbers(field)
-        found = np.full(len(labels) + 1, reader[""])
-        for code in np.flatnonzero(np.bincount(codes[codes >= 0], minlength=1)).tolist():
-            try:
-                found[code] = reader[_text(labels[code])]
-            except PgmcountError as error:
-                message = f"in row {first + int((codes == code).argmax()) + 1:,}, {error.message}"
-                raise PgmcountError(message, self.place, error.hint) from None
-        return np.asarray(found[codes])
+    def finish(self, place: Place) -> None:
+        for reader in (*self.readers, self.weight_reader):
+            if isinstance(reader, NumberReader):
+                reader.finish(place)
 
 
-def _text(label: object) -> str:
-    return "" if label is None else label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)
-
-
-def _batches(file: Any, names: list[str]) -> Iterable[Any]:
-    """Group by group, since pyarrow would otherwise read far ahead."""
-    for group in range(file.num_row_groups):
-        yield from file.iter_batches(_ROWS_AT_ONCE, [group], names)
+def _int_if_whole(cases: float) -> float:
+    return int(cases) if float(cases).is_integer() else cases

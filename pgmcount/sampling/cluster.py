@@ -29,7 +29,6 @@ def write_parts(
 ) -> None:
     """Write the parts that ``folder`` lacks: on the cluster at ``scheduler``, else on so many local ``workers``."""
     distributed = optional("distributed", "dask", "a cluster")
-    optional("pyarrow", "arrow", "Parquet output")
     parts = folder.claim(sampler, fields)
     missing = {path.resolve(): rows for path, rows in parts.items() if not path.exists()}
     if len(missing) < len(parts):

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from pgmcount.data.columns import Field
+from pgmcount.data.file_tables import FINISHED, MANIFEST
 from pgmcount.errors import PgmcountError, Place, Source
 from pgmcount.formats.yaml import writer as yaml_writer
 from pgmcount.network import Network, written_declaration
 from pgmcount.sampling.sampler import Sampler
 from pgmcount.support import files
 
-# Parquet's readers pass over names that start with _ or a dot.
-MANIFEST, FINISHED = "_pgmcount.json", "_SUCCESS"
 PART_BYTES = 64 << 20
 _MOST_PARTS = 100_000
 

@@ -1,0 +1,38 @@
+"""What every source of data becomes: a header, and cells in Arrow's arrays, a piece at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pgmcount.errors import PgmcountError, Place
+
+Array = Any  # a `pyarrow.Array`; pyarrow is imported only where it is used
+
+
+class CellError(Exception):
+    """A cell that cannot be read, at a ``row`` of its array. The `Piece` knows where that is in the data."""
+
+    def __init__(self, row: int, message: str, hint: str | None) -> None:
+        self.row = row
+        self.message = message
+        self.hint = hint
+
+
+class Piece(NamedTuple):
+    """Consecutive rows: an array for each column that was asked for, and a way to give a faulty cell its place."""
+
+    arrays: list[Array]
+    locate: Callable[[CellError], PgmcountError]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file, a part of a folder, or a table in memory, whose header is known and whose cells are not yet read."""
+
+    header: Sequence[str]
+    place: Place  # of the header
+    pieces: Callable[[Sequence[int]], Iterator[Piece]]  # reads the columns at these positions, once
+    separator: str = ","  # tells which decimal sign to expect
+    is_case_file: bool = False  # Netica's, in which a state may be given by its position

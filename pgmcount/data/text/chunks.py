@@ -1,0 +1,74 @@
+"""A stream of text in any encoding, as chunks of whole lines in UTF-8."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import IO
+
+from pgmcount.errors import PgmcountError, Place, note, placed
+from pgmcount.support import files
+
+_SNIFFED_BYTES = 4096
+
+
+def utf8_chunks(stream: IO[bytes], start: bytes, size: int, place: Place) -> Iterator[bytes]:
+    """Chunks of about ``size`` bytes, from a ``stream`` whose first bytes, ``start``, have been taken."""
+    first_block = start + stream.read(size)
+    blocks = chain([first_block], iter(partial(stream.read, size), b""))
+    try:
+        with placed(place):
+            # Only UTF-16 and UTF-32 have zero bytes, and they must be decoded before lines can be told apart.
+            if b"\0" in first_block[:_SNIFFED_BYTES]:
+                texts = codecs.iterdecode(blocks, files.encoding_of(_whole_characters(first_block)))
+                chunks = _whole_lines(text.encode() for text in texts)
+            else:
+                chunks = _recoded(_whole_lines(blocks), place)
+            for chunk in chunks:
+                yield chunk.removeprefix(codecs.BOM_UTF8)
+    except UnicodeError:
+        raise PgmcountError("this is not a text file, or it is damaged", place, "Save it as UTF-8 text.") from None
+
+
+def _whole_characters(block: bytes) -> bytes:
+    """The start of UTF-16 or UTF-32, cut after a zero byte's group of four, where no pair of surrogates is split."""
+    sniffed = block[:_SNIFFED_BYTES]
+    for end in range(len(sniffed) - len(sniffed) % 4, 0, -4):
+        if 0 in sniffed[end - 2 : end]:
+            return sniffed[:end]
+    return sniffed
+
+
+def _recoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
+    """Each chunk is judged by itself, since the first letter beyond ASCII may come after a million lines."""
+    is_noted = False
+    for chunk in chunks:
+        if chunk.isascii():
+            yield chunk
+            continue
+        encoding = files.encoding_of(chunk)
+        if not encoding.startswith("utf") and not is_noted:
+            is_noted = True
+            note("the data are not UTF-8, so they were read as Latin-1", place)
+        yield chunk.decode(encoding).encode()
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    held = b""
+    for block in blocks:
+        # A \r at the very end may be half of \r\n.
+        end = max(held.rfind(b"\n"), held.rfind(b"\r", 0, -1)) + 1
+        if end:
+            yield held[:end]
+        held = held[end:] + block
+    if held:
+        yield held
+
+
+def count_lines(chunk: bytes) -> int:
+    """The number of line ends, of any of the three kinds."""
+    if b"\r" not in chunk:
+        return chunk.count(b"\n")
+    return chunk.count(b"\n") + chunk.count(b"\r") - chunk.count(b"\r\n")

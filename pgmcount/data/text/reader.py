@@ -1,0 +1,222 @@
+"""The rows of delimited text, parsed by Arrow a chunk at a time.
+
+Arrow wants rows of one width, passes over faulty quotes, and knows no line numbers. So a chunk that is not tidy is
+evened out first, row by row, and an error's line is found by going through its chunk once more.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import IO
+
+from pgmcount.data.cells import is_gap
+from pgmcount.data.columns import Field
+from pgmcount.data.names import Names
+from pgmcount.data.number_cells import NumberReader
+from pgmcount.data.state_cells import StateReader
+from pgmcount.data.table import Array, CellError, Piece, Table
+from pgmcount.data.text.chunks import count_lines, utf8_chunks
+from pgmcount.data.text.layout import LINES_LOOKED_AT, Layout, find_layout
+from pgmcount.data.text.records import NO_ROWS, OpenQuoteError, Record, lines_of, place_of, records, split_alone
+from pgmcount.errors import PgmcountError, Place
+from pgmcount.support import files
+
+# Each column of a chunk has a fixed cost, so a wide file needs larger chunks.
+CHUNK_BYTES_PER_FIELD = 16 << 10
+SMALLEST_CHUNK, LARGEST_CHUNK = 2 << 20, 64 << 20
+
+_CASE_FILE_MARK = b"~->[CASE-1]->~"
+_CASE_FILE_COMMENT = re.compile(rb"(?:^|(?<=\s))//[^\r\n]*")
+
+
+def text_table(stream: IO[bytes], start: bytes, place: Place, fields: Sequence[Field]) -> Table:
+    """The table in a ``stream`` whose first bytes, ``start``, have been taken. Its header names the ``fields``."""
+    name = place.source.name
+    size = min(max(len(fields) * CHUNK_BYTES_PER_FIELD, SMALLEST_CHUNK), LARGEST_CHUNK)
+    chunks = utf8_chunks(stream, start, size, place)
+    first_chunk = next(chunks, b"")
+    is_case_file = files.suffix_of(name) == "cas" or _CASE_FILE_MARK in first_chunk[:1000]
+    if is_case_file:
+        chunks = (_CASE_FILE_COMMENT.sub(b"", chunk) for chunk in chain([first_chunk], chunks))
+        first_chunk = next(chunks)
+
+    first_lines = first_chunk.splitlines(keepends=True)[:LINES_LOOKED_AT]
+    layout = find_layout([line.decode() for line in first_lines], fields, name)
+    rows_start = sum(map(len, first_lines[: layout.lines_before_rows]))
+    body = _Body(chain([first_chunk[rows_start:]], chunks), layout, fields)
+    return Table(layout.header, layout.place, body.pieces, layout.separator, is_case_file)
+
+
+class _Body:
+    """The lines below the header."""
+
+    def __init__(self, chunks: Iterator[bytes], layout: Layout, fields: Sequence[Field]) -> None:
+        self.chunks = chunks
+        self.layout = layout
+        self.fields = fields
+        self.name = layout.place.source.name
+        self.separator = layout.separator
+        self.width = len(layout.header)
+
+    def pieces(self, columns: Sequence[int]) -> Iterator[Piece]:
+        first_line = self.layout.lines_before_rows + 1
+        unfinished = b""  # a row that the last chunk ended in
+        open_quote = None
+        for next_chunk in self.chunks:
+            chunk = unfinished + next_chunk
+            unfinished, open_quote = b"", None
+            arrays = self._parse_if_tidy(chunk, columns)
+            if arrays is None:
+                evened, open_quote = self._evened(chunk, first_line)
+                if open_quote and open_quote.line:
+                    unfinished = b"".join(chunk.splitlines(keepends=True)[open_quote.line - first_line :])
+                arrays = _parse(evened, self.separator, self.width, columns) if evened else []
+            if arrays:
+                yield Piece(arrays, partial(self._locate, chunk, first_line))
+            first_line += count_lines(chunk) - count_lines(unfinished)
+        if open_quote:
+            raise PgmcountError(open_quote.message, open_quote._place, open_quote.hint)
+
+    def _parse_if_tidy(self, chunk: bytes, columns: Sequence[int]) -> list[Array] | None:
+        """The columns of a chunk that has a row on each line, all equally wide. None for any other chunk."""
+        import pyarrow as pa
+
+        if not columns or _matches(chunk, self._untidy_line):
+            return None
+        if b'"' in chunk and not _matches(chunk, self._well_quoted):
+            return None
+        width = max(self.width, self.layout.first_row_width)
+        try:
+            arrays = _parse(chunk, self.separator, width, [*columns, *range(self.width, width)])
+        except pa.ArrowInvalid:
+            return None
+        arrays, beyond_header = arrays[: len(columns)], arrays[len(columns) :]
+        if any(array.dictionary.to_pylist() != [""] for array in beyond_header):
+            return None
+        if _holds(arrays[0], self.layout.header[columns[0]]):
+            return None  # the header may have come again
+        return arrays
+
+    @cached_property
+    def _untidy_line(self) -> str:
+        """A pattern for a line that is no row, or in which several blanks are one separator."""
+        no_row = "|".join([f'[{self.separator} \t"]+', *NO_ROWS])
+        pattern = rf"(^|[\r\n]) *({no_row}) *([\r\n]|$)"
+        if self.separator == " ":
+            pattern += r"|(^|[ \r\n]) | ([\r\n]|$)"
+        return pattern
+
+    @cached_property
+    def _well_quoted(self) -> str:
+        """A pattern for a whole chunk in which quotes stand only round cells, and close on their line."""
+        cell = rf'("([^"\r\n]|"")*"|[^"{self.separator}\r\n]*)'
+        return rf"^{cell}([{self.separator}\r\n]{cell})*$"
+
+    def _evened(self, chunk: bytes, first_line: int) -> tuple[bytes, OpenQuoteError | None]:
+        """The rows of a chunk, written tidily, and the error to raise if the file ends with this chunk."""
+        tidy = io.StringIO()
+        writer = csv.writer(tidy, delimiter=self.separator, quoting=csv.QUOTE_ALL)
+        open_quote = None
+        try:
+            for record in self._rows(chunk, first_line):
+                if len(record.lines) > 1:
+                    self._refuse_stray_quote(record)
+                writer.writerow(self._at_header_width(record))
+        except OpenQuoteError as error:
+            open_quote = error
+        return tidy.getvalue().encode(), open_quote
+
+    def _rows(self, chunk: bytes, first_line: int) -> Iterator[Record]:
+        """Files that were joined have the header again. That is no row, unless its names are also states."""
+        header = self.layout.header[1:] if self.layout.has_row_names else self.layout.header
+        for record in records(lines_of(chunk), first_line, self.separator, self.name):
+            is_header = record.cells[: len(header)] == header and not any(record.cells[len(header) :])
+            if not is_header or self._could_be_row(self.layout.header):
+                yield record
+
+    def _at_header_width(self, record: Record) -> list[str]:
+        cells = record.cells
+        if self.separator == " " and not cells[-1] and not self.layout.has_row_names:
+            cells = cells[:-1]
+        if self.separator == " " and len(cells) < self.width:
+            hint = "Between blanks, nothing shows which cell is missing. Write NA for it."
+        elif any(cell.strip() for cell in cells[self.width :]):
+            hint = f"Put quotes round a cell that holds {self.separator!r}, and give every column a name."
+        else:
+            return cells[: self.width] + [""] * (self.width - len(cells))
+        message = f"this row has {len(cells)} cells, and the header {self.width}"
+        raise PgmcountError(message, place_of(record, self.name), hint)
+
+    def _refuse_stray_quote(self, record: Record) -> None:
+        """Two stray quotes make one cell of the rows between them. It shows in lines that are rows by themselves."""
+        first, *others = (split_alone(line, self.separator) for line in record.lines)
+        if len(first) <= max(self._field_readers):
+            return
+        if any(self._could_be_row(cells) for cells in others):
+            last_line = record.line + len(others)
+            message = f"a quote opens here and closes on line {last_line}, but the lines between look like rows"
+            hint = "Remove the stray quote, or put its cell in quotes and write it twice."
+            raise PgmcountError(message, place_of(record, self.name), hint)
+
+    def _could_be_row(self, cells: Sequence[str]) -> bool:
+        """Whether each field has a cell that it can read, and not all of those are gaps."""
+        if len(cells) <= max(self._field_readers):
+            return False
+        try:
+            for column, field in self._field_readers.items():
+                reader = field if isinstance(field, StateReader) else NumberReader(field.name)
+                reader.read_text(cells[column])
+        except PgmcountError:
+            return False
+        return not all(is_gap(cells[column]) for column in self._field_readers)
+
+    @cached_property
+    def _field_readers(self) -> dict[int, StateReader | Field]:
+        """By column. A numeric field gets a new reader for each trial, since a reader learns from its cells."""
+        fields = {field.name: field for field in self.fields}
+        matches = Names(list(fields)).columns_in(self.layout.header)
+        return {
+            columns[0]: StateReader(fields[name]) if fields[name].states else fields[name]
+            for name, columns in matches.items()
+        }
+
+    def _locate(self, chunk: bytes, first_line: int, error: CellError) -> PgmcountError:
+        record = next(islice(self._rows(chunk, first_line), error.row, None))
+        return PgmcountError(error.message, place_of(record, self.name), error.hint)
+
+
+def _parse(chunk: bytes, separator: str, width: int, columns: Sequence[int]) -> list[Array]:
+    """These columns of rows that all have ``width`` cells, each as its distinct texts and an index for every row."""
+    import pyarrow as pa
+    import pyarrow.csv as arrow_csv
+
+    names = [str(column) for column in range(width)]
+    wanted = [names[column] for column in dict.fromkeys(columns)]
+    coded_text = pa.dictionary(pa.int32(), pa.string())
+    table = arrow_csv.read_csv(
+        pa.BufferReader(chunk),
+        arrow_csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
+        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded_text)),
+    )
+    arrays = dict(zip(wanted, table.columns, strict=True))
+    return [arrays[names[column]].combine_chunks() for column in columns]
+
+
+def _matches(chunk: bytes, pattern: str) -> bool:
+    """Arrow's regular expressions take linear time, and are many times faster on megabytes than Python's."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return bool(pc.match_substring_regex(pa.scalar(chunk), pattern).as_py())
+
+
+def _holds(array: Array, text: str) -> bool:
+    import pyarrow.compute as pc
+
+    return bool(pc.index(pc.utf8_trim_whitespace(array.dictionary), text.strip()).as_py() >= 0)
