@@ -5,11 +5,20 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from commands import EXAMPLES, PGMCOUNT
 from measure import SCRATCH, classic, processes
 
 import pgmcount
+
+_PYAGRUM_FIT = """
+import pyagrum, sys
+network = pyagrum.loadBN(sys.argv[1])
+learner = pyagrum.BNLearner(sys.argv[2], network)
+learner.useSmoothingPrior(1e-9)  # it refuses a row that the data never show
+learner.learnParameters(network.dag())
+"""
 
 
 def _shrink(name: str, budget: int | None) -> list[str]:
@@ -42,6 +51,17 @@ def _fit() -> Iterator[list[str]]:
             ]
 
 
+def _fit_against_pyagrum() -> list[str]:
+    what = "`fit` of alarm to a CSV of 1e6 rows"
+    if not find_spec("pyagrum"):
+        return [what, "pyAgrum is not installed", ""]
+    net, data = classic("alarm"), SCRATCH / "alarm.csv"
+    processes([*PGMCOUNT, "sample", net, "-n", "1e6", "--seed", 0, "-o", data], repeats=1)
+    ours, theirs = processes([*PGMCOUNT, "fit", net, data], ["-c", _PYAGRUM_FIT, net, data], repeats=3)
+    return [what, f"{ours[0] / theirs[0]:.2f} of pyAgrum's time", f"{ours[0]:.3g} s"]
+
+
 def measures() -> list[list[str]]:
     shrunk = [_shrink("hepar2", 613), _shrink("win95pts", None), _shrink("munin", 10_000)]
-    return [["measure", "result", "time"], *shrunk, _effective("hepar2", None), _effective("pigs", 0.25), *_fit()]
+    dimensions = [_effective("hepar2", None), _effective("pigs", 0.25)]
+    return [["measure", "result", "time"], *shrunk, *dimensions, *_fit(), _fit_against_pyagrum()]

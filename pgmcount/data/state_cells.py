@@ -13,9 +13,9 @@ from pgmcount.data.batch import GAP
 from pgmcount.data.cells import DistinctCells, is_gap
 from pgmcount.data.columns import Field
 from pgmcount.data.names import Names, folded
+from pgmcount.data.real_values import state_at
 from pgmcount.data.table import Array
 from pgmcount.errors import PgmcountError, quote, suggest
-from pgmcount.families.levels import Levelled
 from pgmcount.families.scope import Numbered
 from pgmcount.support.arrays import Column
 
@@ -52,7 +52,11 @@ class StateReader:
         return state
 
     def _match(self, text: str) -> int:
-        for find in (self.names.find, self._by_number, self._by_level, self._by_position):
+        # In a case file, a number is first of all a real value, even if the states are named by numbers.
+        by_name = [self.names.find, self._by_number]
+        if self.field.levels and self._is_case_file:
+            by_name.insert(0, self._by_level)
+        for find in (*by_name, self._by_level, self._by_position):
             state = find(text)
             if state is not None:
                 return state
@@ -93,20 +97,18 @@ class StateReader:
 
     def _by_level(self, text: str) -> int | None:
         number = _number_of(text)
-        if number is None or not isinstance(self.field.states, Levelled):
+        if number is None or not self.field.levels:
             return None
         if "," in text and _MAYBE_THOUSANDS.fullmatch(text.strip()):
             return None
-        return self.field.states.position_of(float(number))
+        return state_at(float(number), self.field.levels, len(self.field.states))
 
     def _by_position(self, text: str) -> int | None:
         """Netica counts from 0. Where states have numbers of their own, only ``#`` shows that a position is meant."""
         match = re.fullmatch("(#?)([0-9]{1,9})", text.strip())
         if not self._is_case_file or not match:
             return None
-        has_numbers = isinstance(self.field.states, Levelled | Numbered) or any(
-            _NUMBER.fullmatch(name) for name in self.field.states
-        )
+        has_numbers = self.field.levels or any(_NUMBER.fullmatch(name) for name in self.field.states)
         if has_numbers and not match[1]:
             return None
         position = int(match[2])

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import IO
 
 from pgmcount.errors import PgmcountError, Place, note, placed
-from pgmcount.support import files
+from pgmcount.support.charsets import encoding_of
 
 _SNIFFED_BYTES = 4096
 
@@ -22,7 +22,7 @@ def utf8_chunks(stream: IO[bytes], start: bytes, size: int, place: Place) -> Ite
         with placed(place):
             # Only UTF-16 and UTF-32 have zero bytes, and they must be decoded before lines can be told apart.
             if b"\0" in first_block[:_SNIFFED_BYTES]:
-                texts = codecs.iterdecode(blocks, files.encoding_of(_whole_characters(first_block)))
+                texts = codecs.iterdecode(blocks, encoding_of(first_block[:_SNIFFED_BYTES]))
                 chunks = _whole_lines(text.encode() for text in texts)
             else:
                 chunks = _recoded(_whole_lines(blocks), place)
@@ -32,15 +32,6 @@ def utf8_chunks(stream: IO[bytes], start: bytes, size: int, place: Place) -> Ite
         raise PgmcountError("this is not a text file, or it is damaged", place, "Save it as UTF-8 text.") from None
 
 
-def _whole_characters(block: bytes) -> bytes:
-    """The start of UTF-16 or UTF-32, cut after a zero byte's group of four, where no pair of surrogates is split."""
-    sniffed = block[:_SNIFFED_BYTES]
-    for end in range(len(sniffed) - len(sniffed) % 4, 0, -4):
-        if 0 in sniffed[end - 2 : end]:
-            return sniffed[:end]
-    return sniffed
-
-
 def _recoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
     """Each chunk is judged by itself, since the first letter beyond ASCII may come after a million lines."""
     is_noted = False
@@ -48,7 +39,7 @@ def _recoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
         if chunk.isascii():
             yield chunk
             continue
-        encoding = files.encoding_of(chunk)
+        encoding = encoding_of(chunk, whole=True)
         if not encoding.startswith("utf") and not is_noted:
             is_noted = True
             note("the data are not UTF-8, so they were read as Latin-1", place)
