@@ -18,15 +18,16 @@ _EXAMPLE = 'Write, say, columns={"Rain": "rained", "y": ["height", "weight"]}.'
 
 
 def select(
-    data: Any, variables: Iterable[Variable], weights: object, columns: object, levels: Mapping[str, tuple[float, ...]]
+    data: Any,
+    variables: Iterable[Variable],
+    weights: str | None,
+    columns: Mapping[str, Any] | None,
+    levels: Mapping[str, tuple[float, ...]],
 ) -> Data:
     """The ``data`` of these ``variables``, not yet read. ``weights`` and ``columns`` are as a user gives them.
 
     ``levels`` has, by node, the real values that stand for its states.
     """
-    if weights is not None and not isinstance(weights, str):
-        message = f"weights must be the name of a column, not {type(weights).__name__}"
-        raise PgmcountError(message, hint='Put the weights in a column of the data, and write, say, weights="count".')
     chosen = [field._replace(levels=levels[field.node]) for field in fields(variables)]
     if columns is not None:
         chosen = _renamed(chosen, columns)
@@ -34,11 +35,8 @@ def select(
     return Data(data, chosen, weights)
 
 
-def _renamed(usual: Sequence[Field], columns: object) -> list[Field]:
+def _renamed(usual: Sequence[Field], columns: Mapping[str, Any]) -> list[Field]:
     """The ``usual`` fields, in their order, under the names that ``columns`` gives them."""
-    if not isinstance(columns, Mapping):
-        message = f"columns must be a dict from nodes to their columns, not {type(columns).__name__}"
-        raise PgmcountError(message, hint=_EXAMPLE)
     fields_of = _fields_by_owner(usual)
     new_names: dict[str, str] = {}
     for key, given in columns.items():

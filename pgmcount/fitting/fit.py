@@ -133,9 +133,7 @@ class Fit(Result):
         }
 
 
-def fit(
-    net: Network, data: Any, *, weights: str | None = None, columns: Mapping[str, str | Sequence[str]] | None = None
-) -> Fit:
+def fit(net: Network, data: Any, *, weights: str | None = None, columns: Mapping[str, Any] | None = None) -> Fit:
     """Estimate a network's parameters from data, and score it.
 
     Estimates are by maximum likelihood. Under a declared prior they are the posterior mean, or for weights the
@@ -179,9 +177,6 @@ def fit(
     >>> pgmcount.fit(net, pgmcount.sample(net, 100_000, seed=0)).network.table("Rain").round(2)
     array([0.8, 0.2])
     """
-    if not isinstance(net, Network):
-        message = f"net must be a Network, not {type(net).__name__}"
-        raise PgmcountError(message, hint="Open a network file with pgmcount.load(path).")
     _require_finite_states(declaration_of(net))
     model = model_of(net)
     _require_columns_for_all(model)

@@ -40,9 +40,9 @@ def test_the_command_takes_both_options(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"weights": [1, 2]}, "name of a column, not list"),
+        ({"weights": [1, 2]}, "`weights` .* must be a string"),
         ({"weights": "a"}, "both the weights and a"),
-        ({"columns": ["p"]}, "must be a dict"),
+        ({"columns": ["p"]}, "`columns` .* must be a mapping"),
         ({"columns": {"b": "p"}}, "no node or array"),
         ({"columns": {"y": "p"}}, "y needs 2 columns, but is given 1"),
         ({"columns": {"y": {"p", "r"}}}, "list of names, not set"),
