@@ -122,5 +122,5 @@ def test_values_that_are_replaced_without_data_get_a_warning():
 
 
 def test_a_path_is_no_network():
-    with pytest.raises(PgmcountError, match="must be a.* Network"):
+    with pytest.raises(PgmcountError, match=r"must be a.* Network"):
         fit("net.yaml", "rows.csv")
