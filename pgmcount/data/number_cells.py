@@ -20,6 +20,7 @@ _NUMBER = re.compile(
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _OTHER_SIGN = {".": ",", ",": "."}
 _LARGEST = 1e100  # sums of squares must not overflow
+_FEWEST_WITH_TOTAL = 4  # among fewer numbers, the last is too often the others' sum by chance
 _READ_FIRST = 32  # cells that are read one by one, to learn the decimal sign
 
 
@@ -31,6 +32,9 @@ class NumberReader:
         self._usual_point = "," if separator == ";" else "."
         self._point = ""  # the column's decimal sign, once a cell has had one
         self._is_sure = False  # whether a cell has shown that this sign does not stand between thousands
+        self._count = 0
+        self._sum = 0.0
+        self._last = math.nan
 
     def read(self, array: Array) -> Floats:
         """The numbers, with NaN for a gap, of shape (rows,)."""
@@ -46,7 +50,17 @@ class NumberReader:
             if np.isinf(numbers[row]):
                 raise CellError(row, f"{quote(str(array[row]))} is no number for {self.name}", "It must be finite.")
             raise CellError(row, f"{self.name} has a number beyond 1e100", "Use larger units.")
+        if len(numbers):
+            self._count += len(numbers)
+            self._sum += float(np.nansum(numbers))
+            self._last = float(numbers[-1])
         return np.asarray(numbers)
+
+    def ends_in_total(self) -> bool:
+        """Whether the last number that was read is the sum of those above it, as in a spreadsheet."""
+        if self._count < _FEWEST_WITH_TOTAL or self._last == 0:
+            return False
+        return math.isclose(self._last, self._sum - self._last, rel_tol=1e-6)
 
     def _read_texts(self, cells: DistinctCells) -> Floats:
         """Arrow converts the plain cells all at once, and the others are read one by one."""

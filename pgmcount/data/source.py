@@ -177,6 +177,10 @@ class _PieceReader:
         for reader in (*self.readers, self.weight_reader):
             if isinstance(reader, NumberReader):
                 reader.finish(place)
+        # Where a node has states, a row of totals shows itself: it has a gap there, or a word that is no state.
+        are_totals = [isinstance(reader, NumberReader) and reader.ends_in_total() for reader in self.readers]
+        if are_totals and all(are_totals):
+            warn("the last row is the sum of the others, yet it is read as a case; if it is a total, remove it", place)
 
 
 def _int_if_whole(cases: float) -> float:

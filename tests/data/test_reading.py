@@ -226,3 +226,8 @@ def test_an_unfinished_folder_is_refused(tmp_path, door):
 def test_what_is_no_table_is_refused(door, data):
     with pytest.raises(PgmcountError, match="must be a"):
         fit(door, data)
+
+
+def test_a_row_of_totals_gets_a_warning(tmp_path):
+    with pytest.warns(pgmcount.PgmcountWarning, match="sum of the others"):
+        fit_bytes(tmp_path, network(y={"family": "gaussian"}), "id,y\n1,2.5\n2,4\n3,1\nTotal,7.5\n")
