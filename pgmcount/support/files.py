@@ -16,7 +16,6 @@ from typing import IO, Any, cast
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Source, suggest
-from pgmcount.support.charsets import encoding_of as encoding_of
 
 PathLike = str | os.PathLike[str]
 

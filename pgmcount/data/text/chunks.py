@@ -9,7 +9,7 @@ from itertools import chain
 from typing import IO
 
 from pgmcount.errors import PgmcountError, Place, note, placed
-from pgmcount.support.charsets import encoding_of
+from pgmcount.support.charsets import NARROW, encoding_of
 
 _SNIFFED_BYTES = 4096
 
@@ -39,7 +39,7 @@ def _recoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
         if chunk.isascii():
             yield chunk
             continue
-        encoding = encoding_of(chunk, whole=True)
+        encoding = encoding_of(chunk, NARROW)
         if not encoding.startswith("utf") and not is_noted:
             is_noted = True
             note("the data are not UTF-8, so they were read as Latin-1", place)
