@@ -45,17 +45,24 @@ class DistinctCells:
             array = array.cast(pa.string())
         coded = array.dictionary_encode()
         self.texts = _as_text(coded.dictionary)
-        self.codes: Ints = coded.indices.cast(pa.int64()).fill_null(len(self.texts)).to_numpy()
+        codes = coded.indices.cast(pa.int64())
+        if codes.null_count:
+            codes = codes.fill_null(len(self.texts))
+        # Arrow's own conversions to and from NumPy import pandas, which takes longer than reading most files.
+        self.codes: Ints = np.from_dlpack(codes)
 
     def in_use(self) -> Ints:
         """The positions of the texts that some row has. A categorical column may list others too."""
         counts = np.bincount(self.codes, minlength=len(self.texts) + 1)
-        is_used = (counts[:-1] > 0) & self.texts.is_valid().to_numpy(zero_copy_only=False)
+        is_used = counts[:-1] > 0
+        if self.texts.null_count:
+            is_used &= self.texts.is_valid().to_numpy(zero_copy_only=False)
         return np.flatnonzero(is_used)
 
     def read(self, positions: Ints, read_text: Callable[[str], float], meanings: Column) -> None:
         """Put what the texts at ``positions`` mean at the same positions of ``meanings``."""
-        for position, text in zip(positions.tolist(), self.texts.take(positions).to_pylist(), strict=True):
+        texts = self.texts if len(positions) == len(self.texts) else self.texts.take(positions)
+        for position, text in zip(positions.tolist(), texts.to_pylist(), strict=True):
             try:
                 meanings[position] = read_text(text)
             except PgmcountError as error:
@@ -71,7 +78,7 @@ def _as_text(values: Array) -> Array:
         # Arrow writes the shortest text for the type, so 0.1 in single precision stays 0.1.
         return pc.if_else(pc.is_nan(values), None, values.cast(pa.string()))
     if values.type in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_integer(values.type):
-        return values.cast(pa.string())
+        return values if values.type == pa.string() else values.cast(pa.string())
     return pa.array([text_of(value) for value in values.to_pylist()], pa.string())
 
 

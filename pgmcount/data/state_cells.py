@@ -40,7 +40,7 @@ class StateReader:
         signed_type = np.min_scalar_type(-len(self.field.states) - 1)
         states = np.full(len(cells.texts) + 1, GAP, signed_type)
         cells.read(cells.in_use(), self.read_text, states)
-        return states[cells.codes]
+        return states.take(cells.codes)
 
     def read_text(self, text: str) -> int:
         """The position of the state that one cell means, or `GAP`."""

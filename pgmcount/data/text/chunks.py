@@ -50,7 +50,8 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     held = b""
     for block in blocks:
         # A \r at the very end may be half of \r\n.
-        end = max(held.rfind(b"\n"), held.rfind(b"\r", 0, -1)) + 1
+        last_newline = held.rfind(b"\n")
+        end = max(last_newline, held.rfind(b"\r", last_newline + 1, -1)) + 1
         if end:
             yield held[:end]
         held = held[end:] + block

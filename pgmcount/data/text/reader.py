@@ -30,6 +30,9 @@ from pgmcount.support import files
 CHUNK_BYTES_PER_FIELD = 16 << 10
 SMALLEST_CHUNK, LARGEST_CHUNK = 2 << 20, 64 << 20
 
+_BLOCK_BYTES = 512 << 10  # Arrow is fastest on blocks that fit the processor's cache
+
+_EXTRA_BLANK = r"(^|[ \r\n]) | ([\r\n]|$)"
 _CASE_FILE_MARK = b"~->[CASE-1]->~"
 _CASE_FILE_COMMENT = re.compile(rb"(?:^|(?<=\s))//[^\r\n]*")
 
@@ -75,7 +78,7 @@ class _Body:
                 evened, open_quote = self._evened(chunk, first_line)
                 if open_quote and open_quote.line:
                     unfinished = b"".join(chunk.splitlines(keepends=True)[open_quote.line - first_line :])
-                arrays = _parse(evened, self.separator, self.width, columns) if evened else []
+                arrays = _parse(evened, self.separator, self.width, columns, len(evened)) if evened else []
             if arrays:
                 yield Piece(arrays, partial(self._locate, chunk, first_line))
             first_line += count_lines(chunk) - count_lines(unfinished)
@@ -86,30 +89,30 @@ class _Body:
         """The columns of a chunk that has a row on each line, all equally wide. None for any other chunk."""
         import pyarrow as pa
 
-        if not columns or _matches(chunk, self._untidy_line):
+        if not columns or (self.separator == " " and _matches(chunk, _EXTRA_BLANK)):
             return None
         if b'"' in chunk and not _matches(chunk, self._well_quoted):
             return None
         width = max(self.width, self.layout.first_row_width)
+        block_bytes = max(_BLOCK_BYTES, len(chunk) // 4)
         try:
-            arrays = _parse(chunk, self.separator, width, [*columns, *range(self.width, width)])
+            arrays = _parse(chunk, self.separator, width, [*columns, *range(self.width, width)], block_bytes)
         except pa.ArrowInvalid:
             return None
         arrays, beyond_header = arrays[: len(columns)], arrays[len(columns) :]
         if any(array.dictionary.to_pylist() != [""] for array in beyond_header):
             return None
-        if _holds(arrays[0], self.layout.header[columns[0]]):
+        if _holds(arrays[0], re.escape(self.layout.header[columns[0]].strip())):
             return None  # the header may have come again
+        if _holds(arrays[0], "|".join(["", *NO_ROWS])) and _matches(chunk, self._line_without_row):
+            return None
         return arrays
 
     @cached_property
-    def _untidy_line(self) -> str:
-        """A pattern for a line that is no row, or in which several blanks are one separator."""
+    def _line_without_row(self) -> str:
+        """A pattern for a line that is not empty, and yet is no row."""
         no_row = "|".join([f'[{self.separator} \t"]+', *NO_ROWS])
-        pattern = rf"(^|[\r\n]) *({no_row}) *([\r\n]|$)"
-        if self.separator == " ":
-            pattern += r"|(^|[ \r\n]) | ([\r\n]|$)"
-        return pattern
+        return rf"(^|[\r\n]) *({no_row}) *([\r\n]|$)"
 
     @cached_property
     def _well_quoted(self) -> str:
@@ -190,7 +193,7 @@ class _Body:
         return PgmcountError(error.message, place_of(record, self.name), error.hint)
 
 
-def _parse(chunk: bytes, separator: str, width: int, columns: Sequence[int]) -> list[Array]:
+def _parse(chunk: bytes, separator: str, width: int, columns: Sequence[int], block_bytes: int) -> list[Array]:
     """These columns of rows that all have ``width`` cells, each as its distinct texts and an index for every row."""
     import pyarrow as pa
     import pyarrow.csv as arrow_csv
@@ -200,7 +203,7 @@ def _parse(chunk: bytes, separator: str, width: int, columns: Sequence[int]) -> 
     coded_text = pa.dictionary(pa.int32(), pa.string())
     table = arrow_csv.read_csv(
         pa.BufferReader(chunk),
-        arrow_csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
+        arrow_csv.ReadOptions(column_names=names, block_size=block_bytes + 1),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded_text)),
     )
@@ -216,7 +219,8 @@ def _matches(chunk: bytes, pattern: str) -> bool:
     return bool(pc.match_substring_regex(pa.scalar(chunk), pattern).as_py())
 
 
-def _holds(array: Array, text: str) -> bool:
+def _holds(array: Array, pattern: str) -> bool:
+    """Whether some cell, but for blanks round it, is as the ``pattern`` says."""
     import pyarrow.compute as pc
 
-    return bool(pc.index(pc.utf8_trim_whitespace(array.dictionary), text.strip()).as_py() >= 0)
+    return bool(pc.any(pc.match_substring_regex(array.dictionary, rf"^\s*({pattern})\s*$")).as_py())
