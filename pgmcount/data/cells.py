@@ -49,7 +49,7 @@ class DistinctCells:
         if codes.null_count:
             codes = codes.fill_null(len(self.texts))
         # Arrow's own conversions to and from NumPy import pandas, which takes longer than reading most files.
-        self.codes: Ints = np.from_dlpack(codes)
+        self.codes: Column = np.from_dlpack(codes)
 
     def in_use(self) -> Ints:
         """The positions of the texts that some row has. A categorical column may list others too."""
