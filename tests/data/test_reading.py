@@ -231,3 +231,9 @@ def test_what_is_no_table_is_refused(door, data):
 def test_a_row_of_totals_gets_a_warning(tmp_path):
     with pytest.warns(pgmcount.PgmcountWarning, match="sum of the others"):
         fit_bytes(tmp_path, network(y={"family": "gaussian"}), "id,y\n1,2.5\n2,4\n3,1\nTotal,7.5\n")
+
+
+def test_joined_files_may_differ_in_their_encoding(tmp_path):
+    net = pgmcount.from_dict({"nodes": {"a": {"states": ["café", "thé"]}}})
+    (tmp_path / "a.csv").write_bytes("a\ncafé\ncafé\n".encode() + "café\nthé\n".encode("cp1252"))
+    assert pgmcount.fit(net, tmp_path / "a.csv").network.table("a").tolist() == [0.75, 0.25]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import IO
 
@@ -12,6 +13,7 @@ from pgmcount.errors import PgmcountError, Place, note, placed
 from pgmcount.support.charsets import NARROW, encoding_of
 
 _SNIFFED_BYTES = 4096
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 
 
 def utf8_chunks(stream: IO[bytes], start: bytes, size: int, place: Place) -> Iterator[bytes]:
@@ -36,14 +38,19 @@ def _recoded(chunks: Iterable[bytes], place: Place) -> Iterator[bytes]:
     """Each chunk is judged by itself, since the first letter beyond ASCII may come after a million lines."""
     is_noted = False
     for chunk in chunks:
-        if chunk.isascii():
+        if chunk.isascii() or encoding_of(chunk, NARROW) == "utf_8":
             yield chunk
             continue
-        encoding = encoding_of(chunk, NARROW)
-        if not encoding.startswith("utf") and not is_noted:
+        if not is_noted:
             is_noted = True
             note("the data are not UTF-8, so they were read as Latin-1", place)
-        yield chunk.decode(encoding).encode()
+        yield _BEYOND_ASCII.sub(lambda run: _as_utf8(run[0]), chunk)
+
+
+@lru_cache(maxsize=4096)
+def _as_utf8(letters: bytes) -> bytes:
+    """A run of bytes beyond ASCII. Files that were joined may have both encodings."""
+    return letters.decode(encoding_of(letters, NARROW)).encode()
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
