@@ -210,6 +210,8 @@ def _standardisation(parts: Callable[[], Iterable[Part]], continuous: Mask) -> t
 
 def _medians(values: Floats, weights: Floats) -> Floats:
     """The weighted median of each column. For whole weights, it is the median of the values repeated so often."""
+    if (weights == weights[0]).all():
+        return np.asarray(np.median(values, axis=0))  # which needs no sort
     order = np.argsort(values, axis=0)
     weight_so_far = np.cumsum(weights[order], axis=0)
     half = weight_so_far[-1] / 2
