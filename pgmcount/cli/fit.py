@@ -33,7 +33,7 @@ def command(
     net = loading.load_network(path, settings, hide, structure_only, prior)
     result = fit(net, data, weights=weights, columns=parsing.node_columns(columns))
     if output:
-        formats.save(result.network, output)
+        loading.save_network(result.network, path, output)
     if report_format is options.ReportFormat.json:
         terminal.show_json(result)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -155,6 +156,8 @@ def writer_for(path: files.PathLike) -> str:
         for suffix in file_format.suffixes:
             if file_format.writer and suffix not in _READ_ONLY_SUFFIXES:
                 writers[suffix] = file_format.writer
+    if os.fspath(path) == "/dev/stdout":
+        return writers["yaml"]
     if files.suffix_of(path) not in writers:
         hint = f"End the name in one of {listing((f'.{suffix}' for suffix in writers), 20)}."
         raise PgmcountError("the name does not say which format to write", Place(Source(files.name_of(path))), hint)

@@ -105,3 +105,9 @@ def test_dev_stdout_appends_to_the_file_behind_it(tmp_path, through_link):
         done = process("sample", NET, "-n", 3, "--seed", 0, "-o", output, capture_output=False, stdout=stream)
     lines = log.read_text().splitlines()
     assert (done.returncode, lines[0], len(lines)) == (0, "before", 5)
+
+
+def test_a_network_on_dev_stdout_is_yaml():
+    done = process("convert", NET, "-o", "/dev/stdout")
+    assert done.returncode == 0
+    assert "\nnodes:\n" in done.stdout
