@@ -31,7 +31,7 @@ CELLS = 30_000_000
 
 # The terms that are added up one by one, where a sum has no closed form. Past it the count is left without a value.
 SUM_TERMS = 500_000
-# The seconds spent in seeking one closed form. Past it the value comes from unrolling.
+# The processor's seconds that one command spends in seeking closed forms. Past it the values come from unrolling.
 CLOSED_FORM_SECONDS = 10
 # The steps of the search which checks that one node's rules cover every case.
 RULE_STEPS = 5_000_000

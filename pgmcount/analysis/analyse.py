@@ -12,6 +12,7 @@ from pgmcount.analysis.forecast import Forecast, make_forecast
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.counting.tally import Block
+from pgmcount.counting.time_budget import TimeBudget
 from pgmcount.language.expressions import Setting, whole
 from pgmcount.network import Network, declaration_of
 from pgmcount.results import Result
@@ -64,6 +65,7 @@ class Analysis(Result):
     forecast: Forecast | None
     effective: EffectiveDimension | None
     _alternatives: Alternatives = field(compare=False)
+    _comparisons_budget: TimeBudget = field(compare=False)
 
     @property
     def name(self) -> str:
@@ -76,7 +78,8 @@ class Analysis(Result):
     @cached_property
     def _table_cells(self) -> Count:
         """The cells of a full table on every node. As 8-byte numbers, they are the memory that other tools need."""
-        return self._alternatives.table_cells()
+        with self._comparisons_budget.in_force():
+            return self._alternatives.table_cells()
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the command's JSON."""
@@ -150,15 +153,22 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
     (K**M - 1, 59048, 56)
     """
     declaration = declaration_of(net)
-    counts = tally(declaration)
+    budget = TimeBudget.for_entries(len(declaration.entries))
+    with budget.in_force():
+        counts = tally(declaration)
     parameters = counts.parameters()
+    _ = parameters._terms  # its formula is written first, before the comparisons can use up the time
+
+    comparisons_budget = budget.for_comparisons()
     alternatives = Alternatives(declaration, parameters)
-    baselines = alternatives.baselines(counts)
-    what_if = alternatives.what_if()
+    with comparisons_budget.in_force():
+        baselines = alternatives.baselines(counts)
+        what_if = alternatives.what_if()
 
     if rows is not None:
         rows = whole("the number of rows", rows, 1)
-    priors = describe_priors(net, rows)
+    with budget.in_force():
+        priors = describe_priors(net, rows)
 
     effective_result = None
     if effective:
@@ -184,4 +194,5 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
         forecast=forecast,
         effective=effective_result,
         _alternatives=alternatives,
+        _comparisons_budget=comparisons_budget,
     )

@@ -11,9 +11,10 @@ from functools import partial
 from pgmcount.counting import walk
 from pgmcount.counting.infinite import Unbounded
 from pgmcount.counting.tally import Tally, Unknown
+from pgmcount.counting.time_budget import current_budget
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import note
-from pgmcount.model.compile import compile_model
+from pgmcount.model.compile import compile_model, preview
 from pgmcount.model.unroll import TooLarge
 
 
@@ -59,10 +60,20 @@ def _by_unrolling(declaration: Declaration, quiet: bool) -> Tally:
         if not quiet:
             note(f"no formula was found; set {', '.join(declaration.missing)} to count by unrolling")
         return Unknown()
+    budget = current_budget()
+    if budget.may_leave_out and budget.seconds_left <= 0 and not _is_quick_to_unroll(declaration):
+        budget.tell_user()
+        return Unknown()
     try:
-        model = compile_model(declaration)
+        with budget.spending():
+            model = compile_model(declaration)
     except TooLarge as error:
         if not quiet:
             note(f"no formula was found, and {error.message}")
         return Unknown()
     return walk.walk_model(model, is_formula=not declaration.whole_symbols)
+
+
+def _is_quick_to_unroll(declaration: Declaration) -> bool:
+    """Whether the network is so small that a preview has all of it."""
+    return preview(declaration).graph.whole

@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, scaled
+from pgmcount.counting.symbolic.deadline import check_time
 from pgmcount.counting.symbolic.forms import alternative_forms, best_form, denominators, length, tidy
 
 Arrangement = list[Formula]  # summands, in the order in which they are shown
@@ -28,6 +29,7 @@ def arrange(entry_formulas: Sequence[tuple[Hashable, Formula]]) -> Arrangement:
     blocks = []
     blocks_by_entry: defaultdict[Hashable, list[Formula]] = defaultdict(list)
     for entry, formula in entry_formulas:
+        check_time()
         block = tidy(formula)
         blocks.append(block)
         blocks_by_entry[entry].append(block)

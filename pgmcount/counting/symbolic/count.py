@@ -27,6 +27,7 @@ from pgmcount.counting.symbolic.growth import leading_terms
 from pgmcount.counting.symbolic.guards import Guards, all_hold
 from pgmcount.counting.symbolic.notation import for_display
 from pgmcount.counting.symbolic.terms import Term, integer_values, value_of
+from pgmcount.counting.time_budget import TimeBudget, current_budget
 from pgmcount.errors import PgmcountError, note
 from pgmcount.language.expressions import Env, MissingValue
 
@@ -41,6 +42,7 @@ class Regime:
     fault_regions: Sequence[Guards] = ()  # the values at which the network is faulty
     equations: Sequence[Formula] = ()  # what sharing requires of the symbols
     points: Sequence[Env] = ()  # small values at which the terms agree with unrolling
+    budget: TimeBudget = field(default_factory=current_budget)  # of time, for writing the formulas
 
 
 class _ClosedForm(NamedTuple):
@@ -130,7 +132,7 @@ class SymbolicCount(Count):
     def _closed_form(self) -> _ClosedForm:
         regime = self._regime
         try:
-            with time_limit():
+            with time_limit(regime.budget):
                 summands = self._summands_at(regime.large_sizes, substitution={})
                 region = validity.valid_region(self._guarded_sums(), regime.fault_regions, regime.large_sizes)
                 assumptions = [*regime.equations, *self._several_states(), *_nonzero_denominators(summands)]

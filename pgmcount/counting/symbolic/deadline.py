@@ -6,31 +6,39 @@ The cases of a plate can multiply beyond any use. So the search runs inside `tim
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
-from pgmcount import limits
 from pgmcount.counting.symbolic.algebra import NoClosedForm
+from pgmcount.counting.time_budget import TimeBudget
 
-_SECONDS_PER_ENTRY = 0.001
-_deadline = ContextVar("deadline", default=math.inf)
+
+class _Deadline(NamedTuple):
+    thread_time: float
+    budget: TimeBudget
+
+
+_deadline: ContextVar[_Deadline | None] = ContextVar("deadline", default=None)
 
 
 @contextmanager
-def time_limit(entry_count: int = 0) -> Iterator[None]:
-    """Set a deadline for the block, with extra time for a file of ``entry_count`` entries. An earlier one stands."""
-    seconds = limits.CLOSED_FORM_SECONDS + entry_count * _SECONDS_PER_ENTRY
-    token = _deadline.set(min(_deadline.get(), time.monotonic() + seconds))
+def time_limit(budget: TimeBudget) -> Iterator[None]:
+    """Give the block what is left of ``budget``, and draw its time from it. Inside another limit, that one stands."""
+    token = _deadline.set(_deadline.get() or _Deadline(time.thread_time() + budget.seconds_left, budget))
     try:
-        yield
+        with budget.spending():
+            check_time()
+            yield
     finally:
         _deadline.reset(token)
 
 
 def check_time() -> None:
     """Raise NoClosedForm if the deadline has passed."""
-    if time.monotonic() > _deadline.get():
+    deadline = _deadline.get()
+    if deadline is not None and time.thread_time() > deadline.thread_time:
+        deadline.budget.tell_user()
         raise NoClosedForm

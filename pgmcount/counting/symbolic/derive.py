@@ -29,6 +29,7 @@ from pgmcount.counting.symbolic.regions import partition
 from pgmcount.counting.symbolic.terms import Term
 from pgmcount.counting.symbolic.validity import choose_large_sizes
 from pgmcount.counting.tally import Block, Tally
+from pgmcount.counting.time_budget import current_budget
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
@@ -61,7 +62,8 @@ class Derived(Tally):
     def __init__(self, declaration: Declaration) -> None:
         self._entries = declaration.entries
         arrays = Arrays(Lookup(declaration.entries))
-        with time_limit(len(declaration.entries)):
+        budget = current_budget(len(declaration.entries))
+        with time_limit(budget):
             decomposition = decompose(declaration.entries, arrays, declaration.env)
 
             self._faults, self.finds_all_faults = find_faults(_entries_that_may_be_faulty(decomposition), arrays)
@@ -83,6 +85,7 @@ class Derived(Tally):
             fault_regions=fault_regions,
             equations=decomposition.equations,
             points=checked_sizes,
+            budget=budget,
         )
 
     def parameters(self) -> Count:

@@ -13,6 +13,7 @@ from functools import lru_cache
 import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, merge_powers, scaled
+from pgmcount.counting.symbolic.deadline import check_time
 from pgmcount.counting.symbolic.masks import Masks
 
 _Factors = list[tuple[Formula, int]]  # each with its exponent, which is negative in a denominator
@@ -22,6 +23,8 @@ _MAX_EXPANDED_TERMS = 20_000
 # Beyond these, factoring takes too long.
 _MAX_SYMBOLS_TO_FACTOR = 8
 _MAX_LENGTH_TO_FACTOR = 300
+_MAX_DEGREE_TO_FACTOR = 64
+_MAX_SECOND_DEGREE_TO_FACTOR = 8  # in any symbol but the one of the highest degree
 
 
 @lru_cache(maxsize=4096)
@@ -164,14 +167,24 @@ def _is_usually_negative(expr: Formula) -> bool:
 
 @lru_cache(maxsize=4096)
 def _factorise_polynomial(polynomial: Formula) -> tuple[Formula, _Factors]:
+    check_time()
     polynomial = sympy.expand(polynomial)
     if polynomial.is_Rational:
         return polynomial, []
+    if _has_too_high_degrees(polynomial):
+        return sympy.S.One, [(polynomial, 1)]
     coefficient, factors = sympy.factor_list(polynomial)
     exponents: Counter[Formula] = Counter()
     for factor, exponent in factors:
         exponents[factor] += exponent
     return coefficient, list(exponents.items())
+
+
+def _has_too_high_degrees(polynomial: Formula) -> bool:
+    """Whether factoring may take minutes, as it does for K**60*V**60 - 1. A common monomial costs nothing."""
+    _, cofactor = sympy.Poly(polynomial).terms_gcd()
+    highest, *others = sorted(cofactor.degree_list(), reverse=True)
+    return bool(highest > _MAX_DEGREE_TO_FACTOR or max(others, default=0) > _MAX_SECOND_DEGREE_TO_FACTOR)
 
 
 @lru_cache(maxsize=4096)
