@@ -1,88 +1,186 @@
-"""The keys of shared sets: which of them a cell has, and the count of a set in terms of its key.
+"""The keys of shared sets: a change of variables from the indices of nodes to the keys of their sets.
 
-Each component of a key gets an index of its own. For the label s[i+j] on the grid 1..M × 1..N, the one component is
-k = i + j, and projecting i and j away leaves the keys 2 <= k <= M + N.
+Each component of a key gets a variable of its own. For the label s[i+j] on the grid 1..M × 1..N, the one component is
+k = i + j. It takes the place of i, and projecting j away leaves the keys 2 <= k <= M + N.
 
-A remainder, as in s[i % 7], is not linear. There the dividend i is projected first, and its range is then wrapped round
-the modulus.
+A key serves only to tell sets apart, so any other that tells the same sets apart will do. The loss 7 - 2*j takes every
+second value, but 3 - j takes them all. And beside the loss W + 1 - t, the label t % 12 says nothing more.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, Substitution, substitute, to_formula
-from pgmcount.counting.symbolic.arrays import indices_of
-from pgmcount.counting.symbolic.cells import Cell
-from pgmcount.counting.symbolic.guards import Guards, between
-from pgmcount.counting.symbolic.loops import floor_divide, loop_nests
-from pgmcount.counting.symbolic.regions import project, resolve_extrema
+from pgmcount.counting.symbolic.algebra import (
+    Formula,
+    Index,
+    NoClosedForm,
+    Substitution,
+    is_positive,
+    merge_powers,
+    substitute,
+    to_formula,
+)
+from pgmcount.counting.symbolic.feasibility import implies
+from pgmcount.counting.symbolic.guards import Guards, at_least, between
+from pgmcount.counting.symbolic.periods import Period, wrapped_regions
+from pgmcount.counting.symbolic.regions import project
 from pgmcount.declaration import affine
-from pgmcount.declaration.entries import Entry
 from pgmcount.language.expressions import Expr
 
-Key = dict[Formula, Formula]  # the index of each component, with its value in terms of the entry's indices
-_MAX_START_FOR_LISTED_PERIODS = 8
+
+class Component(NamedTuple):
+    """One number of a key: ``value``, or, if it has a period, value % modulus + offset."""
+
+    value: Formula
+    period: Period | None = None
 
 
-class Periodic(NamedTuple):
-    """The subscript dividend % modulus + offset, in which only the dividend has indices."""
+@dataclass(frozen=True)
+class KeyedNodes:
+    """The nodes whose ``indices`` satisfy ``guards``. Each has a set of ``count`` parameters, which ``key`` names."""
 
-    dividend: Formula
-    modulus: Formula
-    offset: Formula
+    indices: tuple[Formula, ...]
+    guards: Guards
+    count: Formula
+    key: dict[Formula, Component]  # by their variables, the components that the guards do not tie to them yet
 
-
-def _label_subscripts(entry: Entry) -> tuple[Expr, ...]:
-    assert entry.share is not None
-    return entry.share.subscripts
-
-
-def key_of(entry: Entry, losses: Sequence[Formula]) -> Key:
-    """Return the key of a node of ``entry``: its label's subscripts, and then the numbers of parents in ``losses``."""
-    subscripts = [to_formula(subscript, entry.indices) for subscript in _label_subscripts(entry)]
-    return {Index(f"#k{position}"): value for position, value in enumerate([*subscripts, *losses])}
+    def has_indices_in(self, expr: Formula) -> bool:
+        return not expr.free_symbols.isdisjoint(self.indices)
 
 
-def as_periodic(subscript: Expr, entry: Entry) -> Periodic | None:
-    """Return the parts of ``subscript``, from the label of ``entry``, or None if it has not the form of `Periodic`."""
+class Sets(NamedTuple):
+    """Sets of ``count`` parameters each: one for every key in ``region``."""
+
+    count: Formula
+    region: Guards
+    is_part_of_a_period: bool
+
+
+def key_of(components: Sequence[Component]) -> dict[Formula, Component]:
+    """Return ``components`` by the variables that stand for them."""
+    return {Index(f"#k{position}"): component for position, component in enumerate(components)}
+
+
+def label_component(subscript: Expr, indices: frozenset[str]) -> Component:
+    """Return the component for one ``subscript`` of a label, whose entry has ``indices``."""
     coefficients = affine.terms(subscript)
-    terms_with_indices = [term for term in coefficients if term.names & entry.indices]
-    if len(terms_with_indices) != 1:
-        return None
-    (term,) = terms_with_indices
-    if term.op != "%" or coefficients[term] != 1:
-        return None
-    dividend, modulus = term.args
-    if modulus.names & entry.indices:
-        return None
-    offset = affine.combine((1, subscript), (-1, term))
-    return Periodic(to_formula(dividend, entry.indices), to_formula(modulus, entry.indices), to_formula(offset))
+    terms_with_indices = [term for term in coefficients if term.names & indices]
+    if len(terms_with_indices) == 1:
+        (term,) = terms_with_indices
+        if term.op == "%" and coefficients[term] == 1 and not term.args[1].names & indices:
+            dividend, modulus = term.args
+            offset = affine.combine((1, subscript), (-1, term))
+            return Component(to_formula(dividend, indices), Period(to_formula(modulus), to_formula(offset)))
+    return Component(to_formula(subscript, indices))
 
 
-def count_by_key(count: Formula, cell: Cell, key: Key) -> Formula:
-    """Return ``count``, that of a node's set in ``cell``, in terms of the components of ``key``.
+def sets_of(rivals: Sequence[KeyedNodes]) -> tuple[list[Formula], list[list[Sets]]]:
+    """Return the variables of a key, and for each of ``rivals`` its sets, as regions over those. They may overlap.
 
-    Raises NoClosedForm if the entry's indices cannot all be eliminated.
+    ``rivals`` are all the nodes that may have a set in common, since their keys must be rewritten alike.
     """
-    indices = indices_of(cell.entry)
-    equations = [value - component for component, value in key.items()]  # each is 0
-    equations += [guard.expr for guard in cell.guards if guard.opposite in cell.guards]  # the cell's equalities
-    while equations:
-        solution = _solve_for_an_index(sympy.expand(equations.pop(0)), indices)
-        if solution:
-            count = substitute(count, solution)
-            equations = [substitute(equation, solution) for equation in equations]
+    variables = []
+    while rivals[0].key:
+        variable = min(rivals[0].key, key=lambda variable: _difficulty(variable, rivals))
+        if _says_nothing_more(variable, rivals):
+            rivals = [_without_component(nodes, variable) for nodes in rivals]
+        elif any(nodes.key[variable].period for nodes in rivals):
+            break  # only remainders are left, and those are taken after the projection
+        else:
+            rivals = [_with_variable(nodes, variable) for nodes in _without_stride(variable, rivals)]
+            variables.append(variable)
 
-    if not count.free_symbols.isdisjoint(indices):
-        count = sympy.expand(count, multinomial=False)  # what is left of the indices may cancel
-    if not count.free_symbols.isdisjoint(indices):
-        raise NoClosedForm
-    return count
+    for variable in rivals[0].key:
+        rivals = _without_periodic_stride(variable, rivals)
+        variables.append(variable)
+    return variables, [_projected(nodes, is_alone=len(rivals) == 1) for nodes in rivals]
+
+
+def _difficulty(variable: Formula, rivals: Sequence[KeyedNodes]) -> tuple[bool, bool, bool]:
+    """Easy components go first, since each may fix an index and so make a hard one needless."""
+    is_needed = not _says_nothing_more(variable, rivals)
+    is_periodic = any(nodes.key[variable].period for nodes in rivals)
+    is_nonlinear = not all(nodes.key[variable].value.is_polynomial(*nodes.indices) for nodes in rivals)
+    return is_needed, is_periodic, is_nonlinear
+
+
+def _says_nothing_more(variable: Formula, rivals: Sequence[KeyedNodes]) -> bool:
+    """Whether a component is, for all the nodes, one and the same function of the components before it."""
+    component = rivals[0].key[variable]
+    return all(nodes.key[variable] == component and not nodes.has_indices_in(component.value) for nodes in rivals)
+
+
+def _without_component(nodes: KeyedNodes, variable: Formula) -> KeyedNodes:
+    return replace(nodes, key={other: component for other, component in nodes.key.items() if other != variable})
+
+
+def _with_component(nodes: KeyedNodes, variable: Formula, component: Component) -> KeyedNodes:
+    return replace(nodes, key={**nodes.key, variable: component})
+
+
+def _stride_and_start(value: Formula, nodes: KeyedNodes) -> tuple[Formula, Formula]:
+    """Write a value as stride*n + start, where only the integer n has indices. The stride is positive."""
+    start, moving = sympy.expand(value).as_independent(*nodes.indices, as_Add=True)
+    factor, _ = sympy.factor_terms(moving).as_independent(*nodes.indices, as_Add=False)
+    is_linear = moving.is_polynomial(*nodes.indices)
+    for stride in (factor, -factor):
+        if is_linear and is_positive(stride):
+            return stride, start
+    return sympy.S.One, start
+
+
+def _without_stride(variable: Formula, rivals: Sequence[KeyedNodes]) -> Sequence[KeyedNodes]:
+    """Replace the component stride*n + start by n, if it has that form for all the nodes."""
+    stride, start = _stride_and_start(rivals[0].key[variable].value, rivals[0])
+    if stride == 1:
+        return rivals
+    rewritten = []
+    for nodes in rivals:
+        steps = sympy.expand((nodes.key[variable].value - start) / stride)
+        if not steps.is_polynomial() or sympy.denom(sympy.together(steps)) != 1:
+            return rivals
+        rewritten.append(_with_component(nodes, variable, Component(steps)))
+    return rewritten
+
+
+def _without_periodic_stride(variable: Formula, rivals: Sequence[KeyedNodes]) -> Sequence[KeyedNodes]:
+    """Replace a component such as (8*t + 1) % 12, if all the nodes have it, by t % 3, which repeats as it does."""
+    value, period = component = rivals[0].key[variable]
+    if period is None or any(nodes.key[variable] != component for nodes in rivals):
+        return rivals
+    stride, start = _stride_and_start(value, rivals[0])
+    if stride == 1 or not stride.is_Integer or not period.modulus.is_Integer:
+        return rivals
+    shorter_period = Period(period.modulus // math.gcd(stride, period.modulus), sympy.S.Zero)
+    steps = Component(sympy.expand((value - start) / stride), shorter_period)
+    return [_with_component(nodes, variable, steps) for nodes in rivals]
+
+
+def _with_variable(nodes: KeyedNodes, variable: Formula) -> KeyedNodes:
+    """Bring in the variable of a component: in the place of an index if possible, and else beside the indices."""
+    value = nodes.key[variable].value
+    nodes = _without_component(nodes, variable)
+    solution = _solve_for_an_index(sympy.expand(value - variable), nodes.indices)
+    if not solution:
+        count = substitute(nodes.count, {value: variable}) if nodes.has_indices_in(value) else nodes.count
+        return replace(nodes, guards=nodes.guards + between(variable, value, value), count=count)
+
+    key = {}
+    for other, (other_value, period) in nodes.key.items():
+        key[other] = Component(sympy.expand(substitute(other_value, solution)), period)
+    return KeyedNodes(
+        indices=tuple(index for index in nodes.indices if index not in solution),
+        guards=tuple(at_least(substitute(guard.expr, solution)) for guard in nodes.guards),
+        count=substitute(nodes.count, solution),
+        key=key,
+    )
 
 
 def _solve_for_an_index(equation: Formula, indices: Sequence[Formula]) -> Substitution:
@@ -93,57 +191,43 @@ def _solve_for_an_index(equation: Formula, indices: Sequence[Formula]) -> Substi
     return {}
 
 
-def key_regions(cell: Cell, key: Key) -> Iterator[Guards]:
-    """Yield the values that ``key`` takes in ``cell``, as regions over its components. The regions may overlap."""
-    # Only the label's subscripts can be periodic. They come first in the key, so the zip leaves out the losses.
-    periodic_components = {}
-    for component, subscript in zip(key, _label_subscripts(cell.entry), strict=False):
-        if periodic := as_periodic(subscript, cell.entry):
-            periodic_components[component] = periodic
-
-    # The same key, with the dividend in the place of each periodic component.
-    unwrapped_key = {}
-    for component, value in key.items():
-        if component in periodic_components:
-            unwrapped_key[_dividend_index(component)] = periodic_components[component].dividend
+def _projected(nodes: KeyedNodes, is_alone: bool) -> list[Sets]:
+    """The sets of nodes whose only components left are those that are periodic, for them or for a rival."""
+    count = _count_without_indices(nodes)
+    periods = {}
+    for variable, (_, period) in list(nodes.key.items()):
+        if period is None:
+            nodes = _with_variable(nodes, variable)
         else:
-            unwrapped_key[component] = value
-
-    for values, case in resolve_extrema(list(unwrapped_key.values()), cell.guards):
-        nodes_with_keys = cell.guards + case
-        for component, value in zip(unwrapped_key, values, strict=True):
-            nodes_with_keys += between(component, value, value)
-        regions = [project(indices_of(cell.entry), nodes_with_keys)]
-
-        for component, periodic in periodic_components.items():
-            wrapped_regions: list[Guards] = []
-            for region in regions:
-                wrapped_regions.extend(_wrapped(region, component, periodic))
-            regions = wrapped_regions
-        yield from regions
+            periods[variable] = period
+            dividend = Period.dividend_of(variable)
+            dividend_value = nodes.key[variable].value
+            nodes = _with_component(_without_component(nodes, variable), dividend, Component(dividend_value))
+            nodes = _with_variable(nodes, dividend)
+    region = project(nodes.indices, nodes.guards)
+    needs_remainders = not is_alone or count.has(*periods)
+    return [Sets(count, *wrapped) for wrapped in wrapped_regions(region, periods, needs_remainders)]
 
 
-def _dividend_index(component: Formula) -> Formula:
-    """The index that stands for a periodic component's dividend, before the remainder is taken."""
-    return Index(f"{component}u")
+def _count_without_indices(nodes: KeyedNodes) -> Formula:
+    """The count of a set in terms of its key. Raises NoClosedForm if the indices cannot all be eliminated."""
+    if not nodes.has_indices_in(nodes.count):
+        return nodes.count
+    count = merge_powers(nodes.count)  # a window over two pieces of an array has K**(n - t)*K**t rows
+    equations = [guard.expr for guard in nodes.guards if implies(nodes.guards, guard.opposite)]  # each is 0
+    for variable, (value, period) in nodes.key.items():
+        if period is None:
+            equations.append(value - variable)
+        else:
+            count = period.with_remainder_named(count, value, variable)
+    while equations:
+        solution = _solve_for_an_index(sympy.expand(equations.pop(0)), nodes.indices)
+        if solution:
+            count = substitute(count, solution)
+            equations = [substitute(equation, solution) for equation in equations]
 
-
-def _wrapped(region: Guards, component: Formula, periodic: Periodic) -> Iterator[Guards]:
-    """Turn a region over a component's dividend into regions over the component, one for each period."""
-    remainder = component - periodic.offset
-    for nest in loop_nests([_dividend_index(component)], region, allow_empty=False):
-        (loop,) = nest.loops
-        if loop.filters:
-            raise NoClosedForm
-        for period in _periods_to_cover(loop.low, periodic.modulus, nest.guards):
-            dividend = remainder + periodic.modulus * period
-            yield nest.guards + between(remainder, 0, periodic.modulus - 1) + between(dividend, loop.low, loop.high)
-
-
-def _periods_to_cover(start: Formula, modulus: Formula, context: Guards) -> Sequence[Formula]:
-    """The periods to search for the remainders of a range from ``start``. The first two that it touches have all."""
-    first_period = floor_divide(start, modulus, context)
-    if start.is_Integer and not first_period.is_Integer and 0 <= start <= _MAX_START_FOR_LISTED_PERIODS:
-        # A period such as 2 // r is not linear. It lies in 0..start, so listing those keeps the guards linear.
-        return range(int(start) + 2)
-    return first_period, first_period + 1
+    if nodes.has_indices_in(count):
+        count = sympy.expand(count, multinomial=False)  # what is left of the indices may cancel
+    if nodes.has_indices_in(count):
+        raise NoClosedForm
+    return count

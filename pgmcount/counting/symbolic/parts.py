@@ -156,7 +156,7 @@ def _add_sharing_entries(decomposition: Decomposition, entries: list[Entry], arr
     # Values can decide the count of a set, so the entry that gives them comes first.
     entries = sorted(entries, key=lambda entry: not entry.values)
     cells, parts = [], []
-    for entry, rewritten_entry in zip(entries, sharing.with_comparable_parents(entries), strict=True):
+    for entry, rewritten_entry in zip(entries, sharing.with_comparable_parents(entries, arrays), strict=True):
         for cell in cells_of(rewritten_entry, arrays):
             part = _part_of_cell(cell, env)
             cells.append(cell)

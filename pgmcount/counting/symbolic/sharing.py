@@ -19,13 +19,13 @@ from typing import NamedTuple
 import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, has_index
-from pgmcount.counting.symbolic.arrays import Interval
+from pgmcount.counting.symbolic.arrays import Arrays, Interval, indices_of
 from pgmcount.counting.symbolic.cells import Cell, ClippedReference, ParentRun
-from pgmcount.counting.symbolic.guards import Guards
-from pgmcount.counting.symbolic.keys import as_periodic, count_by_key, key_of, key_regions
+from pgmcount.counting.symbolic.guards import Guards, at_least
+from pgmcount.counting.symbolic.keys import Component, KeyedNodes, Sets, key_of, label_component, sets_of
 from pgmcount.counting.symbolic.loops import loop_nests
 from pgmcount.counting.symbolic.masks import is_zero
-from pgmcount.counting.symbolic.regions import subtract
+from pgmcount.counting.symbolic.regions import partition, resolve_extrema, subtract
 from pgmcount.counting.symbolic.terms import Term
 from pgmcount.declaration import affine
 from pgmcount.declaration.entries import Entry, Reference, Span, subscripted
@@ -53,13 +53,23 @@ class _Losses(NamedTuple):
         return bool(self.dropped_references or self.clipped_ends)
 
 
-def with_comparable_parents(entries: Sequence[Entry]) -> list[Entry]:
+class _Kind(NamedTuple):
+    """What nodes of one label must agree on before their keys are worth comparing."""
+
+    subscript_count: int
+    dropped_references: tuple[int, ...]
+    losing_ends: tuple[_RangeEnd, ...]
+
+
+def with_comparable_parents(entries: Sequence[Entry], arrays: Arrays) -> list[Entry]:
     """Return ``entries``, which have one label, in a form in which their losses can be compared.
 
-    If they write their parents differently, or the label has a remainder, short ranges are spelt out: x[i-2..i-1]
-    becomes x[i-2], x[i-1].
+    Short ranges are spelt out, as x[i-2], x[i-1] for x[i-2..i-1], if the entries write their parents differently, or
+    if what is left of a reference in ``arrays`` need not be a box.
     """
-    if not any(map(_has_periodic_label, entries)) and len(set(map(_layout, entries))) == 1:
+    are_written_alike = len(set(map(_layout, entries))) == 1
+    keep_boxes = all(_keeps_a_box(parent, arrays) for entry in entries for parent in entry.parents)
+    if are_written_alike and keep_boxes:
         return list(entries)
     rewritten_entries = []
     for entry in entries:
@@ -70,8 +80,16 @@ def with_comparable_parents(entries: Sequence[Entry]) -> list[Entry]:
     return rewritten_entries
 
 
-def _has_periodic_label(entry: Entry) -> bool:
-    return entry.share is not None and any(as_periodic(subscript, entry) for subscript in entry.share.subscripts)
+def _keeps_a_box(parent: Reference, arrays: Arrays) -> bool:
+    """Whether the listed nodes that exist are sure to form a box. The edge of a triangle cuts a corner off a window."""
+    range_count = sum(isinstance(subscript, Span) for subscript in parent.subscripts)
+    if range_count <= 1:
+        return True
+    pieces = arrays.reached_by(parent)
+    if len(pieces) != 1:
+        return False
+    (piece,) = pieces
+    return not any(has_index(end) for interval in piece.box for end in interval) and not piece.conditions
 
 
 def _layout(entry: Entry) -> Hashable:
@@ -101,8 +119,8 @@ def _spelt_out(parent: Reference) -> list[Reference]:
     ]
 
 
-def new_sets(cells: Sequence[Cell], counts_per_set: Sequence[Formula]) -> Iterator[tuple[Term, ...]]:
-    """Yield, for each cell in turn, the terms that sum the parameters of the sets which no earlier cell has.
+def new_sets(cells: Sequence[Cell], counts_per_set: Sequence[Formula]) -> list[tuple[Term, ...]]:
+    """Return, for each cell, the terms that sum the parameters of its sets. Each set is counted in one cell only.
 
     ``cells`` are all those of one label. ``counts_per_set`` has the count of a node's set in each of them, in terms of
     its entry's indices. Raises NoClosedForm if the cells' losses cannot be compared.
@@ -111,27 +129,52 @@ def new_sets(cells: Sequence[Cell], counts_per_set: Sequence[Formula]) -> Iterat
     clipped_layouts = {_layout(cell.entry) for cell in cells if losses_by_cell[cell].any_lost}
     if len(clipped_layouts) > 1:
         raise NoClosedForm
-    clipped_anywhere: set[_RangeEnd] = set()
-    for losses in losses_by_cell.values():
-        clipped_anywhere.update(losses.clipped_ends)
-    range_ends = sorted(clipped_anywhere)
 
-    counted_keys: defaultdict[Hashable, list[Guards]] = defaultdict(list)
+    rivals_by_kind: defaultdict[_Kind, list[tuple[Cell, KeyedNodes]]] = defaultdict(list)
     for cell, count_per_set in zip(cells, counts_per_set, strict=True):
-        losses = losses_by_cell[cell]
-        lost_at_ends = [losses.clipped_ends.get(end, sympy.S.Zero) for end in range_ends]
-        key = key_of(cell.entry, lost_at_ends)
-        summand = count_by_key(count_per_set, cell, key)
+        for kind, nodes in _keyed_nodes(cell, losses_by_cell[cell], count_per_set):
+            rivals_by_kind[kind].append((cell, nodes))
 
-        # Cells can have a set in common only if they drop the same references, and their keys are of one length.
-        counted = counted_keys[losses.dropped_references, len(key)]
-        terms = []
-        for region in key_regions(cell, key):
-            for new_keys in subtract(region, counted):
-                for nest in loop_nests(list(key), new_keys):
-                    terms.append(Term(summand, nest))
-            counted.append(region)
-        yield tuple(terms)
+    terms_by_cell: dict[Cell, list[Term]] = {cell: [] for cell in cells}
+    for rivals in rivals_by_kind.values():
+        for cell, term in _each_set_once(rivals):
+            terms_by_cell[cell].append(term)
+    return [tuple(terms) for terms in terms_by_cell.values()]
+
+
+def _keyed_nodes(cell: Cell, losses: _Losses, count_per_set: Formula) -> Iterator[tuple[_Kind, KeyedNodes]]:
+    """Split a cell by the ends at which its nodes really lose parents, and by each min and max in its label."""
+    entry = cell.entry
+    assert entry.share is not None
+    label = [label_component(subscript, entry.indices) for subscript in entry.share.subscripts]
+    ends = sorted(losses.clipped_ends)
+    loses_at_end = [(at_least(losses.clipped_ends[end], 1),) for end in ends]
+
+    for guards, positions in partition(cell.guards, loses_at_end):
+        losing_ends = tuple(ends[position] for position in positions)
+        kind = _Kind(len(label), losses.dropped_references, losing_ends)
+        components = [*label, *(Component(losses.clipped_ends[end]) for end in losing_ends)]
+        for values, case in resolve_extrema([component.value for component in components], guards):
+            resolved = [Component(value, old.period) for value, old in zip(values, components, strict=True)]
+            yield kind, KeyedNodes(tuple(indices_of(entry)), guards + case, count_per_set, key_of(resolved))
+
+
+def _each_set_once(rivals: Sequence[tuple[Cell, KeyedNodes]]) -> Iterator[tuple[Cell, Term]]:
+    """Sum over the sets of nodes of one kind, giving each set to the first cell that has it."""
+    variables, sets_by_rival = sets_of([nodes for _, nodes in rivals])
+    claims: list[tuple[Cell, Sets]] = []
+    for (cell, _), all_sets in zip(rivals, sets_by_rival, strict=True):
+        claims.extend((cell, sets) for sets in all_sets)
+    # Values can decide the count of a set, so their entry stays first. Then come whole periods: they leave nothing of
+    # the part periods, whose ends have floors.
+    claims.sort(key=lambda claim: (not claim[0].entry.values, claim[1].is_part_of_a_period))
+
+    counted: list[Guards] = []
+    for cell, sets in claims:
+        for new_keys in subtract(sets.region, counted):
+            for nest in loop_nests(variables, new_keys):
+                yield cell, Term(sets.count, nest)
+        counted.append(sets.region)
 
 
 def _losses(cell: Cell) -> _Losses:
