@@ -56,12 +56,6 @@ def test_a_huge_plate_needs_no_symbol():
     assert "10^1,000,000,000" in str(report)
 
 
-def test_a_value_is_right_where_the_formula_is_not():
-    report = analyse(example("shared-chain").bind(M=1))
-    assert (report.parameters.value, report.parameters.formula) == (2, parsed("K**2 - 1"))
-    assert "does not hold" in str(report)
-
-
 def test_one_state_is_exact_even_where_the_formula_divides_by_zero():
     parents = "u[1..i-1], v[i+1..M]"
     net = network(["K", "V", "M"], **{"u[i]": plate(), "v[i]": plate("V"), "y[i]": plate(2, parents)})

@@ -14,11 +14,12 @@ import sympy
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.symbolic.algebra import Formula, substitute, to_formula
-from pgmcount.counting.symbolic.count import Regime, SymbolicCount
+from pgmcount.counting.symbolic.count import SymbolicCount
 from pgmcount.counting.symbolic.guards import all_hold
 from pgmcount.counting.symbolic.loops import LoopNest
 from pgmcount.counting.symbolic.notation import slice_text
 from pgmcount.counting.symbolic.parts import Part
+from pgmcount.counting.symbolic.regime import Regime
 from pgmcount.counting.symbolic.terms import Term
 from pgmcount.counting.tally import Block
 from pgmcount.declaration.entries import Entry
@@ -28,7 +29,7 @@ from pgmcount.language.expressions import Env, MissingValue
 def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
     """Yield a block for each of ``parts`` that has nodes at ``regime.env`` or at ``regime.large_sizes``."""
     # A part that has no nodes at large sizes would show the formula 0, so its formulas are chosen at the given values.
-    regime_at_given_values = replace(regime, large_sizes={**regime.large_sizes, **regime.env})
+    regime_at_given_values = replace(regime, large_sizes=regime.meant_sizes)
 
     @cache  # parts that are alike share their counts, so that each formula is simplified once
     def counts_of(parameter_terms: tuple[Term, ...], count_per_set: Formula, exists_when_large: bool) -> list[Count]:
@@ -42,7 +43,7 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
     for part in parts:
         nests_at_given_values = _occupied_nests(part, regime.env)
         nests_when_large = [nest for nest in part.node_nests if all_hold(nest.guards, regime.large_sizes)]
-        shown_nests = nests_at_given_values or nests_when_large
+        shown_nests = _occupied_nests(part, regime.meant_sizes) or nests_when_large
         if not shown_nests:
             continue
         count_per_set = _with_constant_indices_put_in(part.count_per_set, shown_nests)

@@ -1,8 +1,8 @@
 """A count that is a sum of terms, each under its guards.
 
 Its value and its formula are reached separately. The value adds up the terms that apply at the symbols' values. The
-formula adds up those that apply at large sizes, and comes with a condition. So for a window of r parents the formula
-may need M >= r, while the value is right at M = 2 and r = 5 too.
+formula adds up those that apply at the sizes that `regime` chooses, and comes with a condition. So a window of r
+parents has a formula for M >= r, unless the symbols are set otherwise: at M = 2 and r = 5 it is K**M - 1.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -26,23 +25,10 @@ from pgmcount.counting.symbolic.forms import denominators
 from pgmcount.counting.symbolic.growth import leading_terms
 from pgmcount.counting.symbolic.guards import Guards, all_hold
 from pgmcount.counting.symbolic.notation import for_display
+from pgmcount.counting.symbolic.regime import Regime
 from pgmcount.counting.symbolic.terms import Term, integer_values, value_of
-from pgmcount.counting.time_budget import TimeBudget, current_budget
 from pgmcount.errors import PgmcountError, note
 from pgmcount.language.expressions import Env, MissingValue
-
-
-@dataclass(frozen=True)
-class Regime:
-    """What all the counts of one network have in common."""
-
-    env: Env  # the symbols' own values; some may have none
-    symbol_names: Sequence[str]  # all the integer symbols
-    large_sizes: Env = field(default_factory=dict)  # the values at which the formula's terms are chosen
-    fault_regions: Sequence[Guards] = ()  # the values at which the network is faulty
-    equations: Sequence[Formula] = ()  # what sharing requires of the symbols
-    points: Sequence[Env] = ()  # small values at which the terms agree with unrolling
-    budget: TimeBudget = field(default_factory=current_budget)  # of time, for writing the formulas
 
 
 class _ClosedForm(NamedTuple):
@@ -130,11 +116,27 @@ class SymbolicCount(Count):
 
     @cached_property
     def _closed_form(self) -> _ClosedForm:
+        """The general formula if it holds at the sizes that the user means, and otherwise the one that does."""
+        general = self._closed_form_at(self._regime.large_sizes)
+        meant_sizes = self._regime.meant_sizes
+        if self._guards_agree(meant_sizes, self._regime.large_sizes) or _covers(general, meant_sizes):
+            return general
+        if any(all_hold(region, meant_sizes) for region in self._regime.fault_regions):
+            return general
+        particular = self._closed_form_at(meant_sizes)
+        return particular if particular.summands else general
+
+    def _guards_agree(self, sizes: Env, other_sizes: Env) -> bool:
+        """Whether all that decides the formula and its condition is the same at both."""
+        regions = {*self._regime.fault_regions, *(term.nest.guards for term in self._all_terms)}
+        return all(guard.holds(sizes) == guard.holds(other_sizes) for region in regions for guard in region)
+
+    def _closed_form_at(self, sizes: Env) -> _ClosedForm:
         regime = self._regime
         try:
             with time_limit(regime.budget):
-                summands = self._summands_at(regime.large_sizes, substitution={})
-                region = validity.valid_region(self._guarded_sums(), regime.fault_regions, regime.large_sizes)
+                summands = self._summands_at(sizes, substitution={})
+                region = validity.valid_region(self._guarded_sums(), regime.fault_regions, sizes)
                 assumptions = [*regime.equations, *self._several_states(), *_nonzero_denominators(summands)]
                 condition = validity.as_condition(region, assumptions)
         except NoClosedForm:
@@ -204,16 +206,8 @@ class SymbolicCount(Count):
         known_values = integer_values(env)
         if not known_values:
             return self.formula
-        sizes = env if self._guards_are_decided_by(env) else self._regime.large_sizes
-        bound_formula = sympy.Add(*self._summands_at(sizes, known_values))
+        bound_formula = sympy.Add(*self._summands_at(self._regime.meant_sizes, known_values))
         return None if bound_formula.has(sympy.nan, sympy.zoo) else bound_formula
-
-    def _guards_are_decided_by(self, env: Env) -> bool:
-        for term in self._all_terms:
-            for guard in term.nest.guards:
-                if any(atom not in env for atom, _ in guard.terms):
-                    return False
-        return True
 
     @property
     def growth(self) -> Any:
@@ -247,6 +241,14 @@ class SymbolicCount(Count):
     def _texts(self) -> dict[str, str | None]:
         formulas = {"formula": self.formula, "valid": self.valid, "bound": self.bound, "growth": self.growth}
         return {key: None if formula is None else str(formula) for key, formula in formulas.items()}
+
+
+def _covers(closed_form: _ClosedForm, sizes: Env) -> bool:
+    """Whether there is a formula, and its condition holds at these sizes."""
+    try:
+        return bool(closed_form.summands and numeric.evaluate(closed_form.condition, sizes))
+    except (PgmcountError, numeric.TooLong):
+        return False
 
 
 def _nonzero_denominators(summands: Iterable[Formula]) -> list[Formula]:

@@ -18,16 +18,16 @@ from pgmcount.counting.symbolic import sums
 from pgmcount.counting.symbolic.algebra import Formula, power, to_formula
 from pgmcount.counting.symbolic.arrays import Arrays, indices_of, plate_regions
 from pgmcount.counting.symbolic.blocks import blocks_of
-from pgmcount.counting.symbolic.count import Regime, SymbolicCount
+from pgmcount.counting.symbolic.count import SymbolicCount
 from pgmcount.counting.symbolic.crosscheck import check_against_unrolling
 from pgmcount.counting.symbolic.deadline import time_limit
 from pgmcount.counting.symbolic.faults import find_faults, raise_if_faulty
 from pgmcount.counting.symbolic.guards import Guard, Guards
 from pgmcount.counting.symbolic.loops import ONCE, LoopNest, loop_nests
 from pgmcount.counting.symbolic.parts import Decomposition, Part, decompose, in_plate_order
+from pgmcount.counting.symbolic.regime import Regime, choose_large_sizes, choose_stand_ins
 from pgmcount.counting.symbolic.regions import partition
 from pgmcount.counting.symbolic.terms import Term
-from pgmcount.counting.symbolic.validity import choose_large_sizes
 from pgmcount.counting.tally import Block, Tally
 from pgmcount.counting.time_budget import current_budget
 from pgmcount.declaration.declaration import Declaration
@@ -70,7 +70,9 @@ class Derived(Tally):
             raise_if_faulty(self._faults, declaration.env)
             fault_regions = [fault.guards for fault in self._faults]
 
-            large_sizes = choose_large_sizes(declaration, _all_guards(decomposition, fault_regions), fault_regions)
+            guards = _all_guards(decomposition, fault_regions)
+            large_sizes = choose_large_sizes(declaration, guards, fault_regions, _nests_by_plate(decomposition))
+            stand_ins = choose_stand_ins(declaration, guards, fault_regions, large_sizes)
             self._parts: list[Part] = []
             for parts in decomposition.parts_by_entry.values():
                 self._parts.extend(in_plate_order(parts, large_sizes))
@@ -82,6 +84,7 @@ class Derived(Tally):
             env=declaration.env,
             symbol_names=declaration.whole_symbols,
             large_sizes=large_sizes,
+            stand_ins=stand_ins,
             fault_regions=fault_regions,
             equations=decomposition.equations,
             points=checked_sizes,
@@ -160,6 +163,14 @@ def _entries_that_may_be_faulty(decomposition: Decomposition) -> list[Entry]:
         elif entry.size_names:
             single_by_size[entry.states.size] = entry
     return [*entries_with_regions, *single_by_size.values()]
+
+
+def _nests_by_plate(decomposition: Decomposition) -> list[list[LoopNest]]:
+    plates = []
+    for entry, parts in decomposition.parts_by_entry.items():
+        if entry.plate and parts:
+            plates.append([nest for part in parts for nest in part.node_nests])
+    return plates
 
 
 def _all_guards(decomposition: Decomposition, fault_regions: Sequence[Guards]) -> list[Guard]:

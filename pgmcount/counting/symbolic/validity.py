@@ -1,6 +1,6 @@
-"""Which formula to show, and where it holds.
+"""Where a formula holds.
 
-A count is a sum of terms, each under its guards. The formula is the sum of those that apply at large sizes. Its
+A count is a sum of terms, each under its guards. The formula is the sum of those that apply at chosen sizes. Its
 condition starts as the region in which just those terms apply, and is widened as far as the formula stays right.
 
 Say the terms apply where M >= r + 1. On the face M = r other terms apply, but if their sum equals the formula there,
@@ -9,9 +9,8 @@ the condition becomes M >= r. Then the face M = r - 1 is tried, and so on.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice, permutations
 from typing import NamedTuple
 
 import sympy
@@ -21,12 +20,9 @@ from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
 from pgmcount.counting.symbolic.guards import Guard, Guards, all_hold, at_least
 from pgmcount.counting.symbolic.masks import is_zero
 from pgmcount.counting.symbolic.regions import partition
-from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.trials import ranked_symbols, trials
-from pgmcount.language.expressions import Env, Setting
+from pgmcount.language.expressions import Env
 
 _MAX_WIDENING_STEPS = 12
-_MAX_ORDERS_TRIED = 720  # all the orders of six symbols
 
 
 class GuardedSum(NamedTuple):
@@ -51,49 +47,6 @@ class _Claim(NamedTuple):
             if not _vanishes(count - self.formula, subregion):
                 return False
         return True
-
-
-def choose_large_sizes(declaration: Declaration, guards: Sequence[Guard], fault_regions: Sequence[Guards]) -> Env:
-    """Return values for the symbols of ``declaration`` that stand for the general case.
-
-    They lie outside all ``fault_regions``. If possible, they are far apart, far above every constant in ``guards``,
-    and make plates longer than windows. Raises NoClosedForm if the network is faulty at all the values tried.
-    """
-    for env in _candidate_sizes(declaration, guards):
-        if not any(all_hold(region, env) for region in fault_regions):
-            return env
-    raise NoClosedForm
-
-
-def _candidate_sizes(declaration: Declaration, guards: Sequence[Guard]) -> Iterator[Env]:
-    """Values for the symbols, the most general first."""
-    # With symbols this large and this far apart, the largest symbol in a guard decides whether it holds.
-    largest_coefficient, largest_constant = 8, 0
-    for guard in guards:
-        largest_constant = max(largest_constant, abs(guard.constant))
-        for _, coefficient in guard.terms:
-            largest_coefficient = max(largest_coefficient, abs(coefficient))
-    ratio = 4 * largest_coefficient
-    base = ratio * (1 + largest_constant)
-
-    ordinary = next(trials(declaration, {}))
-    defaults: dict[str, Setting] = {name: value for name, value in ordinary.items() if name in declaration.list_symbols}
-    for name in declaration.whole_symbols:
-        defaults.setdefault(name, base)
-
-    # Every symbol in a scale of its own, starting with the order that puts widths below lengths.
-    lengths, widths = ranked_symbols(declaration)
-    ascending = [name for name in (*widths, *reversed(lengths)) if name not in declaration.list_symbols]
-    for order in islice(permutations(ascending), _MAX_ORDERS_TRIED):
-        yield defaults | {name: base * ratio**rank + 1 for rank, name in enumerate(order)}
-
-    # All lengths equal, and all widths equal.
-    for width in (base, 1):
-        yield defaults | {name: base * ratio if name in lengths else width for name in ascending}
-
-    # Small values, and last the network's own.
-    yield from trials(declaration, {})
-    yield {**defaults, **declaration.env}
 
 
 def valid_region(sums: tuple[GuardedSum, ...], fault_regions: Sequence[Guards], env: Env) -> Guards:
