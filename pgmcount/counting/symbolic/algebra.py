@@ -48,6 +48,16 @@ class Quotient(sympy.Function):  # type: ignore[misc]
         return None
 
 
+class Logarithm(sympy.Function):  # type: ignore[misc]
+    """The largest n with base**n <= value. It is used only where value >= 1 and base >= 2."""
+
+    @classmethod
+    def eval(cls, value: Formula, base: Formula) -> Formula:
+        if value.is_Rational and base.is_Integer and value >= 1 and base >= 2:
+            return sympy.Integer(sympy.integer_log(int(value), int(base))[0])
+        return None
+
+
 class Larger(sympy.Function):  # type: ignore[misc]
     """max(left, right), without sympy's slow attempts to compare the two."""
 
@@ -65,7 +75,7 @@ class Several(sympy.Function):  # type: ignore[misc]
     @classmethod
     def eval(cls, size: Formula) -> Formula:
         if not size.is_Rational:
-            return None
+            return sympy.S.One if is_positive(size - 1) else None
         return sympy.S.One if size > 1 else sympy.S.Zero
 
 

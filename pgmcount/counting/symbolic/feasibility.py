@@ -9,15 +9,19 @@ may overlook that no solution is an integer. So an impossible case may be kept, 
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+
+import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Quotient, is_positive
 from pgmcount.counting.symbolic.deadline import check_time
 from pgmcount.counting.symbolic.guards import Atom, Guard, Guards, LinearTerms, at_least, nonnegative, normalised
 
 _MAX_INEQUALITIES = 2000
+_MAX_GAP = 7  # exponents that lie further apart are only known to lie this far apart
 
 
 def feasible(guards: Iterable[Guard]) -> bool:
@@ -45,7 +49,8 @@ def pruned(guards: Iterable[Guard], context: Guards = ()) -> Guards:
 @lru_cache(maxsize=1 << 16)
 def _feasible(guards: frozenset[Guard]) -> bool:
     check_time()
-    system: Iterable[Guard] = _with_powers_rescaled(_with_facts(guards))
+    nonlinear = _multiples_of_guards(guards) | _orders_of_powers(guards)
+    system: Iterable[Guard] = _with_powers_rescaled(_with_facts(guards | nonlinear))
     while True:
         # Of the guards that differ only in their constants, the one with the smallest implies the others.
         tightest: dict[LinearTerms, int] = {}
@@ -87,6 +92,72 @@ def _weighted_sum(first_weight: int, first: Guard, second_weight: int, second: G
     for atom, coefficient in second.terms:
         coefficients[atom] = coefficients.get(atom, 0) + second_weight * coefficient
     return normalised(coefficients, first_weight * first.constant + second_weight * second.constant)
+
+
+def _atoms_of(guards: Iterable[Guard]) -> list[Atom]:
+    atoms: set[Atom] = set()
+    for guard in guards:
+        atoms.update(atom for atom, _ in guard.terms)
+    return sorted(atoms)
+
+
+def _multiples_of_guards(guards: frozenset[Guard]) -> set[Guard]:
+    """What the bounds of j say of a product such as S*j, where S is positive: j >= 1 gives S*j >= S."""
+    multiples = set()
+    for atom in _atoms_of(guards):
+        for stride, multiplied in _strides_in(atom):
+            for guard in guards:
+                if any(other.expr == multiplied for other, _ in guard.terms):
+                    multiples.add(_multiple(guard, stride))
+    return multiples
+
+
+@lru_cache(maxsize=4096)
+def _strides_in(atom: Atom) -> list[tuple[Formula, Formula]]:
+    """The ways to write an atom as a positive factor times the rest."""
+    if not atom.expr.is_Mul:
+        return []
+    return [(factor, atom.expr / factor) for factor in atom.expr.args if is_positive(factor)]
+
+
+@lru_cache(maxsize=4096)
+def _multiple(guard: Guard, factor: Formula) -> Guard:
+    return nonnegative(factor * guard.expr)
+
+
+def _orders_of_powers(guards: frozenset[Guard]) -> set[Guard]:
+    """What the order of exponents says of their powers: l <= L - 1 gives 2*2**l <= 2**L, and l <= 2 gives 2**l <= 4."""
+    powers = [atom.expr for atom in _atoms_of(guards) if _is_exponential(atom.expr)]
+    if not powers:
+        return set()
+    linear_guards = frozenset(guard for guard in guards if _has_only_symbols(guard))
+    orders: set[Guard] = set()
+    for position, first in enumerate(powers):
+        other_exponents = [second.exp for second in powers[:position] if second.base == first.base]
+        for exponent in (sympy.S.Zero, *other_exponents):
+            orders.update(_order_of(first.base, first.exp, exponent, linear_guards))
+            orders.update(_order_of(first.base, exponent, first.exp, linear_guards))
+    return orders
+
+
+def _is_exponential(expr: Formula) -> bool:
+    """Whether it is a power of a positive base, with an exponent that is linear in the symbols and indices."""
+    if not (expr.is_Pow and is_positive(expr.base)) or expr.exp.is_Number:
+        return False
+    return _has_only_symbols(nonnegative(expr.exp))
+
+
+@lru_cache(maxsize=4096)
+def _order_of(base: Formula, larger: Formula, smaller: Formula, linear_guards: frozenset[Guard]) -> Guards:
+    """The guard base**larger >= base**(smaller + gap), for the largest gap that the guards prove, if there is one."""
+    difference = nonnegative(larger - smaller)
+    if difference.expr != larger - smaller:  # it was divided, so its shifts are not those of the exponent
+        return ()
+    gaps = range(-_MAX_GAP, _MAX_GAP + 1) if base.is_Integer else range(1)
+    proven_count = bisect_left(gaps, True, key=lambda gap: not implies(linear_guards, difference.shifted(-gap)))
+    if proven_count == 0:
+        return ()
+    return (nonnegative(base**larger - base ** (smaller + gaps[proven_count - 1])),)
 
 
 def _with_facts(guards: frozenset[Guard]) -> set[Guard]:
@@ -139,11 +210,9 @@ def _with_powers_rescaled(guards: set[Guard]) -> set[Guard]:
     Where l >= 2, the atom 2**l is 4 times an integer. It is made to stand for that integer, by multiplying its
     coefficients by 4. The guards that result are good only for deciding feasibility.
     """
-    atoms: set[Atom] = set()
-    for guard in guards:
-        atoms.update(dict(guard.terms))
+    atoms = _atoms_of(guards)
     powers = [atom for atom in atoms if atom.expr.is_Pow and atom.expr.base.is_Integer and atom.expr.base > 1]
-    if not powers or not any(isinstance(atom.expr, Quotient) for atom in atoms):
+    if not powers:
         return guards
 
     linear_guards = [guard for guard in guards if _has_only_symbols(guard)]

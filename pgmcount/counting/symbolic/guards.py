@@ -14,7 +14,15 @@ from typing import NamedTuple
 import sympy
 
 from pgmcount.counting.symbolic import numeric
-from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Quotient, has_index, is_positive, merge_powers
+from pgmcount.counting.symbolic.algebra import (
+    Formula,
+    Logarithm,
+    NoClosedForm,
+    Quotient,
+    has_index,
+    is_positive,
+    merge_powers,
+)
 from pgmcount.language.expressions import Env
 
 
@@ -149,7 +157,34 @@ def _with_quotients_cleared(expr: Formula) -> Guard:
             return _with_quotients_cleared(dividend + divisor * rest)
         if coefficient == -1:  # dividend // divisor <= rest
             return _with_quotients_cleared(divisor * rest + divisor - 1 - dividend)
-    return guard
+    return _on_the_exponent(guard) or _without_common_factor(guard) or guard
+
+
+def _on_the_exponent(guard: Guard) -> Guard | None:
+    """A guard that compares a power of a number with a number, as one on the exponent: 2**l >= 6 is l >= 3."""
+    if len(guard.terms) != 1:
+        return None
+    ((atom, sign),) = guard.terms
+    base, exponent = atom.expr.as_base_exp()
+    if not (base.is_Integer and base > 1):
+        return None
+    if sign > 0 and guard.constant < -1:
+        return at_least(exponent, Logarithm(-guard.constant - 1, base) + 1)
+    if sign < 0 and guard.constant >= 1:
+        return at_least(Logarithm(guard.constant, base), exponent)
+    return None
+
+
+def _without_common_factor(guard: Guard) -> Guard | None:
+    """A guard on the sign of a multiple of a symbol, divided by that symbol: S*j - S >= 1 is j - 1 >= 1."""
+    if guard.constant not in (0, -1) or not any(atom.expr.is_Mul for atom, _ in guard.terms):
+        return None
+    factors_by_term = [set(sympy.Mul.make_args(atom.expr)) for atom, _ in guard.terms]
+    common_factor = sympy.Mul(*filter(is_positive, set.intersection(*factors_by_term)))
+    if common_factor == 1:
+        return None
+    divided_terms = [coefficient * atom.expr / common_factor for atom, coefficient in guard.terms]
+    return at_least(sympy.Add(guard.constant, *divided_terms))
 
 
 def _quotients_to_clear(guard: Guard) -> list[tuple[Atom, int]]:

@@ -13,9 +13,18 @@ from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Quotient, is_positive, merge_powers
+from pgmcount.counting.symbolic.algebra import (
+    Formula,
+    NoClosedForm,
+    Quotient,
+    Substitution,
+    is_positive,
+    merge_powers,
+    substitute,
+)
 from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
 from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between
+from pgmcount.counting.symbolic.thresholds import threshold_on
 
 
 class Loop(NamedTuple):
@@ -25,6 +34,12 @@ class Loop(NamedTuple):
     low: Formula
     high: Formula
     filters: Guards = ()  # guards that are not linear in the index, and so are tested at each of its values
+
+    def with_values(self, values: Substitution) -> Loop:
+        """Return the loop with ``values`` put in for symbols, or for the indices of loops further out."""
+        filters = [at_least(substitute(guard.expr, values)) for guard in self.filters]
+        undecided = tuple(guard for guard in filters if guard.terms or guard.constant < 0)
+        return Loop(self.variable, substitute(self.low, values), substitute(self.high, values), undecided)
 
 
 class LoopNest(NamedTuple):
@@ -77,17 +92,46 @@ def loop_nests(
             *_where_tightest(low, bounds.lows, sign=1),
             *_where_tightest(high, bounds.highs, sign=-1),
         )
-        nonempty = at_least(high, low)
-        if not feasible((*context, *outer_region, nonempty)):
-            continue
-        length_is_never_negative = allow_empty and implies(context + outer_region, at_least(high + 1, low))
-        if not length_is_never_negative:
-            outer_region = (*outer_region, nonempty)
+        for loop, case in _with_powers_solved(Loop(index, low, high, bounds.filters), context + outer_region):
+            yield from _nests_around(loop, outer_indices, outer_region + case, context, allow_empty)
 
-        loop = Loop(index, low, high, bounds.filters)
-        for outer in loop_nests(outer_indices, outer_region, context, allow_empty):
-            outermost_nonempty = outer.nonempty if outer_indices else (nonempty,)
-            yield LoopNest((*outer.loops, loop), outer.guards, outermost_nonempty)
+
+def _nests_around(
+    loop: Loop, outer_indices: Sequence[Formula], outer_region: Guards, context: Guards, allow_empty: bool
+) -> Iterator[LoopNest]:
+    nonempty = at_least(loop.high, loop.low)
+    if not feasible((*context, *outer_region, nonempty)):
+        return
+    length_is_never_negative = allow_empty and implies(context + outer_region, at_least(loop.high + 1, loop.low))
+    if not length_is_never_negative:
+        outer_region = (*outer_region, nonempty)
+    for outer in loop_nests(outer_indices, outer_region, context, allow_empty):
+        outermost_nonempty = outer.nonempty if outer_indices else (nonempty,)
+        yield LoopNest((*outer.loops, loop), outer.guards, outermost_nonempty)
+
+
+def _with_powers_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop, Guards]]:
+    """Split into cases, with their guards, in which no filter is a threshold on a power of the index.
+
+    Over l = 1..L, the filter 2**l <= T holds throughout if it holds at L. If it holds at 1 but not at L, the loop
+    ends at the logarithm of T.
+    """
+    thresholds = [threshold_on(loop.variable, guard) for guard in loop.filters]
+    threshold = next(filter(None, thresholds), None)
+    if threshold is None:
+        yield loop, ()
+        return
+    whole = loop._replace(filters=tuple(guard for guard in loop.filters if guard != threshold.guard))
+    nonempty = at_least(loop.high, loop.low)
+    at_low, at_high = threshold.at(loop.low), threshold.at(loop.high)
+    if threshold.is_lower_bound:
+        cases = [(whole, (at_low,)), (whole._replace(low=threshold.bound), (nonempty, at_low.negated, at_high))]
+    else:
+        cases = [(whole, (at_high,)), (whole._replace(high=threshold.bound), (nonempty, at_high.negated, at_low))]
+    for simpler_loop, case in cases:
+        if feasible((*context, nonempty, *case)):
+            for solved_loop, further_case in _with_powers_solved(simpler_loop, context + case):
+                yield solved_loop, case + further_case
 
 
 def _where_tightest(bound: Formula, bounds: list[Formula], sign: int) -> Iterator[Guard]:
@@ -155,6 +199,15 @@ def floor_divide(dividend: Formula, divisor: Formula, context: Guards) -> Formul
         if all(implies(context, guard) for guard in between(remainder, 0, divisor - 1)):
             return exact_part + quotient
     return exact_part + Quotient(leftover, divisor)
+
+
+def with_quotients_reduced(expr: Formula, context: Guards) -> Formula:
+    """Return ``expr`` with each quotient by a positive divisor simplified, as far as ``context`` allows."""
+
+    def reduced(dividend: Formula, divisor: Formula) -> Formula:
+        return floor_divide(dividend, divisor, context) if is_positive(divisor) else Quotient(dividend, divisor)
+
+    return expr.replace(Quotient, reduced)
 
 
 def _is_integer(term: Formula, context: Guards) -> bool:

@@ -11,9 +11,18 @@ from itertools import chain, count
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, Index, Larger, Quotient, Several, Substitution, scaled
+from pgmcount.counting.symbolic.algebra import (
+    Formula,
+    Index,
+    Larger,
+    Logarithm,
+    Quotient,
+    Several,
+    Substitution,
+    scaled,
+)
 
-_INTERNAL_TYPES = (Index, Quotient, Larger, Several)
+_INTERNAL_TYPES = (Index, Quotient, Logarithm, Larger, Several)
 
 
 def for_display(expr: Formula, reserved_names: Collection[str] = ()) -> Formula:
@@ -48,6 +57,8 @@ def _translate(expr: Formula, symbols: Substitution) -> Formula:
     if isinstance(expr, Quotient):
         dividend, divisor = args
         return sympy.floor(dividend / divisor)
+    if isinstance(expr, Logarithm):
+        return sympy.floor(sympy.log(*args))
     if isinstance(expr, Larger):
         left, right = args
         if left.could_extract_minus_sign() and right.could_extract_minus_sign():

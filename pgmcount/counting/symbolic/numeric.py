@@ -19,7 +19,7 @@ import mpmath
 import sympy
 
 from pgmcount import limits
-from pgmcount.counting.symbolic.algebra import Formula, Huge, Larger, Quotient, Several
+from pgmcount.counting.symbolic.algebra import Formula, Huge, Larger, Logarithm, Quotient, Several
 from pgmcount.language.expressions import Env, Expr, MissingValue, constant
 
 Value = Any  # an int, a Fraction, or one of mpmath's floats, whose exponent has no bound
@@ -127,6 +127,17 @@ def _quotient(dividend: Value, divisor: Value) -> Value:
     return _floor(multiply(dividend, _power(divisor, -1)))
 
 
+def _logarithm(value: Value, base: Value) -> Value:
+    """The largest n with base**n <= value, or -1 for a value below 1."""
+    if base < 2:
+        raise ZeroDivisionError
+    if value < 1:
+        return -1
+    if not (is_exact(value) and is_exact(base)):
+        raise TooLong
+    return int(sympy.integer_log(int(value), int(base))[0])
+
+
 _FUNCTIONS: dict[type, Callable[..., Value]] = {
     sympy.Add: lambda *terms: reduce(add, terms),
     sympy.Mul: lambda *factors: reduce(multiply, factors),
@@ -134,6 +145,7 @@ _FUNCTIONS: dict[type, Callable[..., Value]] = {
     Huge: _power,
     Quotient: _quotient,
     sympy.floor: _floor,
+    Logarithm: _logarithm,
     Larger: max,
     sympy.Max: max,
     sympy.Min: min,
@@ -165,9 +177,17 @@ def _compile(expr: Formula) -> _Compiled:
         return _compile_loop(expr)
     if isinstance(expr, sympy.Piecewise):
         return _compile_piecewise(expr)
+    if isinstance(expr, sympy.floor) and expr.has(sympy.log):
+        return _compile(_as_logarithm(expr))
     function = _FUNCTIONS[type(expr)]
     args = [_compile(arg) for arg in expr.args]
     return lambda scope: function(*[arg(scope) for arg in args])
+
+
+def _as_logarithm(shown: Formula) -> Formula:
+    """Read floor(log(value)/log(base)) back as a `Logarithm`, which is exact where floats are not."""
+    numerator, denominator = shown.args[0].as_numer_denom()
+    return Logarithm(sympy.exp(numerator), sympy.exp(denominator))
 
 
 def _compile_constant(value: Value) -> _Compiled:

@@ -16,8 +16,9 @@ import sympy
 from pgmcount.counting.symbolic.algebra import Formula, Larger, NoClosedForm, substitute
 from pgmcount.counting.symbolic.deadline import check_time
 from pgmcount.counting.symbolic.feasibility import feasible, pruned
-from pgmcount.counting.symbolic.guards import Guards, at_least
-from pgmcount.counting.symbolic.loops import bounds_of
+from pgmcount.counting.symbolic.guards import Guard, Guards, at_least
+from pgmcount.counting.symbolic.loops import Bounds, bounds_of
+from pgmcount.counting.symbolic.thresholds import threshold_on
 
 _EMPTY_REGION: Guards = (at_least(-1, 0),)
 
@@ -32,17 +33,28 @@ class Subregion(NamedTuple):
 def project(indices: Sequence[Formula], region: Guards) -> Guards:
     """Return the guards under which ``region`` has a point for some values of ``indices``.
 
-    Projecting i out of r + 1 <= i <= M leaves M >= r + 1. Raises NoClosedForm if a guard is not linear in an index.
+    Projecting i out of r + 1 <= i <= M leaves M >= r + 1. Raises NoClosedForm if guards can't be solved for an index.
     """
     for index in reversed(indices):
         if not feasible(region):
             return _EMPTY_REGION
         bounds = bounds_of(index, region)
-        if bounds.filters:
-            raise NoClosedForm
         bounds_in_order = [at_least(high, low) for low, high in product(bounds.lows, bounds.highs)]
-        region = (*bounds.unrelated, *bounds_in_order)
+        region = (*bounds.unrelated, *bounds_in_order, *_where_filters_can_hold(index, bounds))
     return pruned(region) if feasible(region) else _EMPTY_REGION
+
+
+def _where_filters_can_hold(index: Formula, bounds: Bounds) -> Iterator[Guard]:
+    """Thresholds that all face one way hold somewhere in a range exactly if they hold at its end on that side."""
+    directions = set()
+    for guard in bounds.filters:
+        threshold = threshold_on(index, guard)
+        if threshold is None:
+            raise NoClosedForm
+        directions.add(threshold.is_lower_bound)
+        if len(directions) > 1:
+            raise NoClosedForm
+        yield from map(threshold.at, bounds.highs if threshold.is_lower_bound else bounds.lows)
 
 
 def subtract(region: Guards, removed_regions: Sequence[Guards]) -> list[Guards]:

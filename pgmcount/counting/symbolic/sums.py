@@ -1,8 +1,8 @@
 """Sums and products over nested loops.
 
-A summand is written as a linear combination of terms ratio**i * i**degree. Each has an antidifference F, with
-F(i + 1) - F(i) equal to the term, so its sum from low to high is F(high + 1) - F(low). For K**i that is
-F(i) = K**i/(K - 1), and the sum over 0..M-1 is (K**M - 1)/(K - 1). Any other summand, such as V[i], stays a sympy Sum.
+A sum is reduced to the polynomials times powers that `series` closes. Floors of the index are taken away by
+`quotients`, and a short loop is written out if that closes the loops inside it. Any other summand, such as V[i], stays
+a sympy Sum.
 
 A product becomes a sum in the exponent where it can: that of K**i over 1..M is K**(M*(M + 1)/2).
 """
@@ -11,37 +11,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, power, substitute
+from pgmcount.counting.symbolic.algebra import Formula, Several, power, substitute
 from pgmcount.counting.symbolic.deadline import check_time
-from pgmcount.counting.symbolic.loops import Loop
+from pgmcount.counting.symbolic.guards import at_least, between
+from pgmcount.counting.symbolic.loops import Loop, with_quotients_reduced
+from pgmcount.counting.symbolic.quotients import sum_by_periods
+from pgmcount.counting.symbolic.series import NoAntidifference
 
-_MAX_EXPANDED_POWER = 20
-_X = sympy.Symbol("#x")  # the variable of a polynomial, until a loop's end is put in
-
-
-class _BasisTerm(NamedTuple):
-    """ratio**i * i**degree. The ratio is a product of (base, slope) powers: for K**(2*i) it is {(K, 2)}."""
-
-    ratio: frozenset[tuple[Formula, Formula]]
-    degree: int
-
-
-_Series = dict[_BasisTerm, Formula]  # the coefficient of each basis term
-_CONSTANT = _BasisTerm(frozenset(), 0)
-_LINEAR = _BasisTerm(frozenset(), 1)
-
-
-class _NoAntidifference(Exception):
-    """The summand is not a linear combination of basis terms."""
+_MAX_WRITTEN_OUT = 32
 
 
 def total(summand: Formula, loops: Sequence[Loop]) -> Formula:
     """Return the sum of ``summand`` over ``loops``, which are listed outermost first."""
-    return reduce(_sum_over, reversed(loops), sympy.S(summand))
+    if not loops:
+        return sympy.S(summand)
+    return _total(sympy.S(summand), tuple(loops))
 
 
 def product(factor: Formula, loops: Sequence[Loop]) -> Formula:
@@ -50,31 +37,55 @@ def product(factor: Formula, loops: Sequence[Loop]) -> Formula:
 
 
 @lru_cache(maxsize=4096)
+def _total(summand: Formula, loops: tuple[Loop, ...]) -> Formula:
+    outermost, *inner_loops = loops
+    result = _sum_over(total(summand, inner_loops), outermost)
+    steps = sympy.expand(outermost.high - outermost.low + 1)
+    is_short = steps.is_Integer and steps <= _MAX_WRITTEN_OUT
+    if not result.has(sympy.Sum) or not is_short or summand.has(sympy.Indexed):
+        return result
+
+    terms = []
+    for step in range(steps):
+        value = {outermost.variable: outermost.low + step}
+        filters = [at_least(substitute(guard.expr, value)) for guard in outermost.filters]
+        if any(guard.terms for guard in filters):
+            return result
+        if all(guard.constant >= 0 for guard in filters):
+            terms.append(total(substitute(summand, value), [loop.with_values(value) for loop in inner_loops]))
+    written_out = sympy.Add(*terms)
+    return result if written_out.has(sympy.Sum) else written_out
+
+
+@lru_cache(maxsize=4096)
 def _sum_over(summand: Formula, loop: Loop) -> Formula:
     check_time()
     index, low, high, filters = loop
-    if summand.has(index):
-        constant, varying = summand.as_independent(index, as_Add=False)
-    else:
-        constant, varying = summand, sympy.S.One
-
-    if filters:
-        if summand == 0:
-            return summand
-        return constant * sympy.Sum(_filtered(varying, loop, otherwise=0), (index, low, high))
-    if varying == 1:
-        return summand * sympy.expand(high - low + 1)
-    if high == low:
-        return substitute(summand, {index: low})
+    if summand == 0:
+        return summand
+    if not filters:
+        if high == low:
+            return substitute(summand, {index: low})
+        for indicator in sorted(summand.atoms(Several), key=str):
+            slope = sympy.expand(indicator.args[0]).coeff(index)
+            if slope.is_Integer and slope != 0 and not sympy.expand(indicator.args[0] - slope * index).has(index):
+                return _sum_with_indicator(summand, loop, indicator, smallest_at=low if slope > 0 else high)
 
     try:
-        series = _as_series(varying, index)
-    except _NoAntidifference:
+        return sum_by_periods(with_quotients_reduced(summand, between(index, low, high)), loop)
+    except NoAntidifference:
+        constant, varying = summand.as_independent(index, as_Add=False)
+        if filters:
+            varying = _filtered(varying, loop, otherwise=0)
         return constant * sympy.Sum(varying, (index, low, high))
-    sums = []
-    for term, coefficient in series.items():
-        sums.append(coefficient * (_antidifference(term, high + 1) - _antidifference(term, low)))
-    return constant * sympy.Add(*sums)
+
+
+def _sum_with_indicator(summand: Formula, loop: Loop, indicator: Formula, smallest_at: Formula) -> Formula:
+    """Sum with Several(size), for a size that is linear in the index, and so can be 1 only where it is smallest."""
+    with_several = substitute(summand, {indicator: 1})
+    correction = substitute(summand - with_several, {loop.variable: smallest_at})
+    has_steps = Several(sympy.expand(loop.high - loop.low + 2))
+    return _sum_over(with_several, loop) + has_steps * correction
 
 
 @lru_cache(maxsize=4096)
@@ -98,65 +109,3 @@ def _filtered(expr: Formula, loop: Loop, otherwise: int) -> Formula:
     """The expression where the loop's filters hold, and ``otherwise`` elsewhere."""
     relations = [guard.relation() for guard in loop.filters]
     return sympy.Piecewise((expr, sympy.And(*relations)), (otherwise, True))
-
-
-def _as_series(expr: Formula, index: Formula) -> _Series:
-    if not expr.has(index):
-        return {_CONSTANT: expr}
-    if expr == index:
-        return {_LINEAR: sympy.S.One}
-    if expr.is_Add:
-        return reduce(_add_series, [_as_series(term, index) for term in expr.args])
-    if expr.is_Mul:
-        return reduce(_multiply_series, [_as_series(factor, index) for factor in expr.args])
-    if expr.is_Pow and expr.exp.is_Integer and 0 < expr.exp <= _MAX_EXPANDED_POWER:
-        return reduce(_multiply_series, [_as_series(expr.base, index)] * int(expr.exp))
-    if expr.is_Pow and not expr.base.has(index):
-        exponent = _as_series(expr.exp, index)
-        if exponent.keys() <= {_CONSTANT, _LINEAR}:
-            # base**(slope*i + intercept) is (base**slope)**i times the constant base**intercept.
-            slope = sympy.expand(exponent[_LINEAR])
-            intercept = exponent.get(_CONSTANT, 0)
-            geometric = _BasisTerm(frozenset([(expr.base, slope)]), degree=0)
-            return {geometric: power(expr.base, intercept)}
-    raise _NoAntidifference
-
-
-def _add_series(left: _Series, right: _Series) -> _Series:
-    series = dict(left)
-    for term, coefficient in right.items():
-        series[term] = series.get(term, 0) + coefficient
-    return series
-
-
-def _multiply_series(left: _Series, right: _Series) -> _Series:
-    series: _Series = {}
-    for left_term, left_coefficient in left.items():
-        for right_term, right_coefficient in right.items():
-            term = _multiply_terms(left_term, right_term)
-            series[term] = series.get(term, 0) + left_coefficient * right_coefficient
-    return series
-
-
-def _multiply_terms(left: _BasisTerm, right: _BasisTerm) -> _BasisTerm:
-    slopes = dict(left.ratio)
-    for base, slope in right.ratio:
-        slopes[base] = slopes.get(base, 0) + slope
-    ratio = frozenset((base, slope) for base, slope in slopes.items() if slope != 0)
-    return _BasisTerm(ratio, left.degree + right.degree)
-
-
-def _antidifference(term: _BasisTerm, point: Formula) -> Formula:
-    """F(point), where F(i + 1) - F(i) = ratio**i * i**degree."""
-    ratio = sympy.Mul(*(power(base, slope) for base, slope in term.ratio))
-    if ratio == 1:  # Faulhaber's formula
-        return sympy.bernoulli(term.degree + 1, _X).xreplace({_X: point}) / (term.degree + 1)
-
-    # Summation by parts, repeated until the forward differences of i**degree run out.
-    summands = []
-    difference = _X**term.degree
-    for order in range(term.degree + 1):
-        summands.append((-ratio) ** order * difference.xreplace({_X: point}) / (ratio - 1) ** (order + 1))
-        difference = sympy.expand(difference.xreplace({_X: _X + 1}) - difference)
-    powers_at_point = [power(base, sympy.expand(slope * point)) for base, slope in term.ratio]
-    return sympy.Mul(*powers_at_point) * sympy.Add(*summands)

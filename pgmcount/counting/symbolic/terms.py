@@ -42,9 +42,7 @@ class Term(NamedTuple):
             return numeric.evaluate(self._sum_with(integer_values(env)), env)
 
     def _sum_with(self, values: Substitution) -> Formula:
-        loops = []
-        for loop in self.nest.loops:
-            loops.append(loop._replace(low=substitute(loop.low, values), high=substitute(loop.high, values)))
+        loops = [loop.with_values(values) for loop in self.nest.loops]
         return sums.total(substitute(self.summand, values), loops)
 
 
