@@ -92,26 +92,23 @@ def loop_nests(
             *_where_tightest(low, bounds.lows, sign=1),
             *_where_tightest(high, bounds.highs, sign=-1),
         )
-        for loop, case in _with_powers_solved(Loop(index, low, high, bounds.filters), context + outer_region):
-            yield from _nests_around(loop, outer_indices, outer_region + case, context, allow_empty)
+        nonempty = at_least(high, low)
+        if not feasible((*context, *outer_region, nonempty)):
+            continue
+        length_is_never_negative = allow_empty and implies(context + outer_region, at_least(high + 1, low))
+
+        whole_loop = Loop(index, low, high, bounds.filters)
+        for loop, case in _with_thresholds_solved(whole_loop, (*context, *outer_region, nonempty)):
+            # A loop is cut short only where a part of it is left, so it has steps wherever the whole one has.
+            is_whole = (loop.low, loop.high) == (low, high)
+            guards = outer_region + case if is_whole and length_is_never_negative else (*outer_region, nonempty, *case)
+            for outer in loop_nests(outer_indices, guards, context, allow_empty):
+                outermost_nonempty = outer.nonempty if outer_indices else (nonempty,)
+                yield LoopNest((*outer.loops, loop), outer.guards, outermost_nonempty)
 
 
-def _nests_around(
-    loop: Loop, outer_indices: Sequence[Formula], outer_region: Guards, context: Guards, allow_empty: bool
-) -> Iterator[LoopNest]:
-    nonempty = at_least(loop.high, loop.low)
-    if not feasible((*context, *outer_region, nonempty)):
-        return
-    length_is_never_negative = allow_empty and implies(context + outer_region, at_least(loop.high + 1, loop.low))
-    if not length_is_never_negative:
-        outer_region = (*outer_region, nonempty)
-    for outer in loop_nests(outer_indices, outer_region, context, allow_empty):
-        outermost_nonempty = outer.nonempty if outer_indices else (nonempty,)
-        yield LoopNest((*outer.loops, loop), outer.guards, outermost_nonempty)
-
-
-def _with_powers_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop, Guards]]:
-    """Split into cases, with their guards, in which no filter is a threshold on a power of the index.
+def _with_thresholds_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop, Guards]]:
+    """Split a loop that has steps into cases, with their guards, in which no filter is a threshold on a power.
 
     Over l = 1..L, the filter 2**l <= T holds throughout if it holds at L. If it holds at 1 but not at L, the loop
     ends at the logarithm of T.
@@ -122,15 +119,15 @@ def _with_powers_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop, Gua
         yield loop, ()
         return
     whole = loop._replace(filters=tuple(guard for guard in loop.filters if guard != threshold.guard))
-    nonempty = at_least(loop.high, loop.low)
     at_low, at_high = threshold.at(loop.low), threshold.at(loop.high)
+    cases: list[tuple[Loop, Guards]]
     if threshold.is_lower_bound:
-        cases = [(whole, (at_low,)), (whole._replace(low=threshold.bound), (nonempty, at_low.negated, at_high))]
+        cases = [(whole, (at_low,)), (whole._replace(low=threshold.bound), (at_low.negated, at_high))]
     else:
-        cases = [(whole, (at_high,)), (whole._replace(high=threshold.bound), (nonempty, at_high.negated, at_low))]
+        cases = [(whole, (at_high,)), (whole._replace(high=threshold.bound), (at_high.negated, at_low))]
     for simpler_loop, case in cases:
-        if feasible((*context, nonempty, *case)):
-            for solved_loop, further_case in _with_powers_solved(simpler_loop, context + case):
+        if feasible(context + case):
+            for solved_loop, further_case in _with_thresholds_solved(simpler_loop, context + case):
                 yield solved_loop, case + further_case
 
 
