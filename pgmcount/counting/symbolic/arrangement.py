@@ -76,7 +76,7 @@ def _with_like_terms_added(summands: Iterable[Formula]) -> Arrangement:
             groups.append(summand)
         for monomial in monomials:
             group_of_monomial[monomial] = position
-    return _with_numbers_last(groups)
+    return _with_numbers_added(groups)
 
 
 def _with_multiples_added(summands: Iterable[Formula]) -> Arrangement:
@@ -88,13 +88,24 @@ def _with_multiples_added(summands: Iterable[Formula]) -> Arrangement:
     return [scaled(coefficient, rest) for rest, coefficient in coefficients.items() if coefficient != 0]
 
 
-def _with_numbers_last(summands: Arrangement) -> Arrangement:
-    number = sympy.Add(*(summand for summand in summands if summand.is_Number))
-    arrangement = [summand for summand in summands if not summand.is_Number]
-    if arrangement and arrangement[-1].is_Add:
-        arrangement[-1] += number
-    elif number != 0:
-        arrangement.append(number)
+def _with_numbers_added(summands: Arrangement) -> Arrangement:
+    """The summands with one number among them, where the last number stood: K + V - 2, not K - 1 + V - 1."""
+    total = sympy.S.Zero
+    arrangement = []
+    last_position = None  # of a summand that has a number and more
+    for summand in summands:
+        number, rest = summand.as_coeff_Add()
+        total += number
+        if rest == 0:
+            continue
+        if number != 0:
+            last_position = len(arrangement)
+        arrangement.append(rest)
+
+    if last_position is not None:
+        arrangement[last_position] += total
+    elif total != 0:
+        arrangement.append(total)
     return arrangement
 
 

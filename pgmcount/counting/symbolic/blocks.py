@@ -6,7 +6,7 @@ parameters. A part is shown if it has nodes at the symbols' given values, or at 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -15,9 +15,10 @@ import sympy
 from pgmcount.counting.count import Count
 from pgmcount.counting.symbolic.algebra import Formula, substitute, to_formula
 from pgmcount.counting.symbolic.count import SymbolicCount
+from pgmcount.counting.symbolic.forms import tidy
 from pgmcount.counting.symbolic.guards import all_hold
 from pgmcount.counting.symbolic.loops import LoopNest
-from pgmcount.counting.symbolic.notation import slice_text
+from pgmcount.counting.symbolic.notation import Box, joined_boxes, slice_text
 from pgmcount.counting.symbolic.parts import Part
 from pgmcount.counting.symbolic.regime import Regime
 from pgmcount.counting.symbolic.terms import Term
@@ -40,7 +41,7 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         parameters = SymbolicCount.of_terms(parameter_terms, block_regime)
         return [sets, parameters_per_set, parameters]
 
-    for part in parts:
+    for part in _with_alike_parts_merged(parts):
         nests_at_given_values = _occupied_nests(part, regime.env)
         nests_when_large = [nest for nest in part.node_nests if all_hold(nest.guards, regime.large_sizes)]
         shown_nests = _occupied_nests(part, regime.meant_sizes) or nests_when_large
@@ -48,10 +49,24 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
             continue
         count_per_set = _with_constant_indices_put_in(part.count_per_set, shown_nests)
         counts = counts_of(part.parameter_terms, count_per_set, bool(nests_when_large))
-        nodes = ", ".join(_nodes_text(part.entry, nest) for nest in shown_nests)
+        nodes = _nodes_text(part.entry, shown_nests)
         parents = [str(parent) for parent in part.parents]
         may_have_nodes = nests_at_given_values is None or len(nests_at_given_values) > 0
         yield Block.of(part.entry, nodes, parents, counts, occupied=may_have_nodes)
+
+
+def _with_alike_parts_merged(parts: Iterable[Part]) -> Iterable[Part]:
+    """One part for all those of an entry whose rows would show the same parents and the same count for a set."""
+    merged: dict[Hashable, Part] = {}
+    for part in parts:
+        count_per_set = tidy(part.count_per_set) if part.entry.plate else part.count_per_set
+        row = (part.entry, tuple(map(str, part.parents)), count_per_set)
+        if row in merged:
+            earlier = merged[row]
+            node_nests = earlier.node_nests + part.node_nests
+            part = replace(part, node_nests=node_nests, parameter_terms=earlier.parameter_terms + part.parameter_terms)
+        merged[row] = part
+    return merged.values()
 
 
 def _occupied_nests(part: Part, env: Env) -> list[LoopNest] | None:
@@ -72,10 +87,23 @@ def _with_constant_indices_put_in(count: Formula, nests: Sequence[LoopNest]) -> 
     return count
 
 
-def _nodes_text(entry: Entry, nest: LoopNest) -> str:
-    """The nodes that a nest visits, as in x[2..M]."""
+def _nodes_text(entry: Entry, nests: Sequence[LoopNest]) -> str:
+    """The nodes that the nests visit, as in x[2..M]."""
     if not entry.plate:
         return entry.title
+    whole_boxes, filtered_boxes = [], []
+    for nest in nests:
+        if any(loop.filters for loop in nest.loops):
+            filtered_boxes.append(_box_of(entry, nest))
+        else:
+            whole_boxes.append(_box_of(entry, nest))
+    texts = [slice_text(entry.name, box) for box in joined_boxes(whole_boxes)]
+    texts += [f"some of {slice_text(entry.name, box)}" for box in filtered_boxes]
+    return ", ".join(dict.fromkeys(texts))
+
+
+def _box_of(entry: Entry, nest: LoopNest) -> Box:
+    """The first and the last value of each subscript."""
     ranges = []
     for written_subscript in entry.subscripts:
         subscript = to_formula(written_subscript, entry.indices)
@@ -85,7 +113,4 @@ def _nodes_text(entry: Entry, nest: LoopNest) -> str:
                 low = substitute(low, {loop.variable: loop.low})
                 high = substitute(high, {loop.variable: loop.high})
         ranges.append((low, high))
-    text = slice_text(entry.name, ranges)
-    if any(loop.filters for loop in nest.loops):
-        return f"some of {text}"
-    return text
+    return tuple(ranges)

@@ -19,7 +19,7 @@ from pgmcount.counting.symbolic.algebra import Formula, Several
 from pgmcount.counting.symbolic.arrays import Arrays, Interval, NodeSize, Piece, Target, plate_regions, size_of, targets
 from pgmcount.counting.symbolic.guards import Guards
 from pgmcount.counting.symbolic.loops import Loop, loop_nests
-from pgmcount.counting.symbolic.notation import slice_text
+from pgmcount.counting.symbolic.notation import joined_boxes, slice_text
 from pgmcount.counting.symbolic.regions import partition
 from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.families.base import Sizes
@@ -41,15 +41,16 @@ class ClippedReference(NamedTuple):
 
     def __str__(self) -> str:
         """The parents that are left, in the words of the file where none is lost."""
-        texts = []
+        boxes = []
         for run in self.runs:
             box = list(self.target.box)
             for position, loop in zip(self.target.range_positions, run.loops, strict=True):
                 box[position] = Interval(loop.low, loop.high)
-            if tuple(box) == self.target.box:
-                return self.reference.text
-            texts.append(slice_text(self.reference.name, box))
-        return ", ".join(texts)
+            boxes.append(tuple(box))
+        joined = joined_boxes(boxes)
+        if self.target.box in joined:
+            return self.reference.text
+        return ", ".join(slice_text(self.reference.name, box) for box in joined)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import sympy
@@ -21,7 +21,8 @@ from pgmcount.counting.symbolic import numeric, validity
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, Substitution, has_index, substitute
 from pgmcount.counting.symbolic.arrangement import arrange
 from pgmcount.counting.symbolic.deadline import time_limit
-from pgmcount.counting.symbolic.forms import denominators
+from pgmcount.counting.symbolic.finishing import with_positive_brackets, with_powers_gathered
+from pgmcount.counting.symbolic.forms import denominators, tidy
 from pgmcount.counting.symbolic.growth import leading_terms
 from pgmcount.counting.symbolic.guards import Guards, all_hold
 from pgmcount.counting.symbolic.notation import for_display
@@ -146,15 +147,20 @@ class SymbolicCount(Count):
 
     def _summands_at(self, sizes: Env, substitution: Substitution) -> list[Formula]:
         """The terms that apply at these sizes, with the substitution made, in their most readable arrangement."""
-        displayed: dict[Term, Formula] = {}
-        entry_formulas = []
+        # The terms of an entry that sum the same thing over different nodes are shown as one.
+        alike_terms: defaultdict[tuple[Hashable, Formula], list[Term]] = defaultdict(list)
         for entry, term in self._entry_terms:
-            if not all_hold(term.nest.guards, sizes):
-                continue
-            if term not in displayed:
-                displayed[term] = for_display(substitute(term.expr, substitution), self._regime.symbol_names)
-            entry_formulas.append((entry, displayed[term]))
-        return arrange(entry_formulas)
+            if all_hold(term.nest.guards, sizes):
+                summand = tidy(term.summand) if term.nest.loops else term.summand
+                alike_terms[entry, summand].append(term)
+
+        @cache  # a long file repeats a few terms
+        def displayed(terms: tuple[Term, ...]) -> Formula:
+            total = sympy.Add(*(term.expr for term in terms))
+            return for_display(substitute(total, substitution), self._regime.symbol_names)
+
+        entry_formulas = [(entry, displayed(tuple(terms))) for (entry, _), terms in alike_terms.items()]
+        return [with_positive_brackets(with_powers_gathered(summand), sizes) for summand in arrange(entry_formulas)]
 
     def _guarded_sums(self) -> tuple[validity.GuardedSum, ...]:
         """The terms added up by their guards, with every node taken to have several states."""
@@ -211,7 +217,7 @@ class SymbolicCount(Count):
 
     @property
     def growth(self) -> Any:
-        return None if self.formula is None else leading_terms(self.formula)
+        return None if self.formula is None else with_powers_gathered(leading_terms(self.formula))
 
     @property
     def latex(self) -> str | None:

@@ -14,6 +14,7 @@ import sympy
 from pgmcount.counting.symbolic.algebra import Formula, merge_powers
 from pgmcount.counting.symbolic.forms import is_too_large_to_expand
 from pgmcount.counting.symbolic.masks import Masks
+from pgmcount.counting.symbolic.remainder_cases import remainder_cases
 
 _MAX_TERMS_TO_COMPARE = 300
 
@@ -65,31 +66,51 @@ def _is_at_least_one(ratio: Formula) -> bool:
     if denominator.free_symbols:
         return False
     value_at_two = ratio.xreplace(dict.fromkeys(ratio.free_symbols, sympy.Integer(2)))
-    return bool(value_at_two.is_Number and value_at_two >= 1)
+    return bool(value_at_two.is_number and value_at_two >= 1)
 
 
 @lru_cache(maxsize=1024)
 def leading_terms(expr: Formula) -> Formula:
     """Return the sum of the terms of ``expr`` that no other outgrows, or ``expr`` itself if they cannot be told."""
+    split_powers = expr.replace(_is_power_of_product, _power_of_each_factor)
+    leaders: set[Formula] = set()
+    for case in remainder_cases(split_powers):
+        case_leaders = _leaders_without_floors(case)
+        if case_leaders is None:
+            return expr
+        leaders.update(case_leaders)
+
+    # A count that rises and falls with a remainder grows as its peaks do.
+    if len(leaders) <= _MAX_TERMS_TO_COMPARE:
+        rates = {leader: _Rate.of(leader) for leader in leaders}
+        leaders = {leader for leader in leaders if not any(map(rates[leader].is_outgrown_by, rates.values()))}
+    return sympy.Add(*leaders) if leaders else sympy.S.One
+
+
+def _is_power_of_product(expr: Formula) -> bool:
+    return bool(expr.is_Pow and expr.base.is_Mul)
+
+
+def _power_of_each_factor(power: Formula) -> Formula:
+    return sympy.Mul(*(factor**power.exp for factor in power.base.args))
+
+
+def _leaders_without_floors(expr: Formula) -> list[Formula] | None:
+    """The leading terms of a formula that has no floor, or None if they cannot be told."""
     masks = Masks()
-    without_floors = expr.replace(sympy.floor, lambda argument: argument)
-    rational = masks.hide(without_floors)
+    rational = masks.hide(expr)
     if is_too_large_to_expand(rational):
-        return expr
+        return None
     numerator, denominator = map(sympy.expand, rational.as_numer_denom())
 
     # Dividing by the denominator's leading term is sound only if there is just one, and no symbol works against it.
     divisors = _leading_monomials(denominator, masks)
-    if len(divisors) > 1:
-        return expr
-    if _subtracts_a_symbol(denominator):
-        if len(divisors) == 1 and not divisors[0].free_symbols:
-            return sympy.Add(*_leading_monomials(numerator, masks))
-        return expr
-
+    if len(divisors) != 1:
+        return None
+    if _subtracts_a_symbol(denominator) and divisors[0].free_symbols:
+        return None
     quotients = [merge_powers(monomial / divisors[0]) for monomial in _leading_monomials(numerator, masks)]
-    growth = sympy.Add(*map(_without_constants, quotients))
-    return growth if growth != 0 else sympy.S.One
+    return [_without_constants(quotient) for quotient in quotients]
 
 
 def _subtracts_a_symbol(polynomial: Formula) -> bool:
@@ -128,6 +149,6 @@ def _without_constants(term: Formula) -> Formula:
             continue
         base, exponent = factor.as_base_exp()
         if base.is_Number:
-            _, exponent = exponent.as_coeff_Add()
+            _, exponent = sympy.expand(exponent).as_coeff_Add()
         factors.append(base**exponent)
     return sympy.Mul(*factors)

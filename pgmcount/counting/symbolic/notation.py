@@ -6,7 +6,7 @@ would have them, such as x[M-w..M].
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, count
 
 import sympy
@@ -21,6 +21,8 @@ from pgmcount.counting.symbolic.algebra import (
     Substitution,
     scaled,
 )
+
+Box = tuple[tuple[Formula, Formula], ...]  # a (low, high) pair for each axis
 
 _INTERNAL_TYPES = (Index, Quotient, Logarithm, Larger, Several)
 
@@ -67,6 +69,32 @@ def _translate(expr: Formula, symbols: Substitution) -> Formula:
     if expr.is_Mul and args[0].is_Rational:
         return scaled(args[0], sympy.Mul(*args[1:]))
     return expr.func(*args)
+
+
+def joined_boxes(boxes: Iterable[Box]) -> list[Box]:
+    """Return ``boxes`` with those that continue each other made one: x[1..C] and x[C+1..T] are x[1..T]."""
+    joined: list[Box] = []
+    for box in boxes:
+        for earlier in joined:
+            union = _continued(earlier, box) or _continued(box, earlier)
+            if union:
+                joined[joined.index(earlier)] = union
+                break
+        else:
+            joined.append(box)
+    return joined
+
+
+def _continued(first: Box, second: Box) -> Box | None:
+    """The union, if they differ along one axis only, and there the second starts just after the first."""
+    differing_axes = [axis for axis in range(len(first)) if first[axis] != second[axis]]
+    if len(differing_axes) != 1:
+        return None
+    (axis,) = differing_axes
+    (low, end_of_first), (start_of_second, high) = first[axis], second[axis]
+    if start_of_second - end_of_first != 1:
+        return None
+    return (*first[:axis], (low, high), *first[axis + 1 :])
 
 
 def slice_text(name: str, ranges: Sequence[tuple[Formula, Formula]]) -> str:

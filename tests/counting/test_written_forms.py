@@ -1,0 +1,54 @@
+"""Formulas read as a person would write them."""
+
+import pytest
+from helpers import network, parsed, plate
+
+from pgmcount import analyse
+from pgmcount.counting.symbolic.growth import leading_terms
+from pgmcount.report import maths
+
+
+def written(count):
+    return maths.text(count._terms)
+
+
+def test_numbers_are_added_up():
+    assert written(analyse(network(["K", "V"], a={"states": "K"}, b={"states": "V"})).parameters) == "K + V − 2"
+
+
+def test_powers_with_one_exponent_are_gathered():
+    joint = analyse(network(["K", "V", "M"], **{"a[i]": plate("K"), "b[i]": plate("V")})).baselines.joint
+    assert written(joint) == "(KV)^M − 1"
+    assert joint.growth == parsed("(K*V)**M")
+
+
+def test_a_power_of_a_power_is_one_power():
+    net = network(["R", "C"], **{"g[i, j]": plate(2, ranges="i = 1..R, j = 1..C")})
+    assert written(analyse(net).baselines.joint) == "2^(CR) − 1"
+
+
+def test_rows_that_say_the_same_merge():
+    eras = {"y[i]": plate(ranges="i = 1..C"), "y[j]": plate(parents="y[j-2..j-1]", ranges="j = C+1..T")}
+    report = analyse(network({"K": 2, "C": 5, "T": 20}, **eras))
+    assert [(block.nodes, block.parents) for block in report.blocks] == [
+        ("y[1..C]", ()),
+        ("y[C+1..T]", ("y[j-2..j-1]",)),
+    ]
+    assert written(report.blocks[1].count) == "K²(K − 1)(T − C)"
+
+
+@pytest.mark.parametrize(
+    ("formula", "growth"),
+    [
+        ("floor(T/4)", "T"),
+        ("floor(T/3)*(K**3 - 1) + K**Mod(T, 3) - 1", "K**3*T"),
+        ("floor(T/3)*(K**3 - 1) + K**(T - 3*floor(T/3)) - 1", "K**3*T"),
+        ("T + K**(T - 5*floor(T/5))", "T + K**4"),
+        ("V*(T - 2*floor(T/2)) + K", "K + V"),
+        ("K**Mod(T, S)", "K**(S - 1)"),
+        ("K*(K - 1)*floor(T/S)", "K**2*T/S"),
+        ("2**floor(T/2) + T", "2**(T/2)"),
+    ],
+)
+def test_growth_follows_the_peaks_of_a_remainder(formula, growth):
+    assert leading_terms(parsed(formula)) == parsed(growth)
