@@ -152,15 +152,16 @@ def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     bounding = pruned(linear, context + unrelated)
     filters = pruned(nonlinear, context + unrelated + bounding)
 
+    # A bound may not be simplified by the guards on the index itself: it would be right only where the loop has a step.
     lows, highs = [], []
     for guard in bounding:
         # The guard says slope*index + offset >= 0. A lower bound is rounded up, and an upper bound down.
         slope: Formula = slopes[guard]
         offset = sympy.expand(guard.expr - slope * index)
         if is_positive(slope):
-            lows.append(floor_divide(slope - 1 - offset, slope, context + region))
+            lows.append(floor_divide(slope - 1 - offset, slope, context + unrelated))
         else:
-            highs.append(floor_divide(offset, -slope, context + region))
+            highs.append(floor_divide(offset, -slope, context + unrelated))
     if not lows or not highs:
         raise NoClosedForm
     return Bounds(list(dict.fromkeys(lows)), list(dict.fromkeys(highs)), filters, unrelated)
