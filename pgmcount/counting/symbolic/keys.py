@@ -21,6 +21,7 @@ from pgmcount.counting.symbolic.algebra import (
     Formula,
     Index,
     NoClosedForm,
+    Quotient,
     Substitution,
     is_positive,
     merge_powers,
@@ -98,7 +99,7 @@ def sets_of(rivals: Sequence[KeyedNodes]) -> tuple[list[Formula], list[list[Sets
             variables.append(variable)
 
     for variable in rivals[0].key:
-        rivals = _without_periodic_stride(variable, rivals)
+        rivals = _in_phase(variable, _without_periodic_stride(variable, rivals))
         variables.append(variable)
     return variables, [_projected(nodes, is_alone=len(rivals) == 1) for nodes in rivals]
 
@@ -163,6 +164,21 @@ def _without_periodic_stride(variable: Formula, rivals: Sequence[KeyedNodes]) ->
     return [_with_component(nodes, variable, steps) for nodes in rivals]
 
 
+def _in_phase(variable: Formula, rivals: Sequence[KeyedNodes]) -> Sequence[KeyedNodes]:
+    """Replace a component such as t % 4, if all the nodes have it, by the (t - 1) % 4 on which their parents depend."""
+    value, period = component = rivals[0].key[variable]
+    if period is None or any(nodes.key[variable] != component for nodes in rivals):
+        return rivals
+    for nodes in rivals:
+        for expr in (nodes.count, *(guard.expr for guard in nodes.guards)):
+            for quotient in sympy.ordered(expr.atoms(Quotient)):
+                dividend, divisor = quotient.args
+                if divisor == period.modulus and not nodes.has_indices_in(sympy.expand(dividend - value)):
+                    shifted = Component(dividend, Period(divisor, sympy.S.Zero))
+                    return [_with_component(rival, variable, shifted) for rival in rivals]
+    return rivals
+
+
 def _with_variable(nodes: KeyedNodes, variable: Formula) -> KeyedNodes:
     """Bring in the variable of a component: in the place of an index if possible, and else beside the indices."""
     value = nodes.key[variable].value
@@ -193,41 +209,51 @@ def _solve_for_an_index(equation: Formula, indices: Sequence[Formula]) -> Substi
 
 def _projected(nodes: KeyedNodes, is_alone: bool) -> list[Sets]:
     """The sets of nodes whose only components left are those that are periodic, for them or for a rival."""
-    count = _count_without_indices(nodes)
     periods = {}
-    for variable, (_, period) in list(nodes.key.items()):
+    for variable in list(nodes.key):
+        period = nodes.key[variable].period
         if period is None:
             nodes = _with_variable(nodes, variable)
         else:
             periods[variable] = period
-            dividend = Period.dividend_of(variable)
-            dividend_value = nodes.key[variable].value
-            nodes = _with_component(_without_component(nodes, variable), dividend, Component(dividend_value))
-            nodes = _with_variable(nodes, dividend)
+            nodes = _with_dividend(nodes, variable, period)
+
+    count = _count_without_indices(nodes, dividends=[Period.dividend_of(variable) for variable in periods])
     region = project(nodes.indices, nodes.guards)
-    needs_remainders = not is_alone or count.has(*periods)
+    depends_on_remainders = any(count.has(variable) or _mentions(region, variable) for variable in periods)
+    needs_remainders = depends_on_remainders or not is_alone
     return [Sets(count, *wrapped) for wrapped in wrapped_regions(region, periods, needs_remainders)]
 
 
-def _count_without_indices(nodes: KeyedNodes) -> Formula:
-    """The count of a set in terms of its key. Raises NoClosedForm if the indices cannot all be eliminated."""
-    if not nodes.has_indices_in(nodes.count):
+def _mentions(region: Guards, variable: Formula) -> bool:
+    return any(guard.has(variable) for guard in region)
+
+
+def _with_dividend(nodes: KeyedNodes, variable: Formula, period: Period) -> KeyedNodes:
+    """Bring in the variable of a periodic component wherever its remainder occurs, and another for its dividend."""
+    dividend = nodes.key[variable].value
+    guards = tuple(at_least(period.with_remainder_named(guard.expr, dividend, variable)) for guard in nodes.guards)
+    nodes = replace(nodes, guards=guards, count=period.with_remainder_named(nodes.count, dividend, variable))
+    dividend_variable = Period.dividend_of(variable)
+    nodes = _with_component(_without_component(nodes, variable), dividend_variable, Component(dividend))
+    return _with_variable(nodes, dividend_variable)
+
+
+def _count_without_indices(nodes: KeyedNodes, dividends: Sequence[Formula]) -> Formula:
+    """The count of a set in terms of its key. Raises NoClosedForm if an index or a dividend cannot be eliminated."""
+    unwanted = (*nodes.indices, *dividends)
+    if nodes.count.free_symbols.isdisjoint(unwanted):
         return nodes.count
     count = merge_powers(nodes.count)  # a window over two pieces of an array has K**(n - t)*K**t rows
     equations = [guard.expr for guard in nodes.guards if implies(nodes.guards, guard.opposite)]  # each is 0
-    for variable, (value, period) in nodes.key.items():
-        if period is None:
-            equations.append(value - variable)
-        else:
-            count = period.with_remainder_named(count, value, variable)
     while equations:
-        solution = _solve_for_an_index(sympy.expand(equations.pop(0)), nodes.indices)
+        solution = _solve_for_an_index(sympy.expand(equations.pop(0)), unwanted)
         if solution:
             count = substitute(count, solution)
             equations = [substitute(equation, solution) for equation in equations]
 
-    if nodes.has_indices_in(count):
+    if not count.free_symbols.isdisjoint(unwanted):
         count = sympy.expand(count, multinomial=False)  # what is left of the indices may cancel
-    if nodes.has_indices_in(count):
+    if not count.free_symbols.isdisjoint(unwanted):
         raise NoClosedForm
     return count
