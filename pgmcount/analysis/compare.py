@@ -13,6 +13,7 @@ from pgmcount.analysis.compare_arguments import name_networks, read_budget, read
 from pgmcount.analysis.count_function import CountFunction
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
+from pgmcount.counting.time_budget import TimeBudget
 from pgmcount.errors import PgmcountError, note, quote, suggest
 from pgmcount.network import Network, declaration_of
 from pgmcount.results import Result
@@ -210,20 +211,25 @@ def compare(
     if (budget is None) != (solve is None):
         raise PgmcountError("a budget and a symbol to solve for go together", hint="Write --budget 1e6 --solve M.")
 
+    time_budget = TimeBudget.for_entries(sum(len(declaration_of(net).entries) for net in named.values()))
     compared = []
     for name, net in named.items():
-        parameters = tally(declaration_of(net)).parameters()
+        with time_budget.in_force():
+            parameters = tally(declaration_of(net)).parameters()
+        _ = parameters._terms  # its formula is written first, before the table can use up the time
         dimension = _effective_dimension_at(net, {}) if effective and not over else None
         compared.append(Compared(name, net, parameters, dimension))
 
     table = None
     if over is not None:
         symbol, values = read_range(over)
-        table = _tabulate(named, symbol, values, effective)
+        with time_budget.in_force():
+            table = _tabulate(named, symbol, values, effective)
 
     solution = None
     if solve is not None and budget is not None:
-        solution = _solve(named, solve, read_budget(budget))
+        with time_budget.in_force():
+            solution = _solve(named, solve, read_budget(budget))
 
     result = Comparison(tuple(compared), table, solution)
     if plot is not None:
@@ -254,12 +260,12 @@ def _tabulate(nets: Mapping[str, Network], symbol: str, values: Sequence[int], e
     functions = _count_functions(nets, symbol)
     counts = {}
     for name, count_at in functions.items():
-        counts[name] = [count_at(value) for value in values]
+        counts[name] = count_at.along(values)
 
     for name, count_at in functions.items():
         if count_at.faults:
-            value, first_fault = next(iter(count_at.faults.items()))
-            note(f"{name} has no count at {symbol} = {value}: {first_fault.message}")
+            value = next(value for value in values if value in count_at.faults)
+            note(f"{name} has no count at {symbol} = {value}: {count_at.faults[value].message}")
 
     dimensions: dict[str, list[int | None]] | None = None
     if effective:

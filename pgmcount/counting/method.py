@@ -49,13 +49,14 @@ def _tally_finite(declaration: Declaration, quiet: bool) -> Tally:
     try:
         derived = Derived(declaration)
     except NoClosedForm:
-        return _by_unrolling(declaration, quiet)
+        return by_unrolling(declaration, quiet)
     if not derived.finds_all_faults:
-        _by_unrolling(declaration, quiet=True)  # raises the faults that the derivation may have missed
+        by_unrolling(declaration, quiet=True)  # raises the faults that the derivation may have missed
     return derived
 
 
-def _by_unrolling(declaration: Declaration, quiet: bool) -> Tally:
+def by_unrolling(declaration: Declaration, quiet: bool) -> Tally:
+    """Count a network node by node. The counts are unknown if a symbol has no value, or the network is too large."""
     if declaration.missing:
         if not quiet:
             note(f"no formula was found; set {', '.join(declaration.missing)} to count by unrolling")

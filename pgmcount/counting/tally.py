@@ -79,6 +79,8 @@ class Block:
 class Tally(ABC):
     """The counts of one network. Each method of counting has a subclass, and `method.tally` chooses among them."""
 
+    finds_all_faults = False  # whether `parameters_at` refuses every missing or repeated parent and every empty size
+
     @abstractmethod
     def parameters(self) -> Count:
         """The number of free parameters."""

@@ -97,19 +97,24 @@ def at_least(a: Expr, b: Expr | int, plate: Sequence[tuple[str, Span]]) -> bool:
 
     False means only that it could not be shown.
     """
-    difference = terms(combine((1, a), (-1, b)))
-    # Put each index at the end of its range that makes the difference least. An inner range may use an outer index.
+    least_difference = lower_bound(combine((1, a), (-1, b)), plate)
+    return least_difference is not None and least_difference >= 0
+
+
+def lower_bound(expr: Expr, plate: Sequence[tuple[str, Span]]) -> int | None:
+    """A number that ``expr`` never falls below in ``plate``, with every symbol 1 or more. None if none is found."""
+    total = terms(expr)
+    # Put each index at the end of its range that makes the total least. An inner range may use an outer index.
     for index, span in reversed(plate):
-        coefficient = difference.pop(Expr("name", name=index), 0)
+        coefficient = total.pop(Expr("name", name=index), 0)
         if coefficient:
             worst_end = span.low if coefficient > 0 else span.high
-            difference = _plus_multiple(difference, coefficient, terms(worst_end))
-    for term, coefficient in difference.items():
+            total = _plus_multiple(total, coefficient, terms(worst_end))
+    for term, coefficient in total.items():
         grows_with_symbol = term.name and coefficient > 0
         if term != ONE and not grows_with_symbol:
-            return False
-    least_difference = sum(difference.values())  # with every symbol at 1
-    return least_difference >= 0
+            return None
+    return sum(total.values())  # with every symbol at 1
 
 
 def larger(a: Expr, b: Expr, plate: Sequence[tuple[str, Span]]) -> Expr:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pgmcount.declaration import affine
 from pgmcount.declaration.entries import Entry, Reference, Span, ends
+from pgmcount.declaration.extents import Extents, extent_of
 from pgmcount.language.expressions import Expr
 
 
@@ -26,6 +27,7 @@ class Lookup:
         self.arrays: defaultdict[str, list[Entry]] = defaultdict(list)
         self._plain_nodes: dict[str, Entry] = {}
         self._single_elements: dict[tuple[object, ...], Entry] = {}
+        self._extents: dict[str, Extents] = {}  # of each array's entries, once they are needed
         for entry in entries:
             if not entry.subscripts:
                 self._plain_nodes[entry.name] = entry
@@ -63,9 +65,12 @@ class Lookup:
         A lone source is always kept.
         """
         sources = self.sources(reference)
-        if len(sources) == 1:
+        if len(sources) <= 1:
             return list(sources)
-        return [source for source in sources if not _always_misses(reference, child, source)]
+        if reference.name not in self._extents:
+            self._extents[reference.name] = Extents([extent_of(entry.subscripts, entry.plate) for entry in sources])
+        nearby = self._extents[reference.name].overlapping(extent_of(reference.subscripts, child.plate))
+        return [sources[position] for position in nearby if not _always_misses(reference, child, sources[position])]
 
     def shape(self, reference: Reference, child: Entry) -> Shape | None:
         """The shape of every parent that ``reference`` gives to ``child``, or None if they may differ or are none."""

@@ -18,6 +18,7 @@ from pgmcount.counting.symbolic.feasibility import implies
 from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between
 from pgmcount.counting.symbolic.regions import resolve_extrema
 from pgmcount.declaration.entries import Entry, Reference, Span, ends
+from pgmcount.declaration.extents import Extent, Extents, axis_extent, extent_of
 from pgmcount.declaration.lookup import Lookup
 
 # A new piece is tried only against this many of the latest, so that a long written-out array takes linear time.
@@ -94,6 +95,11 @@ class Piece(NamedTuple):
     size: NodeSize
     entry: Entry
 
+    @property
+    def extent(self) -> Extent:
+        """The box, with each end that is not a plain number left open."""
+        return [axis_extent(_as_number(low), _as_number(high)) for low, high in self.box]
+
     def contains(self, point: Sequence[Formula]) -> Guards:
         """Return the guards under which the node with the subscripts ``point`` lies in this piece."""
         margins = []
@@ -108,6 +114,10 @@ class Piece(NamedTuple):
         """Return the size of the node with the subscripts ``point``."""
         coordinates = _by_axis(point)
         return NodeSize(substitute(self.size.states, coordinates), substitute(self.size.dimensions, coordinates))
+
+
+def _as_number(end: Formula) -> int | None:
+    return int(end) if end.is_Integer else None
 
 
 def _by_axis(point: Sequence[Formula]) -> dict[Formula, Formula]:
@@ -176,6 +186,7 @@ class Arrays:
     def __init__(self, lookup: Lookup) -> None:
         self.lookup = lookup
         self._pieces_by_name: dict[str, list[Piece]] = {}
+        self._extents_by_name: dict[str, Extents] = {}
 
     def pieces(self, name: str) -> list[Piece]:
         """Return the pieces that make up the array ``name``."""
@@ -187,10 +198,21 @@ class Arrays:
             self._pieces_by_name[name] = pieces
         return self._pieces_by_name[name]
 
-    def reached_by(self, reference: Reference) -> list[Piece]:
-        """Return the pieces in which the parents of ``reference`` may lie. A plain node is a piece with no axes."""
+    def positions_near(self, name: str, extent: Extent) -> list[int]:
+        """Return the positions, among the `pieces` of the array ``name``, of those that may reach into ``extent``."""
+        if name not in self._extents_by_name:
+            self._extents_by_name[name] = Extents([piece.extent for piece in self.pieces(name)])
+        return self._extents_by_name[name].overlapping(extent)
+
+    def pieces_near(self, name: str, extent: Extent) -> list[Piece]:
+        """Return the pieces of the array ``name`` that may reach into ``extent``."""
+        pieces = self.pieces(name)
+        return [pieces[position] for position in self.positions_near(name, extent)]
+
+    def reached_by(self, reference: Reference, child: Entry) -> list[Piece]:
+        """Return the pieces in which ``reference`` may find parents for ``child``. A plain node has one, of no axes."""
         if reference.subscripts:
-            return self.pieces(reference.name)
+            return self.pieces_near(reference.name, extent_of(reference.subscripts, child.plate))
         (entry,) = self.lookup.sources(reference)
         return [Piece(box=(), conditions=(), size=size_of(entry), entry=entry)]
 

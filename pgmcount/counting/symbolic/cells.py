@@ -112,7 +112,7 @@ def _split(cell: Cell, reference: Reference, arrays: Arrays) -> Iterator[Cell]:
     for target in targets(reference, cell.entry, cell.guards):
         context = cell.guards + target.case
         runs, run_guards = [], []
-        for piece in arrays.reached_by(reference):
+        for piece in arrays.reached_by(reference, cell.entry):
             existing_parents = target.listed + piece.contains(target.point)
             for nest in loop_nests(target.axes, existing_parents, context, allow_empty):
                 runs.append(ParentRun(piece, nest.loops))

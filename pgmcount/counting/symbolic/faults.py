@@ -27,6 +27,7 @@ from pgmcount.counting.symbolic.feasibility import feasible
 from pgmcount.counting.symbolic.guards import Guards, all_hold, at_least
 from pgmcount.counting.symbolic.regions import project, resolve_extrema, subtract
 from pgmcount.declaration.entries import Entry, Reference
+from pgmcount.declaration.extents import WHOLE_AXIS, extent_of
 from pgmcount.errors import PgmcountError, Place
 from pgmcount.language.expressions import Env, MissingValue
 
@@ -105,11 +106,11 @@ def _missing_parents(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
         message = f"a parent {reference.text} of {entry.title} is outside the array {reference.name}"
         hint = f"Extend the plate of {reference.name}, or declare the nodes at the edge on their own."
         for target, arcs in _listed_arcs(entry, reference):
-            pieces = arrays.reached_by(reference)
             faulty_regions: Iterable[Guards]
             if reference.loose and not entry.values:
-                faulty_regions = _outside_on_a_strict_axis(arcs, target, pieces, reference.loose)
+                faulty_regions = _outside_on_a_strict_axis(arcs, target, entry, reference, arrays)
             else:  # no parent may be dropped
+                pieces = arrays.reached_by(reference, entry)
                 faulty_regions = subtract(arcs, [piece.contains(target.point) for piece in pieces])
             for region in faulty_regions:
                 guards = project([*indices_of(entry), *target.axes], region)
@@ -117,21 +118,27 @@ def _missing_parents(entry: Entry, arrays: Arrays) -> Iterator[Fault]:
 
 
 def _outside_on_a_strict_axis(
-    arcs: Guards, target: Target, pieces: Sequence[Piece], loose_positions: Sequence[int]
+    arcs: Guards, target: Target, entry: Entry, reference: Reference, arrays: Arrays
 ) -> Iterator[Guards]:
     """The arcs with a subscript that does no arithmetic, and that no node of the array has.
 
     The parent g[i-1, j] is dropped where i - 1 is outside g. But a j that g has nowhere is still a fault.
     """
     any_node = [Index(f"#o{position}") for position in range(len(target.box))]
+    extent = extent_of(reference.subscripts, entry.plate)
     for position in range(len(any_node)):
-        if position in loose_positions:
+        if position in reference.loose:
             continue
         other_axes = any_node[:position] + any_node[position + 1 :]
         node_with_subscript = list(any_node)
         node_with_subscript[position] = target.point[position]
+        slab = [WHOLE_AXIS] * len(extent)
+        slab[position] = extent[position]
+        pieces = arrays.pieces_near(reference.name, slab)
         subscript_occurs = [project(other_axes, piece.contains(node_with_subscript)) for piece in pieces]
-        for piece in pieces:
+        if not subtract(arcs, subscript_occurs):
+            continue
+        for piece in arrays.pieces(reference.name):
             piece_has_nodes = project(any_node, piece.contains(any_node))
             yield from subtract(arcs + piece_has_nodes, subscript_occurs)
 
@@ -175,18 +182,29 @@ def _collisions(entry: Entry, first: Reference, second: Reference, arrays: Array
             listed_by_both = (*arcs, *other.case, *other.needs, *within(target.point, other.box))
             if not feasible(listed_by_both):
                 continue
-            for piece in arrays.reached_by(first):
+            for piece in arrays.reached_by(first, entry):
                 yield project([*indices_of(entry), *target.axes], listed_by_both + piece.contains(target.point))
 
 
 def _overlapping_entries(name: str, arrays: Arrays) -> Iterator[Fault]:
     pieces = arrays.pieces(name)
     point = [axis(position) for position in range(len(pieces[0].box))]
-    varying = [piece for piece in pieces if _piece_varies(piece)]
-    for first, second in _pairs_with_a_varying_item(pieces, varying):
+    for first, second in _pieces_that_may_overlap(name, arrays):
         message = f"{first.entry.title} and {second.entry.title} declare the same node"
         guards = project(point, first.contains(point) + second.contains(point))
         yield Fault(guards, message, second.entry.at("for"), "Make the ranges in `for` leave each other out.")
+
+
+def _pieces_that_may_overlap(name: str, arrays: Arrays) -> Iterator[tuple[Piece, Piece]]:
+    """Each pair once, and without those of two single nodes, which collide at all sizes or at none."""
+    pieces = arrays.pieces(name)
+    for position, piece in enumerate(pieces):
+        if not _piece_varies(piece):
+            continue
+        for other_position in arrays.positions_near(name, piece.extent):
+            other = pieces[other_position]
+            if other_position > position or not _piece_varies(other):
+                yield piece, other
 
 
 def _piece_varies(piece: Piece) -> bool:

@@ -1,0 +1,93 @@
+"""Symbols along which a network changes so steadily that its checks need not be made at every value.
+
+Some faults show only on unrolling: a cycle, a typed value that does not fit, a label on sets of different shapes. Along
+a *steady* symbol, plates and ranges only widen, so a cycle or a bad value stays once it has arisen. And sizes are
+linear in it, so two that agree at two values agree at all. A network that is free of these faults at two values is
+therefore free of them in between. Missing and repeated parents are not so, but counting finds those.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pgmcount.declaration import affine
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.entries import Entry, Reference, Span
+from pgmcount.declaration.lookup import Lookup
+from pgmcount.language.expressions import Expr
+
+
+def is_steady(declaration: Declaration, symbol: str) -> bool:
+    """Whether ``symbol``, which sets a size or an index, is steady. False means only that it could not be shown."""
+    lookup = Lookup(declaration.entries)
+    for entry in declaration.entries:
+        if symbol in _names_that_may_do_anything(entry):
+            return False
+        if any(_slope(size, symbol) is None for size in entry.size_expressions()):
+            return False
+        if not all(_widens(span, symbol) for _, span in entry.plate):
+            return False
+        for parent in entry.parents:
+            if not _only_gains(parent, symbol) and not _may_move(parent, entry, symbol, declaration.entries, lookup):
+                return False
+    return True
+
+
+def _names_that_may_do_anything(entry: Entry) -> set[str]:
+    """The names in an entry's values, its prior, its own subscripts and its label."""
+    names = set(entry.value_names)
+    if entry.prior:
+        names |= entry.prior.names
+    label_subscripts = entry.share.subscripts if entry.share else ()
+    for subscript in (*entry.subscripts, *label_subscripts):
+        names |= subscript.names
+    return names
+
+
+def _slope(expr: Expr, symbol: str) -> int | None:
+    """The coefficient of ``symbol``, or None unless the expression is linear in it."""
+    slope = 0
+    for term, coefficient in affine.terms(expr).items():
+        if symbol in term.names:
+            if term.op != "name":
+                return None
+            slope = coefficient
+    return slope
+
+
+def _widens(span: Span, symbol: str) -> bool:
+    """Whether the range loses no element as the symbol rises."""
+    low_slope, high_slope = _slope(span.low, symbol), _slope(span.high, symbol)
+    return low_slope is not None and high_slope is not None and low_slope <= 0 <= high_slope
+
+
+def _only_gains(reference: Reference, symbol: str) -> bool:
+    """Whether the reference loses no parent as the symbol rises."""
+    if any(symbol in need.names for need in reference.needs):
+        return False
+    for subscript in reference.subscripts:
+        if symbol in subscript.names and not (isinstance(subscript, Span) and _widens(subscript, symbol)):
+            return False
+    return True
+
+
+def _may_move(reference: Reference, child: Entry, symbol: str, entries: Sequence[Entry], lookup: Lookup) -> bool:
+    """Whether it is all the same which node a reference such as x[T] names: all are alike, and none closes a cycle."""
+    if reference.is_range or reference.needs or any(_slope(expr, symbol) is None for expr in reference.expressions):
+        return False
+    return lookup.shape(reference, child) is not None and child.name not in _with_ancestors(reference.name, entries)
+
+
+def _with_ancestors(name: str, entries: Sequence[Entry]) -> set[str]:
+    """The name of a node or an array, and those of all that it descends from."""
+    parent_names: defaultdict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        parent_names[entry.name].update(parent.name for parent in entry.parents)
+    names = {name}
+    pending = [name]
+    while pending:
+        new_names = parent_names[pending.pop()] - names
+        names |= new_names
+        pending.extend(new_names)
+    return names
