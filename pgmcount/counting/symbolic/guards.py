@@ -8,6 +8,7 @@ of guards stands for the integer points at which all of them hold, a *region*.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -134,12 +135,36 @@ def nonnegative(expr: Formula) -> Guard:
     return normalised(integers, int(constant * denominator))
 
 
+@lru_cache(maxsize=16384)
 def at_least(value: Formula, bound: Formula = 0) -> Guard:
     """Return the guard ``value >= bound``, with a quotient multiplied out where that is exact.
 
     For example, i // 2 >= 1 becomes i >= 2.
     """
-    return _with_quotients_cleared(sympy.S(value) - bound)
+    value, bound = sympy.S(value), sympy.S(bound)
+    if not (is_linear(value) and is_linear(bound)):
+        return _with_quotients_cleared(value - bound)
+
+    # Most guards are linear, and for them Python's integers are many times quicker than sympy's algebra.
+    coefficients: Counter[Atom] = Counter()
+    constant = 0
+    for sign, side in ((1, value), (-1, bound)):
+        for term in sympy.Add.make_args(side):
+            coefficient, symbol = term.as_coeff_Mul()
+            if symbol.is_Symbol:
+                coefficients[_atom(symbol)] += sign * int(coefficient)
+            else:
+                constant += sign * int(coefficient)
+    return normalised(coefficients, constant)
+
+
+def is_linear(expr: Formula) -> bool:
+    """Return whether ``expr`` is written as a sum of integers and of integer multiples of symbols."""
+    for term in sympy.Add.make_args(expr):
+        coefficient, rest = term.as_coeff_Mul()
+        if not coefficient.is_Integer or not (rest.is_Symbol or rest is sympy.S.One):
+            return False
+    return True
 
 
 def between(value: Formula, low: Formula, high: Formula) -> Guards:

@@ -8,6 +8,7 @@ loop j = 1..i-1 where 1 >= i - r, and the loop j = i-r..i-1 elsewhere.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from pgmcount.counting.symbolic.algebra import (
     substitute,
 )
 from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
-from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between
+from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between, is_linear
 from pgmcount.counting.symbolic.thresholds import threshold_on
 
 
@@ -140,6 +141,7 @@ def _where_tightest(bound: Formula, bounds: list[Formula], sign: int) -> Iterato
         yield at_least(sign * (bound - later), 0)
 
 
+@lru_cache(maxsize=16384)  # the variants of a network have the same plates
 def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     """Solve the guards of ``region`` for ``index``, and return the bounds that ``context`` does not make needless.
 
@@ -157,7 +159,8 @@ def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     for guard in bounding:
         # The guard says slope*index + offset >= 0. A lower bound is rounded up, and an upper bound down.
         slope: Formula = slopes[guard]
-        offset = sympy.expand(guard.expr - slope * index)
+        other_terms = tuple((atom, coefficient) for atom, coefficient in guard.terms if index not in atom.symbols)
+        offset = Guard(other_terms, guard.constant).expr
         if is_positive(slope):
             lows.append(floor_divide(slope - 1 - offset, slope, context + unrelated))
         else:
@@ -180,7 +183,7 @@ def floor_divide(dividend: Formula, divisor: Formula, context: Guards) -> Formul
     All that divides exactly is taken out of the quotient: (2*M + r + 3) // 2 is M + 1 + (r + 1) // 2.
     """
     if divisor == 1:
-        return sympy.expand(dividend)
+        return dividend if is_linear(dividend) else sympy.expand(dividend)
     exact_part = leftover = sympy.S.Zero
     for term in sympy.Add.make_args(sympy.expand(dividend)):
         if term.is_Integer and divisor.is_Integer:

@@ -7,7 +7,7 @@ A difference is not convex, and comes as a list of disjoint regions: 1 <= i <= M
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ import sympy
 from pgmcount.counting.symbolic.algebra import Formula, Larger, NoClosedForm, substitute
 from pgmcount.counting.symbolic.deadline import check_time
 from pgmcount.counting.symbolic.feasibility import feasible, pruned
-from pgmcount.counting.symbolic.guards import Guard, Guards, at_least
+from pgmcount.counting.symbolic.guards import Guard, Guards, LinearTerms, at_least
 from pgmcount.counting.symbolic.loops import Bounds, bounds_of
 from pgmcount.counting.symbolic.thresholds import threshold_on
 
@@ -74,8 +74,14 @@ def _difference(region: Guards, removed: Guards) -> Iterator[Guards]:
         yield region
         return
     for guard in pruned(removed, region):
-        yield (*region, guard.negated)
-        region = (*region, guard)
+        yield _narrowed(region, guard.negated)
+        region = _narrowed(region, guard)
+
+
+def _narrowed(region: Guards, guard: Guard) -> Guards:
+    """The region with one more guard. It replaces those that it plainly implies, as i >= 5 does i >= 3."""
+    kept = [other for other in region if other.terms != guard.terms or other.constant < guard.constant]
+    return (*kept, guard)
 
 
 def partition(region: Guards, cases: Sequence[Guards]) -> list[Subregion]:
@@ -84,13 +90,26 @@ def partition(region: Guards, cases: Sequence[Guards]) -> list[Subregion]:
     for position, case in enumerate(cases):
         check_time()
         inside, outside = [], []
-        for guards, active_cases in subregions:
+        opposites = dict(guard.opposite for guard in case)
+        for subregion in subregions:
+            guards, active_cases = subregion
+            if _plainly_misses(guards, opposites):
+                outside.append(subregion)
+                continue
             if feasible(guards + case):
                 inside.append(Subregion(guards + pruned(case, guards), (*active_cases, position)))
             for remainder in _difference(guards, case):
                 outside.append(Subregion(remainder, active_cases))
         subregions = outside + inside
     return subregions
+
+
+def _plainly_misses(region: Guards, opposites: Mapping[LinearTerms, int]) -> bool:
+    """Whether one guard alone keeps the region out of a case, as i <= 3 does for i >= 5. It saves an elimination.
+
+    ``opposites`` has the constant of the opposite of each of the case's guards, by its terms.
+    """
+    return any(terms in opposites and constant < opposites[terms] for terms, constant in region)
 
 
 def resolve_extrema(exprs: Sequence[Formula], context: Guards = ()) -> Iterator[tuple[list[Formula], Guards]]:

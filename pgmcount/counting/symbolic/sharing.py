@@ -68,7 +68,7 @@ def with_comparable_parents(entries: Sequence[Entry], arrays: Arrays) -> list[En
     if what is left of a reference in ``arrays`` need not be a box.
     """
     are_written_alike = len(set(map(_layout, entries))) == 1
-    keep_boxes = all(_keeps_a_box(parent, arrays) for entry in entries for parent in entry.parents)
+    keep_boxes = all(_keeps_a_box(parent, entry, arrays) for entry in entries for parent in entry.parents)
     if are_written_alike and keep_boxes:
         return list(entries)
     rewritten_entries = []
@@ -80,12 +80,12 @@ def with_comparable_parents(entries: Sequence[Entry], arrays: Arrays) -> list[En
     return rewritten_entries
 
 
-def _keeps_a_box(parent: Reference, arrays: Arrays) -> bool:
+def _keeps_a_box(parent: Reference, child: Entry, arrays: Arrays) -> bool:
     """Whether the listed nodes that exist are sure to form a box. The edge of a triangle cuts a corner off a window."""
     range_count = sum(isinstance(subscript, Span) for subscript in parent.subscripts)
     if range_count <= 1:
         return True
-    pieces = arrays.reached_by(parent)
+    pieces = arrays.reached_by(parent, child)
     if len(pieces) != 1:
         return False
     (piece,) = pieces
