@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 from measure import SCRATCH, classic, fastest, processes
@@ -79,5 +80,40 @@ def _long_plate() -> Iterator[list[str]]:
     yield _row("its peak memory", large[1], "`T=5000`", small[1], "MB")
 
 
+def _written_out_topic_model() -> Path:
+    """A file as it is saved with drawn values: the topics of 3 documents of 20 words are single nodes."""
+    lines = ["symbols: {K: 4, V: 50}", "nodes:"]
+    for document, word in product(range(1, 4), range(1, 21)):
+        lines.append(f"  z[{document},{word}]: {{states: K, share: theta{document}, hidden: true}}")
+    lines.append('  w[d,n]: {for: "d = 1..3, n = 1..20", states: V, parents: "z[d,n]", share: phi}')
+    path = SCRATCH / "written-out-topic-model.yaml"
+    path.write_text("\n".join(lines))
+    return path
+
+
+def _array_in_pieces(pieces: int) -> Path:
+    """A chain in plates of three nodes. Neighbouring plates differ in size, so that none can be joined."""
+    lines = ["symbols: {K: 3}", "nodes:"]
+    for piece in range(pieces):
+        nodes = f"i{piece} = {3 * piece + 1}..{3 * piece + 3}"
+        lines.append(f'  x[i{piece}]: {{for: {nodes}, states: K + {piece % 2}, parents: "x[i{piece}-1]"}}')
+    path = SCRATCH / f"pieces-{pieces}.yaml"
+    path.write_text("\n".join(lines))
+    return path
+
+
+def _formulas() -> Iterator[list[str]]:
+    chain = EXAMPLES / "chain.yaml"
+    paths = (_written_out_topic_model(), _array_in_pieces(300), chain)
+    topics, pieces, yardstick = processes(*([*PGMCOUNT, "analyse", path] for path in paths), repeats=2)
+    yield _row("`analyse` on a topic model with 60 single nodes", topics[0], "the chain", yardstick[0])
+    yield _row("`analyse` on an array in 300 pieces", pieces[0], "the chain", yardstick[0])
+
+    command = [*PGMCOUNT, "compare", chain, EXAMPLES / "gallery/order-r-chain.yaml", "--over"]
+    many, few = processes([*command, "M=1..1000"], [*command, "M=1..10"], repeats=2)
+    yield _row("`compare --over` with 1,000 values", many[0], "10 values", few[0])
+
+
 def measures() -> list[list[str]]:
-    return [["measure", "pgmcount", "yardstick", "ratio"], _csv(), _memory(), *_start(), *_growth(), *_long_plate()]
+    header = ["measure", "pgmcount", "yardstick", "ratio"]
+    return [header, _csv(), _memory(), *_start(), *_formulas(), *_growth(), *_long_plate()]

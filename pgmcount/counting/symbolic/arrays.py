@@ -102,13 +102,10 @@ class Piece(NamedTuple):
 
     def contains(self, point: Sequence[Formula]) -> Guards:
         """Return the guards under which the node with the subscripts ``point`` lies in this piece."""
-        margins = []
-        for position, (low, high) in enumerate(self.box):
-            margins.append(axis(position) - low)
-            margins.append(high - axis(position))
-        margins.extend(self.conditions)
         coordinates = _by_axis(point)
-        return tuple(at_least(substitute(margin, coordinates), 0) for margin in margins)
+        box = [Interval(substitute(low, coordinates), substitute(high, coordinates)) for low, high in self.box]
+        conditions = tuple(at_least(substitute(condition, coordinates), 0) for condition in self.conditions)
+        return within(point, box) + conditions
 
     def size_at(self, point: Sequence[Formula]) -> NodeSize:
         """Return the size of the node with the subscripts ``point``."""

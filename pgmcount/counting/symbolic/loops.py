@@ -24,7 +24,7 @@ from pgmcount.counting.symbolic.algebra import (
     substitute,
 )
 from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
-from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between, is_linear
+from pgmcount.counting.symbolic.guards import Guard, Guards, LinearTerms, at_least, between, is_linear
 from pgmcount.counting.symbolic.thresholds import threshold_on
 
 
@@ -148,7 +148,7 @@ def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     Raises NoClosedForm if the index has no lower or no upper bound.
     """
     unrelated = tuple(guard for guard in region if not guard.has(index))
-    slopes = {guard: _slope(guard, index) for guard in region if guard.has(index)}
+    slopes = {guard: _slope(guard.terms, index) for guard in region if guard.has(index)}
     linear = [guard for guard in slopes if slopes[guard] is not None]
     nonlinear = [guard for guard in slopes if slopes[guard] is None]
     bounding = pruned(linear, context + unrelated)
@@ -170,10 +170,11 @@ def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     return Bounds(list(dict.fromkeys(lows)), list(dict.fromkeys(highs)), filters, unrelated)
 
 
-def _slope(guard: Guard, index: Formula) -> Formula | None:
-    """The index's coefficient, or None unless the guard is linear in the index and the coefficient's sign is known."""
-    terms = [coefficient * atom.expr / index for atom, coefficient in guard.terms if index in atom.symbols]
-    slope = sympy.Add(*terms)
+@lru_cache(maxsize=4096)
+def _slope(terms: LinearTerms, index: Formula) -> Formula | None:
+    """The index's coefficient, or None unless the terms are linear in the index and its sign is known."""
+    factors = [coefficient * atom.expr / index for atom, coefficient in terms if index in atom.symbols]
+    slope = sympy.Add(*factors)
     return slope if is_positive(slope) or is_positive(-slope) else None
 
 
