@@ -13,6 +13,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import permutations
 
 import sympy
 
@@ -172,7 +173,20 @@ def _with_facts(guards: frozenset[Guard]) -> set[Guard]:
                 facts = _facts_about(atom)
                 system.update(facts)
                 pending.extend(facts)
+    quotients = [atom.expr for atom in seen_atoms if isinstance(atom.expr, Quotient)]
+    for larger, smaller in permutations(quotients, 2):
+        system.update(_facts_about_neighbours(larger, smaller))
     return system
+
+
+@lru_cache(maxsize=4096)
+def _facts_about_neighbours(larger: Formula, smaller: Formula) -> Guards:
+    """Quotients by one divisor differ by 0 or 1 if their dividends differ by no more than it: M//r and (M - 1)//r."""
+    divisor = larger.args[1]
+    gap = larger.args[0] - smaller.args[0]
+    if divisor != smaller.args[1] or not is_positive(gap + 1) or not is_positive(divisor - gap + 1):
+        return ()
+    return nonnegative(larger - smaller), nonnegative(smaller + 1 - larger)
 
 
 @lru_cache(maxsize=4096)

@@ -14,8 +14,9 @@ from functools import lru_cache, reduce
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, Several, power, substitute
+from pgmcount.counting.symbolic.algebra import Formula, Quotient, Several, power, substitute
 from pgmcount.counting.symbolic.deadline import check_time
+from pgmcount.counting.symbolic.feasibility import implies
 from pgmcount.counting.symbolic.guards import at_least, between
 from pgmcount.counting.symbolic.loops import Loop, with_quotients_reduced
 from pgmcount.counting.symbolic.quotients import sum_by_periods
@@ -66,6 +67,8 @@ def _sum_over(summand: Formula, loop: Loop) -> Formula:
     if not filters:
         if high == low:
             return substitute(summand, {index: low})
+        if summand.has(index) and not summand.has(sympy.Indexed) and _has_one_step_or_none(loop):
+            return sympy.expand(high - low + 1) * substitute(summand, {index: low})
         for indicator in sorted(summand.atoms(Several), key=str):
             slope = sympy.expand(indicator.args[0]).coeff(index)
             if slope.is_Integer and slope != 0 and not sympy.expand(indicator.args[0] - slope * index).has(index):
@@ -78,6 +81,11 @@ def _sum_over(summand: Formula, loop: Loop) -> Formula:
         if filters:
             varying = _filtered(varying, loop, otherwise=0)
         return constant * sympy.Sum(varying, (index, low, high))
+
+
+def _has_one_step_or_none(loop: Loop) -> bool:
+    """Whether floors leave room for one step at most, as from M//4 + 1 to (M + 3)//4: a last, partial block."""
+    return bool((loop.high - loop.low).has(Quotient)) and implies((), at_least(loop.low, loop.high))
 
 
 def _sum_with_indicator(summand: Formula, loop: Loop, indicator: Formula, smallest_at: Formula) -> Formula:
