@@ -136,6 +136,16 @@ class Count:
         return False
 
     @property
+    def _is_long_sum(self) -> bool:
+        """Whether the formula keeps a sum and is too long for a line. It then has no ``_terms`` to show."""
+        return False
+
+    @property
+    def _obstacle(self) -> str:
+        """Why the formula keeps a sum, or could not be written. Empty if neither is so."""
+        return ""
+
+    @property
     def _holds(self) -> bool:
         """Whether the formula gives ``value`` at the present values of the symbols."""
         return True

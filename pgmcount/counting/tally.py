@@ -79,6 +79,8 @@ class Block:
 class Tally(ABC):
     """The counts of one network. Each method of counting has a subclass, and `method.tally` chooses among them."""
 
+    obstacle = ""  # why no formulas could be derived, where they were sought
+
     finds_all_faults = False  # whether `parameters_at` refuses every missing or repeated parent and every empty size
 
     @abstractmethod

@@ -179,6 +179,8 @@ def formula(count: Count) -> Inline:
         return value
     if count.formula is None:
         return "?"
+    if count._is_long_sum:
+        return "a long sum"
     return Math([count.formula])
 
 

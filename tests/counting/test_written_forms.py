@@ -52,3 +52,38 @@ def test_rows_that_say_the_same_merge():
 )
 def test_growth_follows_the_peaks_of_a_remainder(formula, growth):
     assert leading_terms(parsed(formula)) == parsed(growth)
+
+
+def test_a_remainder_is_written_as_one():
+    net = network(["K", "M"], **{"x[i]": plate(parents="x[i-(i-1)%3..i-1]")})
+    count = analyse(net).parameters
+    assert "K^(M mod 3)" in written(count)
+    assert count.formula.subs({"K": 2, "M": 11}) == 3 * 7 + 3
+
+
+def test_like_terms_are_found_inside_a_bracket():
+    eras = {
+        "y[i]": plate(parents="y[i-1]", ranges="i = 1..C"),
+        "y[j]": plate(parents="y[j-2..j-1]", ranges="j = C+1..T"),
+    }
+    assert written(analyse(network(["K", "C", "T"], **eras)).arcs) == "2T − C − 1"
+
+
+def test_a_parent_of_one_state_has_no_slope_in_the_formula():
+    child = {"states": 2, "parents": "x[1..M]", "family": "sigmoid", "coding": "linear"}
+    net = network({"M": 3, "V": [3, 1, 2]}, **{"x[i]": plate("V[i]", fixed=True), "y": child})
+    count = analyse(net).parameters
+    assert count.value == 3
+    assert count._holds
+
+
+def test_a_report_says_why_there_is_no_closed_form():
+    strided = network({"M": 4}, **{"x[2*i]": plate(2)})
+    assert "No closed form: the name of an entry has a stride" in str(analyse(strided))
+
+
+def test_a_long_sum_is_left_to_the_json():
+    nodes = {f"{name}[i]": plate(f"V[i] + {extra}", f"{name}[i-1]") for extra, name in enumerate("abc")}
+    report = analyse(network(["M", "V"], **nodes))
+    assert "Free parameters   a long sum" in str(report)
+    assert "Sum" in report.to_dict()["parameters"]["formula"]

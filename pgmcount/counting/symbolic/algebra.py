@@ -25,6 +25,10 @@ Substitution = Mapping[Formula, Formula]
 class NoClosedForm(Exception):
     """The method does not reach this network. Its values come from unrolling instead."""
 
+    def __init__(self, reason: str = "the method does not reach this pattern of indices") -> None:
+        super().__init__(reason)
+        self.reason = reason  # completes "No closed form: ..."
+
 
 class Index(sympy.Symbol):  # type: ignore[misc]
     """A variable that is summed over, and may be any integer. Every other symbol is a positive integer.

@@ -14,7 +14,7 @@ import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, scaled
 from pgmcount.counting.symbolic.deadline import check_time
-from pgmcount.counting.symbolic.forms import alternative_forms, best_form, denominators, length, tidy
+from pgmcount.counting.symbolic.forms import alternative_forms, best_form, denominators, length, tidy_with_remainders
 
 Arrangement = list[Formula]  # summands, in the order in which they are shown
 
@@ -30,7 +30,7 @@ def arrange(entry_formulas: Sequence[tuple[Hashable, Formula]]) -> Arrangement:
     blocks_by_entry: defaultdict[Hashable, list[Formula]] = defaultdict(list)
     for entry, formula in entry_formulas:
         check_time()
-        block = tidy(formula)
+        block = tidy_with_remainders(formula)
         blocks.append(block)
         blocks_by_entry[entry].append(block)
 
@@ -66,17 +66,23 @@ def _with_like_terms_added(summands: Iterable[Formula]) -> Arrangement:
     groups: list[Formula] = []
     group_of_monomial: dict[Formula, int] = {}
     for summand in _with_multiples_added(summands):
-        monomials = [term.as_coeff_Mul()[1] for term in sympy.Add.make_args(summand) if not term.is_Number]
+        monomials = [term.as_coeff_Mul()[1] for term in _opened(summand) if not term.is_Number]
         matching_groups = [group_of_monomial[monomial] for monomial in monomials if monomial in group_of_monomial]
         if matching_groups:
             position = matching_groups[0]
-            groups[position] = sympy.Add(groups[position], summand)
+            groups[position] = sympy.Add(*_opened(groups[position]), *_opened(summand))
         else:
             position = len(groups)
             groups.append(summand)
         for monomial in monomials:
             group_of_monomial[monomial] = position
     return _with_numbers_added(groups)
+
+
+def _opened(summand: Formula) -> list[Formula]:
+    """Its terms, with a number in front of a bracket multiplied in: 2*(T - C) has 2*T and -2*C."""
+    coefficient, rest = summand.as_coeff_Mul()
+    return [coefficient * term for term in sympy.Add.make_args(rest)]
 
 
 def _with_multiples_added(summands: Iterable[Formula]) -> Arrangement:

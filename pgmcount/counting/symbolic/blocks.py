@@ -7,16 +7,18 @@ parameters. A part is shown if it has nodes at the symbols' given values, or at 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 import sympy
 
 from pgmcount.counting.count import Count
-from pgmcount.counting.symbolic.algebra import Formula, substitute, to_formula
+from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, substitute, to_formula
 from pgmcount.counting.symbolic.count import SymbolicCount
+from pgmcount.counting.symbolic.feasibility import implies
 from pgmcount.counting.symbolic.forms import tidy
-from pgmcount.counting.symbolic.guards import all_hold
+from pgmcount.counting.symbolic.guards import Guards, all_hold, at_least, between
 from pgmcount.counting.symbolic.loops import LoopNest
 from pgmcount.counting.symbolic.notation import Box, joined_boxes, slice_text
 from pgmcount.counting.symbolic.parts import Part
@@ -48,6 +50,7 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         if not shown_nests:
             continue
         count_per_set = _with_constant_indices_put_in(part.count_per_set, shown_nests)
+        count_per_set = _with_sure_indicators_put_in(count_per_set, shown_nests)
         counts = counts_of(part.parameter_terms, count_per_set, bool(nests_when_large))
         nodes = _nodes_text(part.entry, shown_nests)
         parents = [str(parent) for parent in part.parents]
@@ -85,6 +88,23 @@ def _with_constant_indices_put_in(count: Formula, nests: Sequence[LoopNest]) -> 
         if loop.low == loop.high:
             count = substitute(count, {loop.variable: loop.low})
     return count
+
+
+def _with_sure_indicators_put_in(count: Formula, nests: Sequence[LoopNest]) -> Formula:
+    """Replace Several(size) by 1 where the size is 2 or more at every node, as i + 1 is for i = 1..M."""
+    for indicator in count.atoms(Several):
+        with suppress(NoClosedForm):  # it then stays, which is right too
+            has_several = at_least(indicator.args[0], 2)
+            if all(implies(_region_of(nest), has_several) for nest in nests):
+                count = substitute(count, {indicator: 1})
+    return count
+
+
+def _region_of(nest: LoopNest) -> Guards:
+    region = nest.guards
+    for loop in nest.loops:
+        region += between(loop.variable, loop.low, loop.high)
+    return region
 
 
 def _nodes_text(entry: Entry, nests: Sequence[LoopNest]) -> str:

@@ -25,21 +25,21 @@ from pgmcount.counting.symbolic.finishing import with_positive_brackets, with_po
 from pgmcount.counting.symbolic.forms import denominators, tidy
 from pgmcount.counting.symbolic.growth import leading_terms
 from pgmcount.counting.symbolic.guards import Guards, all_hold
-from pgmcount.counting.symbolic.notation import for_display
+from pgmcount.counting.symbolic.notation import for_display, is_assumed_several
 from pgmcount.counting.symbolic.regime import Regime
 from pgmcount.counting.symbolic.terms import Term, integer_values, value_of
 from pgmcount.errors import PgmcountError, note
 from pgmcount.language.expressions import Env, MissingValue
+
+_LONGEST_SUM_SHOWN = 90  # in characters as sympy writes it, which a report sets in about 60
 
 
 class _ClosedForm(NamedTuple):
     """A formula as it is shown. It has no summands if there is no formula."""
 
     summands: Sequence[Formula]
-    condition: Formula
-
-
-_NO_FORMULA = _ClosedForm((), sympy.true)
+    condition: Formula = sympy.true
+    obstacle: str = ""  # why there is no formula
 
 
 class SymbolicCount(Count):
@@ -140,10 +140,12 @@ class SymbolicCount(Count):
                 region = validity.valid_region(self._guarded_sums(), regime.fault_regions, sizes)
                 assumptions = [*regime.equations, *self._several_states(), *_nonzero_denominators(summands)]
                 condition = validity.as_condition(region, assumptions)
-        except NoClosedForm:
-            return _NO_FORMULA
+        except NoClosedForm as error:
+            return _ClosedForm((), obstacle=error.reason)
         closed_form = _ClosedForm(summands or [sympy.S.Zero], for_display(condition, regime.symbol_names))
-        return closed_form if self._agrees_with_terms(closed_form) else _NO_FORMULA
+        if not self._agrees_with_terms(closed_form):
+            return _ClosedForm((), obstacle="the one that was derived failed its check at small sizes")
+        return closed_form
 
     def _summands_at(self, sizes: Env, substitution: Substitution) -> list[Formula]:
         """The terms that apply at these sizes, with the substitution made, in their most readable arrangement."""
@@ -163,20 +165,19 @@ class SymbolicCount(Count):
         return [with_positive_brackets(with_powers_gathered(summand), sizes) for summand in arrange(entry_formulas)]
 
     def _guarded_sums(self) -> tuple[validity.GuardedSum, ...]:
-        """The terms added up by their guards, with every node taken to have several states."""
+        """The terms added up by their guards, with the sizes that `_several_states` names taken to be 2 or more."""
         exprs_by_guards: defaultdict[Guards, list[Formula]] = defaultdict(list)
         for term, repeats in Counter(self._all_terms).items():
-            expr = term.expr.replace(Several, lambda size: sympy.S.One)
+            expr = term.expr.replace(is_assumed_several, lambda indicator: sympy.S.One)
             exprs_by_guards[term.nest.guards].append(repeats * expr)
         return tuple(validity.GuardedSum(guards, sympy.Add(*exprs)) for guards, exprs in exprs_by_guards.items())
 
     def _several_states(self) -> list[Formula]:
         """The conditions size >= 2, under which the formula may show Several(size) as 1."""
-        sizes = set()
+        indicators = set()
         for term in set(self._all_terms):
-            for indicator in term.expr.atoms(Several):
-                sizes.add(indicator.args[0])
-        return [size >= 2 for size in sizes if not has_index(size) and not size.has(sympy.Indexed)]
+            indicators.update(term.expr.atoms(Several))
+        return [indicator.args[0] >= 2 for indicator in indicators if is_assumed_several(indicator)]
 
     def _agrees_with_terms(self, closed_form: _ClosedForm) -> bool:
         """A last check of the simplified formula, at each of the regime's points that satisfies its condition."""
@@ -227,13 +228,31 @@ class SymbolicCount(Count):
 
     @cached_property
     def _terms(self) -> list[Any]:
-        if self.formula is None or not self.formula.free_symbols:
+        if self.formula is None or not self.formula.free_symbols or self._is_long_sum:
             return []
         return list(self._closed_form.summands)
 
+    @cached_property
+    def _is_long_sum(self) -> bool:
+        return bool(self._open_sums) and len(str(self.formula)) > _LONGEST_SUM_SHOWN
+
+    @property
+    def _open_sums(self) -> set[Formula]:
+        return set() if self.formula is None else set(self.formula.atoms(sympy.Sum, sympy.Product))
+
+    @property
+    def _obstacle(self) -> str:
+        if any(open_sum.has(sympy.Indexed) for open_sum in self._open_sums):
+            return "the sizes come from a list"
+        if any(open_sum.has(sympy.Piecewise) for open_sum in self._open_sums):
+            return "which nodes count depends on a condition that is not linear in their index"
+        if self._open_sums:
+            return "the count of a node is not a polynomial in its index times a power"
+        return self._closed_form.obstacle
+
     @property
     def _conditional(self) -> bool:
-        return bool(self.valid != sympy.true)
+        return bool(self.valid != sympy.true) and not self._is_long_sum
 
     @property
     def _holds(self) -> bool:

@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import combinations
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, merge_powers, scaled
+from pgmcount.counting.symbolic.algebra import Formula, merge_powers, scaled, substitute
 from pgmcount.counting.symbolic.deadline import check_time
 from pgmcount.counting.symbolic.masks import Masks
 
@@ -36,6 +37,23 @@ def tidy(expr: Formula) -> Formula:
     if all(map(_is_simple_factor, sympy.Mul.make_args(merged))):  # K*(K - 1)*(M - 1) needs no search
         return merged
     return best_form([merged, *alternative_forms(expr)])
+
+
+@lru_cache(maxsize=4096)
+def tidy_with_remainders(expr: Formula) -> Formula:
+    """Return the shortest form of ``expr`` that may have remainders: K**Mod(T, 4), not K**(T - 4*floor(T/4))."""
+    best = tidy(expr)
+    if expr.has(sympy.Sum, sympy.Product):
+        return best
+    for floor in sorted(expr.atoms(sympy.floor), key=str):
+        dividend, divisor = floor.args[0].as_numer_denom()
+        offset, symbol = dividend.as_coeff_Add()
+        if symbol.is_Symbol:
+            # The floors stay as they are. Everywhere else the symbol is written as so many divisors, and a rest.
+            values = {rounding: rounding for rounding in best.atoms(sympy.floor, sympy.Mod)}
+            values[symbol] = divisor * floor + sympy.Mod(dividend, divisor) - offset
+            best = best_form([best, tidy(substitute(best, values))])
+    return best
 
 
 def _is_simple_factor(factor: Formula) -> bool:
@@ -118,7 +136,7 @@ def _forms_from_factors(coefficient: Formula, factors: _Factors) -> list[Formula
 
     # Fully factored.
     collected_factors = [(_collected(factor), exponent) for factor, exponent in factors]
-    forms = [scaled(coefficient, _product(collected_factors))]
+    forms = [scaled(coefficient, _product(_with_short_products_expanded(collected_factors)))]
 
     # With only the common monomial taken out.
     if monomial != 1 and reciprocal == 1:
@@ -132,6 +150,21 @@ def _forms_from_factors(coefficient: Formula, factors: _Factors) -> list[Formula
     fraction = numerator * reciprocal
     forms.append(fraction.expand() if len(reciprocal.args) < 2 else fraction)
     return forms
+
+
+def _with_short_products_expanded(factors: _Factors) -> _Factors:
+    """Multiply out the two factors in one symbol that gain most by it, and so on: K**3 + 1 is better left whole."""
+    rivals = []
+    for first, second in combinations(factors, 2):
+        product = first[0] * second[0]
+        if first[1] == second[1] and first[0].is_Add and second[0].is_Add and len(product.free_symbols) == 1:
+            expanded = product.expand()
+            if len(expanded.args) == 2:
+                others = [factor for factor in factors if factor not in (first, second)]
+                rivals.append([*others, (expanded, first[1])])
+    if not rivals:
+        return factors
+    return _with_short_products_expanded(min(rivals, key=lambda rival: length(_product(rival))))
 
 
 def _product(factors: Iterable[tuple[Formula, int]]) -> Formula:

@@ -43,6 +43,14 @@ def for_display(expr: Formula, reserved_names: Collection[str] = ()) -> Formula:
     return _translate(expr, symbols)
 
 
+def is_assumed_several(expr: Formula) -> bool:
+    """Return whether ``expr`` is a Several(size) that is shown as 1, under the condition size >= 2.
+
+    No condition on the symbols can say that of a size that varies along a plate, which is shown as min(size - 1, 1).
+    """
+    return isinstance(expr, Several) and not expr.has(Index, sympy.Indexed)
+
+
 def _unused_index_names(used_names: Collection[str]) -> Iterator[str]:
     numbered = (f"j{number}" for number in count())
     for name in chain("jklmn", numbered):
@@ -53,9 +61,11 @@ def _unused_index_names(used_names: Collection[str]) -> Iterator[str]:
 def _translate(expr: Formula, symbols: Substitution) -> Formula:
     if not expr.has(*_INTERNAL_TYPES) or not expr.args:
         return symbols.get(expr, expr)
-    if isinstance(expr, Several):
+    if is_assumed_several(expr):
         return sympy.S.One
     args = [_translate(arg, symbols) for arg in expr.args]
+    if isinstance(expr, Several):
+        return sympy.Min(args[0] - 1, 1)
     if isinstance(expr, Quotient):
         dividend, divisor = args
         return sympy.floor(dividend / divisor)

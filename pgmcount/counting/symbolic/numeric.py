@@ -145,6 +145,7 @@ _FUNCTIONS: dict[type, Callable[..., Value]] = {
     Huge: _power,
     Quotient: _quotient,
     sympy.floor: _floor,
+    sympy.Mod: operator.mod,
     Logarithm: _logarithm,
     Larger: max,
     sympy.Max: max,
