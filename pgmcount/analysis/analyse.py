@@ -64,6 +64,7 @@ class Analysis(Result):
     priors: tuple[DeclaredPrior, ...]
     forecast: Forecast | None
     effective: EffectiveDimension | None
+    _obstacle: str  # why the count has no closed form; empty if it has one
     _alternatives: Alternatives = field(compare=False)
     _comparisons_budget: TimeBudget = field(compare=False)
 
@@ -193,6 +194,7 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
         priors=tuple(priors.values()),
         forecast=forecast,
         effective=effective_result,
+        _obstacle=counts.obstacle or parameters._obstacle,
         _alternatives=alternatives,
         _comparisons_budget=comparisons_budget,
     )

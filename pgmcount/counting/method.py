@@ -48,8 +48,11 @@ def _tally_finite(declaration: Declaration, quiet: bool) -> Tally:
 
     try:
         derived = Derived(declaration)
-    except NoClosedForm:
-        return by_unrolling(declaration, quiet)
+    except NoClosedForm as error:
+        unrolled = by_unrolling(declaration, quiet)
+        if declaration.whole_symbols:
+            unrolled.obstacle = error.reason
+        return unrolled
     if not derived.finds_all_faults:
         by_unrolling(declaration, quiet=True)  # raises the faults that the derivation may have missed
     return derived

@@ -78,7 +78,7 @@ def test_a_parent_of_one_state_has_no_slope_in_the_formula():
 
 
 def test_a_report_says_why_there_is_no_closed_form():
-    strided = network({"M": 4}, **{"x[2*i]": plate(2)})
+    strided = network({"M": 4}, **{"x[2*i]": plate(2), "y": {"states": 2, "parents": "x[2]"}})
     assert "No closed form: the name of an entry has a stride" in str(analyse(strided))
 
 
@@ -87,3 +87,7 @@ def test_a_long_sum_is_left_to_the_json():
     report = analyse(network(["M", "V"], **nodes))
     assert "Free parameters   a long sum" in str(report)
     assert "Sum" in report.to_dict()["parameters"]["formula"]
+
+
+def test_a_row_does_not_claim_the_gaps_of_a_stride():
+    assert analyse(network(["M"], **{"x[2*i]": plate(2)})).blocks[0].nodes == "some of x[2..2*M]"

@@ -135,7 +135,7 @@ def _pieces_of(entry: Entry) -> Iterator[Piece]:
         index = new_indices[0]
         offset = subscript - index
         if has_index(offset):  # a stride, as in x[2*i], or a second index
-            raise NoClosedForm
+            raise NoClosedForm("the name of an entry has a stride or two indices in one subscript")
         solved_indices[index] = axis(position) - offset
         low, high = _ends_of([spans[index]], entry)
         box_ends += [low + offset, high + offset]

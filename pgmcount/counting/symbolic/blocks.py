@@ -14,7 +14,7 @@ from functools import cache
 import sympy
 
 from pgmcount.counting.count import Count
-from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, Several, substitute, to_formula
+from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, Several, substitute, to_formula
 from pgmcount.counting.symbolic.count import SymbolicCount
 from pgmcount.counting.symbolic.feasibility import implies
 from pgmcount.counting.symbolic.forms import tidy
@@ -113,13 +113,23 @@ def _nodes_text(entry: Entry, nests: Sequence[LoopNest]) -> str:
         return entry.title
     whole_boxes, filtered_boxes = [], []
     for nest in nests:
-        if any(loop.filters for loop in nest.loops):
+        if _has_stride(entry) or any(loop.filters for loop in nest.loops):
             filtered_boxes.append(_box_of(entry, nest))
         else:
             whole_boxes.append(_box_of(entry, nest))
     texts = [slice_text(entry.name, box) for box in joined_boxes(whole_boxes)]
     texts += [f"some of {slice_text(entry.name, box)}" for box in filtered_boxes]
     return ", ".join(dict.fromkeys(texts))
+
+
+def _has_stride(entry: Entry) -> bool:
+    """Whether a name such as x[2*i] leaves gaps between the entry's nodes."""
+    for written_subscript in entry.subscripts:
+        subscript = to_formula(written_subscript, entry.indices)
+        slopes = [abs(subscript.coeff(index)) for index in subscript.atoms(Index)]
+        if slopes and 1 not in slopes:
+            return True
+    return False
 
 
 def _box_of(entry: Entry, nest: LoopNest) -> Box:

@@ -43,7 +43,7 @@ def check_against_unrolling(declaration: Declaration, terms: Sequence[Term], onl
         except (PgmcountError, numeric.TooLong):
             continue
         if not numeric.are_equal(derived_count, unrolled_count):
-            raise NoClosedForm
+            raise NoClosedForm("the one that was derived failed its check at small sizes")
         checked_sizes.append(env)
     return checked_sizes
 

@@ -41,4 +41,4 @@ def check_time() -> None:
     deadline = _deadline.get()
     if deadline is not None and time.thread_time() > deadline.thread_time:
         deadline.budget.tell_user()
-        raise NoClosedForm
+        raise NoClosedForm("the time for finding one ran out")

@@ -63,7 +63,7 @@ def _feasible(guards: frozenset[Guard]) -> bool:
         if not tightest:
             return True
         if len(tightest) > _MAX_INEQUALITIES:
-            raise NoClosedForm
+            raise NoClosedForm("the plates split into too many cases")
         system = _eliminate_an_atom([Guard(terms, constant) for terms, constant in tightest.items()])
 
 

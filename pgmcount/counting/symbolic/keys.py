@@ -255,5 +255,5 @@ def _count_without_indices(nodes: KeyedNodes, dividends: Sequence[Formula]) -> F
     if not count.free_symbols.isdisjoint(unwanted):
         count = sympy.expand(count, multinomial=False)  # what is left of the indices may cancel
     if not count.free_symbols.isdisjoint(unwanted):
-        raise NoClosedForm
+        raise NoClosedForm("the size of a shared set does not follow from its label and its parents")
     return count

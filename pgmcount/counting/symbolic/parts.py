@@ -175,7 +175,7 @@ def _part_of_cell(cell: Cell, env: Env) -> Part:
     """A cell's part, still without its parameter terms."""
     entry = cell.entry
     if entry.family.counts_values and entry.value_names & entry.indices:
-        raise NoClosedForm  # the count depends on values, and these differ from node to node
+        raise NoClosedForm("the count depends on values that differ from node to node")
     return Part(
         entry,
         parents=[clipped for clipped in cell.parents if clipped.runs],

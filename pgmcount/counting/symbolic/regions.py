@@ -50,10 +50,10 @@ def _where_filters_can_hold(index: Formula, bounds: Bounds) -> Iterator[Guard]:
     for guard in bounds.filters:
         threshold = threshold_on(index, guard)
         if threshold is None:
-            raise NoClosedForm
+            raise NoClosedForm("a shared set depends on a condition that is not linear in an index")
         directions.add(threshold.is_lower_bound)
         if len(directions) > 1:
-            raise NoClosedForm
+            raise NoClosedForm("a shared set depends on a condition that is not linear in an index")
         yield from map(threshold.at, bounds.highs if threshold.is_lower_bound else bounds.lows)
 
 

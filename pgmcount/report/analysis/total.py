@@ -31,7 +31,7 @@ def derivation(result: Analysis) -> Derivation | None:
     total = result.parameters
     blocks = [block for block in result.blocks if block.count.value != 0 or block.count._terms]
     is_known = bool(total._terms) or total.value is not None
-    if not blocks or total._infinite or not is_known:
+    if not blocks or total._infinite or total._is_long_sum or not is_known:
         return None
 
     if not too_many(blocks):
@@ -68,6 +68,8 @@ def paragraph(result: Analysis) -> Paragraph:
     """The number of free parameters, how it grows, how many are in use, and a caveat if the formula fails."""
     total = result.parameters
     lines = _headline(total)
+    if result._obstacle:
+        lines.append(f"No closed form: {result._obstacle}.")
 
     forecast = result.forecast
     if forecast and forecast.parameters_in_use is not None:
