@@ -1,17 +1,23 @@
-"""The largest value of one symbol at which a count stays within a budget."""
+"""The largest value of one symbol at which a count stays within a budget.
+
+A count may rise and fall, so no value is passed over unless bounds on the count rule it out. Ranges that they do not
+settle are halved, down to single values, which are counted.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from pgmcount import limits
 from pgmcount.analysis.count_function import CountFunction
-from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.trials import numbers_in
+from pgmcount.counting.sizes import Bounds, Progression
+from pgmcount.declaration.monotony import never_falls
 
-_SCANNED = 64  # every value up to this is tried
-_NEARBY = 2  # so is every value this close to a number that occurs in the network
+_MOST_RANGES = 30_000  # halving down from a value of 1,000 digits takes about 13,000
+_MOST_SINGLE_VALUES = 200  # in one residue class
+_SHOWN_UP_TO = 64  # without a proof, the values up to this are reported
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,8 @@ class Largest:
     ----------
     fits : str
         Which values fit the budget: ``"nothing"``, ``"everything"``, ``"large"`` for all values from some point on,
-        or ``"some"`` where there is a largest one.
+        ``"recurring"`` where values that fit and values that do not both go on without end, ``"some"`` where there is
+        a largest one, or ``"unknown"`` where none of these could be proved.
     largest : int or None
         The largest value that fits. None unless ``fits`` is ``"some"``.
     parameters : int or None
@@ -38,87 +45,136 @@ class Largest:
     remark: str | None = None
 
 
+class _Outcome(Enum):
+    FITS = auto()
+    TOO_LARGE = auto()
+    FAULTY = auto()
+
+
+class _Unproved(Exception):
+    """The bounds are too weak, or a value cannot be counted."""
+
+
 def largest_within(count_at: CountFunction, budget: int) -> Largest:
-    """Find the largest value with at most ``budget`` parameters: probe some values, then bisect after the last fit."""
-
-    def is_countable(value: int) -> bool:
-        return count_at(value)._amount is not None
-
-    def fits(value: int) -> bool:
-        return is_countable(value) and bool(count_at(value)._amount <= budget)
-
-    probes = _values_to_probe(count_at.declaration, budget, fits)
-    fitting = [value for value in probes if fits(value)]
-    if not fitting:
-        if any(is_countable(value) for value in probes):
-            return Largest("nothing")
-        return Largest("nothing", remark=_why_uncountable(count_at, 1))
-
-    # A count can fall before it rises, so values below the last fit may still be over the budget.
-    last_fit = fitting[-1]
-    misses = [value for value in probes if value < last_fit and is_countable(value) and not fits(value)]
-    last_miss = None
-    if misses:
-        next_fit = min(value for value in fitting if value > misses[-1])
-        last_miss = _bisect(lambda value: not fits(value), misses[-1], next_fit)
-
-    if last_fit == probes[-1]:
-        if last_miss is None:
-            return Largest("everything")
-        return Largest("large", remark=f"from {count_at.symbol} = {last_miss + 1:,} on")
-
-    next_probe = min(value for value in probes if value > last_fit)
-    largest = _bisect(fits, last_fit, next_probe)
-    remark = None
-    if not is_countable(largest + 1):
-        remark = _why_uncountable(count_at, largest + 1)
-    elif last_miss is not None:
-        remark = f"the last {count_at.symbol} below that which does not fit is {last_miss:,}"
-    return Largest("some", largest, count_at(largest).value, remark)
+    """Find the largest value with at most ``budget`` parameters, or say that no answer can be proved."""
+    search = _Search(count_at, budget)
+    count_at(1)  # raises if another symbol has no value
+    try:
+        largest = search.last({_Outcome.FITS})
+        if largest is None:
+            is_countable = any(count_at(value)._amount is not None for value in range(1, _SHOWN_UP_TO + 1))
+            return Largest("nothing", remark=None if is_countable else _why_uncountable(count_at, 1))
+        if largest == math.inf:
+            return _without_a_largest(search, count_at.symbol)
+    except _Unproved:
+        return _without_proof(count_at, budget)
+    return Largest("some", int(largest), count_at(int(largest)).value, _remark(search, count_at, int(largest)))
 
 
-def _values_to_probe(declaration: Declaration, budget: int, fits: Callable[[int], bool]) -> list[int]:
-    """The values to try, sorted: all small ones, those near a number in the network, and then powers of two.
-
-    A count can fall while the symbol is below the network's other numbers, as a window's does when it outgrows its
-    plate. Above them it never falls, so the doubling goes on at least that far.
-    """
-    numbers = _numbers_in_network(declaration)
-    probes = set(range(1, _SCANNED + 1))
-    for number in numbers:
-        nearby = (number + step for step in range(-_NEARBY, _NEARBY + 1))
-        probes.update(value for value in nearby if value > 0)
-
-    never_falls_after = max(_SCANNED, 4 * max(numbers, default=0))
-    # A count that has not passed the budget by this value never does.
-    give_up_after = min((budget + 1) * never_falls_after**3, 10 ** (limits.DIGITS - 1))
-    value = _SCANNED
-    while True:
-        value *= 2
-        probes.add(value)
-        if value > give_up_after or (value > never_falls_after and not fits(value)):
-            return sorted(probes)
+def _without_a_largest(search: _Search, symbol: str) -> Largest:
+    last_misfit = search.last({_Outcome.TOO_LARGE, _Outcome.FAULTY})
+    if last_misfit == math.inf:
+        return Largest("recurring", remark=f"ever larger {symbol} fit, but not all")
+    if last_misfit is None or search.last({_Outcome.TOO_LARGE}) is None:
+        return Largest("everything")
+    return Largest("large", remark=f"from {symbol} = {last_misfit + 1:,} on")
 
 
-def _numbers_in_network(declaration: Declaration) -> set[int]:
-    """The numbers in the network's ranges, subscripts and sizes, with the values of its other symbols."""
-    numbers: set[int] = set()
-    for entry in declaration.entries:
-        for expression in (*entry.index_expressions(), *entry.size_expressions()):
-            numbers.update(numbers_in(expression, declaration.env))
-    return numbers
+def _remark(search: _Search, count_at: CountFunction, largest: int) -> str | None:
+    if count_at(largest + 1)._amount is None:
+        return _why_uncountable(count_at, largest + 1)
+    try:
+        last_miss = search.last({_Outcome.TOO_LARGE}, up_to=largest)
+    except _Unproved:
+        return f"a smaller {count_at.symbol} may not fit"
+    return None if last_miss is None else f"the last {count_at.symbol} below that which does not fit is {last_miss:,}"
 
 
-def _bisect(holds: Callable[[int], bool], low: int, high: int) -> int:
-    """The last value at which a condition holds, given that it holds at ``low`` and not at ``high``."""
-    # The standard library's bisect takes no bounds beyond 64 bits.
-    while high - low > 1:
-        middle = (low + high) // 2
-        if holds(middle):
-            low = middle
-        else:
-            high = middle
-    return low
+def _without_proof(count_at: CountFunction, budget: int) -> Largest:
+    """Say what the small values show."""
+    for value in range(_SHOWN_UP_TO, 0, -1):
+        amount = count_at(value)._amount
+        if amount is not None and amount <= budget:
+            return Largest("unknown", remark=f"{count_at.symbol} = {value} fits, and larger ones may")
+    return Largest("unknown", remark=f"no {count_at.symbol} up to {_SHOWN_UP_TO} fits, but larger ones may")
+
+
+class _Search:
+    """Finds the last value of the symbol that has a given outcome."""
+
+    def __init__(self, count_at: CountFunction, budget: int) -> None:
+        self._count_at = count_at
+        self._budget = budget
+        self._is_constant = count_at.symbol not in count_at.declaration.whole_symbols
+        self._term_bounds = None if self._is_constant else count_at.term_bounds()
+        self._never_falls = never_falls(count_at.declaration, count_at.symbol)
+
+    def last(self, wanted: set[_Outcome], up_to: int | None = None) -> float | None:
+        """The last value with a ``wanted`` outcome: infinity if they go on without end, and None if there is none."""
+        period = self._term_bounds.period if self._term_bounds else 1
+        last_value: float = 0
+        for first in range(1, period + 1):
+            if last_value == math.inf or (up_to is not None and first > up_to):
+                break
+            last = None if up_to is None else up_to - (up_to - first) % period
+            last_value = self._last_in(Progression(first, last, period), wanted, last_value)
+        return last_value or None
+
+    def _last_in(self, residue_class: Progression, wanted: set[_Outcome], best_so_far: float) -> float:
+        pending = [residue_class]  # the highest values are last
+        single_values = 0
+        for _ in range(_MOST_RANGES):
+            if not pending:
+                return best_so_far
+            sizes = pending.pop()
+            if sizes.last is not None and sizes.last <= best_so_far:
+                return best_so_far
+            outcomes = self._possible_outcomes(sizes, wanted)
+            if outcomes.isdisjoint(wanted):
+                continue
+            if sizes.last is None and outcomes <= wanted and self._outcome_at(sizes.first) in wanted:
+                return math.inf
+            if sizes.first == sizes.last:
+                if self._outcome_at(sizes.first) in wanted:
+                    return sizes.first
+                single_values += 1
+            else:
+                pending.extend(sizes.halves())
+            if single_values > _MOST_SINGLE_VALUES or sizes.first >= 10**limits.DIGITS:
+                break
+        raise _Unproved
+
+    def _outcome_at(self, value: int) -> _Outcome:
+        amount = self._count_at(value)._amount
+        if amount is not None:
+            return _Outcome.FITS if amount <= self._budget else _Outcome.TOO_LARGE
+        if value in self._count_at.faults:
+            return _Outcome.FAULTY
+        raise _Unproved
+
+    def _possible_outcomes(self, sizes: Progression, wanted: set[_Outcome]) -> set[_Outcome]:
+        """All the outcomes that occur among ``sizes``, and perhaps others."""
+        if self._is_constant:
+            return {self._outcome_at(1)}
+        outcomes = self._allowed_by(self._term_bounds.over(sizes) if self._term_bounds else Bounds())
+        is_open = {_Outcome.FITS, _Outcome.TOO_LARGE} <= outcomes
+        if is_open and self._never_falls:
+            # The count at one end bounds all the others. Counting is slow, so only the end that can help is counted.
+            if _Outcome.FITS in wanted:
+                outcomes &= self._allowed_by(Bounds(least=self._count_at(sizes.first)._amount or 0))
+            elif sizes.last is not None and (most := self._count_at(sizes.last)._amount) is not None:
+                outcomes &= self._allowed_by(Bounds(most=most))
+        return outcomes
+
+    def _allowed_by(self, bounds: Bounds) -> set[_Outcome]:
+        if bounds.is_faulty:
+            return {_Outcome.FAULTY}
+        outcomes = {_Outcome.FAULTY} if bounds.is_faulty is None else set()
+        if bounds.least <= self._budget:
+            outcomes.add(_Outcome.FITS)
+        if bounds.most > self._budget:
+            outcomes.add(_Outcome.TOO_LARGE)
+        return outcomes
 
 
 def _why_uncountable(count_at: CountFunction, value: int) -> str:

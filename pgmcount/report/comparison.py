@@ -173,6 +173,10 @@ def _largest_value(answer: Largest, symbol: str) -> Inline:
         return f"every {symbol} fits"
     if answer.fits == "large":
         return "no largest: all fit"
+    if answer.fits == "recurring":
+        return "no largest"
+    if answer.fits == "unknown":
+        return "cannot be proved"
     return strong(f"{answer.largest:,}")
 
 
