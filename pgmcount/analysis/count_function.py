@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import by_unrolling, tally
+from pgmcount.counting.sizes import Bounder
 from pgmcount.counting.tally import Unknown
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.steady import is_steady
@@ -66,6 +67,10 @@ class CountFunction:
         if value not in self._counts:
             self._counts[value] = self._count_at(value)
         return self._counts[value]
+
+    def term_bounds(self) -> Bounder | None:
+        """Bounds on the count over many values at once. None if it has no closed form."""
+        return self._tally.parameter_bounds(self.symbol)
 
     def _count_at(self, value: int) -> Count:
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 _DOUBLED_UP_TO = 2**20  # beyond this, an endless progression is cut at squares
 
@@ -31,3 +31,12 @@ class Bounds(NamedTuple):
     least: Any = 0
     most: Any = math.inf
     is_faulty: bool | None = None  # True at all the values, False at none, None if neither is known
+
+
+class Bounder(Protocol):
+    """Bounds one count along one symbol. It does best on progressions whose step is ``period``."""
+
+    period: int
+
+    def over(self, sizes: Progression) -> Bounds:
+        """What holds at all of ``sizes``."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pgmcount.counting.count import Count
+from pgmcount.counting.sizes import Bounder
 from pgmcount.declaration.entries import Entry, Label
 from pgmcount.language.expressions import Env
 
@@ -89,6 +90,10 @@ class Tally(ABC):
 
     def parameters_at(self, env: Env) -> Count | None:
         """The free parameters where the symbols have the values in ``env``, or None if that takes counting anew."""
+        return None
+
+    def parameter_bounds(self, symbol: str) -> Bounder | None:
+        """Bounds on the free parameters as ``symbol``, which has no value, varies. None without a closed form."""
         return None
 
     @abstractmethod

@@ -55,7 +55,7 @@ def _term_rises(term: Expr, symbol: str) -> bool:
     if term.op == "//":
         dividend, divisor = term.args
         return _is_positive_number(divisor) and _rises(dividend, symbol)
-    if term.op in ("^", "**"):
+    if term.op == "^":
         base, exponent = term.args
         return _is_positive_number(base) and _rises(exponent, symbol)
     return False

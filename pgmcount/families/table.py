@@ -30,7 +30,7 @@ class Table(RowFamily):
 
     def count(self, sizes: Sizes) -> Amount:
         if sizes.typed is not None:
-            return sizes.several * sizes.typed
+            return sizes.typed
         return (sizes.states - 1) * sizes.rows
 
     def rows(self, scope: Scope) -> Simplex:

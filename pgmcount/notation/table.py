@@ -84,6 +84,18 @@ def _rows_as_written(values: Values, scope: Scope) -> tuple[Floats, Callable[[in
     return np.array([values.row(item, scope.node) for item in items]), lambda row: items[row].place
 
 
+def typed_shape(table: Item) -> tuple[int, int | None]:
+    """The numbers of rows and of states of a typed ``table``. Rows that are keyed by states leave the second open."""
+    if isinstance(table, Array):
+        states = int(table.numbers.shape[-1])
+        return table.numbers.size // states, states
+    parts = [value for _, value in table.pairs] if isinstance(table, Pairs) else document.items(table)
+    if all(isinstance(part, Scalar) for part in parts):
+        return 1, None if isinstance(table, Pairs) else len(parts)
+    shapes = [typed_shape(part) for part in parts]
+    return sum(rows for rows, _ in shapes), next((states for _, states in shapes if states), None)
+
+
 def _free_cells(item: Item, values: Values) -> int:
     """The cells under an item that are not 0, less one for each row."""
     if isinstance(item, Array):

@@ -36,7 +36,12 @@ class TermBounds:
     """
 
     def __init__(
-        self, terms: Sequence[Term], fault_regions: Sequence[Guards], equations: Sequence[Formula], env: Env, symbol: str
+        self,
+        terms: Sequence[Term],
+        fault_regions: Sequence[Guards],
+        equations: Sequence[Formula],
+        env: Env,
+        symbol: str,
     ) -> None:
         self._symbol = sympy.Symbol(symbol)
         values = integer_values(env)

@@ -18,6 +18,7 @@ from pgmcount.counting.symbolic import sums
 from pgmcount.counting.symbolic.algebra import Formula, power, to_formula
 from pgmcount.counting.symbolic.arrays import Arrays, indices_of, plate_regions
 from pgmcount.counting.symbolic.blocks import blocks_of
+from pgmcount.counting.symbolic.bounds import TermBounds
 from pgmcount.counting.symbolic.count import SymbolicCount
 from pgmcount.counting.symbolic.crosscheck import check_against_unrolling
 from pgmcount.counting.symbolic.deadline import time_limit
@@ -28,6 +29,7 @@ from pgmcount.counting.symbolic.parts import Decomposition, Part, decompose, in_
 from pgmcount.counting.symbolic.regime import Regime, choose_large_sizes, choose_stand_ins
 from pgmcount.counting.symbolic.regions import partition
 from pgmcount.counting.symbolic.terms import Term
+from pgmcount.counting.symbolic.typed import list_overruns, shape_equations
 from pgmcount.counting.tally import Block, Tally
 from pgmcount.counting.time_budget import current_budget
 from pgmcount.declaration.declaration import Declaration
@@ -93,12 +95,22 @@ class Derived(Tally):
 
     def parameters(self) -> Count:
         """Return the number of free parameters."""
-        return SymbolicCount(self._parameter_terms(), self.regime)
+        # The zeros of a typed table say nothing of a table of another size.
+        with_zeros = [entry for entry in self._entries if entry.family.counts_values and not entry.fixed]
+        equations = [*self.regime.equations, *shape_equations(with_zeros, Lookup(self._entries))]
+        return SymbolicCount(self._parameter_terms(), replace(self.regime, equations=equations))
 
     def parameters_at(self, env: Env) -> Count:
         """Return the number of free parameters where the symbols have the values in ``env``."""
         raise_if_faulty(self._faults, env)
         return SymbolicCount(self._parameter_terms(), replace(self.regime, env=env))
+
+    def parameter_bounds(self, symbol: str) -> TermBounds:
+        """Return bounds on the number of free parameters as ``symbol`` varies."""
+        terms = [term for _, term in self._parameter_terms()]
+        equations = [*self.regime.equations, *shape_equations(self._entries, Lookup(self._entries))]
+        fault_regions = [*self.regime.fault_regions, *list_overruns(self._entries, self.regime.env)]
+        return TermBounds(terms, fault_regions, equations, self.regime.env, symbol)
 
     def nodes(self) -> Count:
         """Return the number of nodes."""
