@@ -179,8 +179,8 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
 
     forecast = None
     if rows is not None or kl is not None:
-        dimension = parameters.value if effective_result is None else effective_result.dimension
-        forecast = make_forecast(net, rows, kl, dimension, parameters_in_use(net, priors))
+        dimension = None if effective_result is None else effective_result.dimension
+        forecast = make_forecast(net, rows, kl, parameters.value, dimension, parameters_in_use(net, priors))
 
     blocks = tuple(counts.blocks())
     return Analysis(

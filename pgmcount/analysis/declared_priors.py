@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pgmcount.analysis.clusters import expected_clusters
+from pgmcount.analysis.draws import DrawsPerRow
 from pgmcount.counting.method import tally
 from pgmcount.declaration import infinite
-from pgmcount.declaration.entries import Entry, States, length
+from pgmcount.declaration.entries import Entry, States
 from pgmcount.errors import PgmcountError, warn
 from pgmcount.language.expressions import Env, MissingValue, constant
 from pgmcount.network import Network, declaration_of, entries_with_values
@@ -46,7 +47,8 @@ class DeclaredPrior:
     states_needed : int or None
         The fewest states that leave less than ``tolerance``. None where that takes 10**18 or more.
     clusters : float or None
-        The number of distinct states that the ``rows`` given to `analyse` are expected to show.
+        The number of distinct states that the ``rows`` given to `analyse` are expected to show, among all the
+        nodes that share one distribution. Of several distributions, it is for the one that most nodes share.
     """
 
     nodes: str
@@ -65,23 +67,26 @@ def describe_priors(net: Network, rows: int | None) -> dict[Entry, DeclaredPrior
     descriptions = {}
     declaration = declaration_of(net)
     with_values = entries_with_values(net) if rows is not None else set()
+    draws_per_row = DrawsPerRow(declaration)
     for entry in declaration.entries:
         prior = infinite.stick_of(entry, declaration.entries) if entry.states.infinite else entry.prior
         if prior:
             shows_clusters = isinstance(prior, Stick) or (_is_finite_mixture(entry) and entry not in with_values)
-            descriptions[entry] = _describe(entry, prior, declaration.env, rows if shows_clusters else None)
+            draws = None
+            if rows is not None and shows_clusters and (per_row := draws_per_row.of(entry)) is not None:
+                draws = rows * per_row
+            descriptions[entry] = _describe(entry, prior, declaration.env, draws)
     return descriptions
 
 
-def _describe(entry: Entry, prior: Prior, env: Env, rows: int | None) -> DeclaredPrior:
+def _describe(entry: Entry, prior: Prior, env: Env, draws: int | None) -> DeclaredPrior:
     hyperparameters = _hyperparameters(prior, env)
     description = DeclaredPrior(entry.title, prior.name, hyperparameters, infinite=entry.states.infinite)
     with suppress(MissingValue):  # the figures from there on stay None
         size = None if entry.states.infinite else entry.states.size.integer(env)
         if isinstance(prior, Stick):
             description = _with_truncation(description, entry, prior, env, size)
-        if rows is not None:
-            draws = rows * _draws_per_row(entry, env)
+        if draws is not None:
             description = replace(description, clusters=expected_clusters(prior, env, size, draws))
     return description
 
@@ -145,21 +150,6 @@ def format_mass(mass: float) -> str:
 def _is_finite_mixture(entry: Entry) -> bool:
     """Whether the entry's states can be read as clusters: unnamed states of a root, with a Dirichlet prior."""
     return isinstance(entry.prior, Dirichlet) and not entry.parents and not entry.states.names
-
-
-def _draws_per_row(entry: Entry, env: Env) -> int:
-    """How often one row of data draws from one of the entry's distributions: once for each root that shares it."""
-    if not entry.share or entry.parents:
-        return 1
-    # An index in the share's label gives each of its values a distribution of its own.
-    label_indices: set[str] = set()
-    for subscript in entry.share.subscripts:
-        label_indices.update(subscript.names)
-    draws = 1
-    for index, span in entry.plate:
-        if index not in label_indices:
-            draws *= length(span.integers(env))
-    return max(1, draws)
 
 
 def parameters_in_use(net: Network, priors: Mapping[Entry, DeclaredPrior]) -> int | None:

@@ -8,11 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from pgmcount import limits
+from pgmcount.analysis.impossible_rows import free_tables, parameters_in_impossible_rows
 from pgmcount.errors import PgmcountError, note
-from pgmcount.families import Table
 from pgmcount.language.expressions import MissingValue
-from pgmcount.model.sets import ParameterSet
 from pgmcount.model.unroll import TooLarge
 from pgmcount.network import Network, declaration_of, entries_with_values, model_of
 from pgmcount.support.arrays import Floats
@@ -26,7 +24,8 @@ class Forecast:
     """How well some rows of data will determine a network.
 
     KLs are in nats, from the true network to one that is fitted with smoothing. With N rows, each free parameter adds
-    about 1/(2N). An attribute is None where it is not known. The last three need ``rows`` and a network with values.
+    about 1/(2N). An attribute is None where it is not known. ``table_rows``, ``unseen_rows`` and
+    ``rarest_rows`` need ``rows`` and a network with values.
 
     Attributes
     ----------
@@ -47,6 +46,8 @@ class Forecast:
     rarest_rows : tuple of dict
         The least likely row of each of up to three tables, the rarest first. Each has its name, ``row``, and its
         ``probability``. Empty where it is not known.
+    parameters_in_impossible_rows : int
+        How many free parameters were found to stand in table rows that cannot occur. They add nothing to the KL.
     """
 
     rows: int | None
@@ -57,10 +58,16 @@ class Forecast:
     table_rows: int | None = None
     unseen_rows: float | None = None
     rarest_rows: tuple[dict[str, object], ...] = ()
+    parameters_in_impossible_rows: int = 0
 
 
 def make_forecast(
-    net: Network, rows: int | None, kl: float | None, parameters: int | None, parameters_in_use: int | None
+    net: Network,
+    rows: int | None,
+    kl: float | None,
+    parameters: int | None,
+    effective: int | None,
+    parameters_in_use: int | None,
 ) -> Forecast:
     """Forecast a fit of ``net``.
 
@@ -73,7 +80,9 @@ def make_forecast(
     kl
         The KL to aim at, or None for the default.
     parameters
-        The number of parameters to be learnt. None where it is infinite or not known.
+        The number of free parameters. None where it is infinite or not known.
+    effective
+        The effective dimension, if it was found.
     parameters_in_use
         The number that ``rows`` rows will bring into use. For the expected KL it stands in for missing ``parameters``.
     """
@@ -85,6 +94,13 @@ def make_forecast(
     if parameters is None and missing:
         note(f"the forecast needs a value for {', '.join(missing)}")
 
+    impossible = 0
+    if parameters is not None:
+        impossible = parameters_in_impossible_rows(net)
+        parameters -= impossible
+    if effective is not None and (parameters is None or effective <= parameters):
+        parameters = effective
+
     # Counts and rows can be too large for floats, so they are divided as fractions.
     learnt = parameters_in_use if parameters is None else parameters
     expected_kl = None
@@ -95,7 +111,7 @@ def make_forecast(
         decimal_kl = Fraction(str(kl))  # 0.01 as exactly 1/100, so that rounding up adds no row
         rows_needed = math.ceil(parameters / (2 * decimal_kl))
 
-    forecast = Forecast(rows, parameters_in_use, expected_kl, kl, rows_needed)
+    forecast = Forecast(rows, parameters_in_use, expected_kl, kl, rows_needed, parameters_in_impossible_rows=impossible)
     if rows and _has_values(net):
         return _with_coverage(forecast, net, rows)
     return forecast
@@ -112,16 +128,12 @@ def _has_values(net: Network) -> bool:
         return False
 
 
-def _is_free_table(parameter_set: ParameterSet) -> bool:
-    return isinstance(parameter_set.family, Table) and not parameter_set.fixed
-
-
 def _with_coverage(forecast: Forecast, net: Network, data_rows: int) -> Forecast:
     """Add how many rows of the free tables the data will miss, unless the tables are too large to go through."""
     from pgmcount.sampling.marginals import Marginals
 
-    tables = list(filter(_is_free_table, model_of(net).sets))
-    if not tables or sum(table.owner.scope.rows * len(table.nodes) for table in tables) > limits.CELLS:
+    tables = free_tables(net)
+    if not tables:
         return forecast
 
     marginals = Marginals(net)

@@ -19,7 +19,7 @@ StateNames = tuple[tuple[str, ...], ...]  # of a node, and then of each of its p
 
 
 def share(entries: Sequence[Entry]) -> list[Entry]:
-    """The entries in the same order, with a label on each that can share and has none yet."""
+    """The entries in the same order, each that can share with one label for all its nodes."""
     lookup = Lookup(entries)
     unshared = [entry for entry in entries if not entry.share and entry.family.prior_kind]
     labels = fresh_labels(entries)
@@ -31,9 +31,44 @@ def share(entries: Sequence[Entry]) -> list[Entry]:
             changed |= {entry: _shared(entry, label, priors_agree) for entry in singles}
     for entry in unshared:
         if entry.plate and not _shape_varies(entry, lookup):
-            prior_varies = entry.prior is not None and not entry.prior.names.isdisjoint(entry.indices)
-            changed[entry] = _shared(entry, entry.own_label, not prior_varies)
+            changed[entry] = _shared(entry, entry.own_label, not _prior_varies(entry))
+    changed |= _without_label_indices(entries, lookup)
     return [changed.get(entry, entry) for entry in entries]
+
+
+def _without_label_indices(entries: Sequence[Entry], lookup: Lookup) -> dict[Entry, Entry]:
+    """The new entries where a label such as ``month[t % 12]`` can be the one label ``month``."""
+    sharers_by_label: defaultdict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.share and entry.family.prior_kind:
+            sharers_by_label[entry.share.key].append(entry)
+
+    changed = {}
+    for sharers in sharers_by_label.values():
+        if not any(map(has_indexed_label, sharers)) or any(_shape_varies(entry, lookup) for entry in sharers):
+            continue
+        if len(sharers) > 1 and not _are_one_shape(sharers, lookup):
+            continue
+        priors_agree = len({entry.prior for entry in sharers} - {None}) <= 1
+        for entry in sharers:
+            assert entry.share is not None
+            changed[entry] = _shared(
+                entry, entry.share._replace(subscripts=()), priors_agree and not _prior_varies(entry)
+            )
+    return changed
+
+
+def has_indexed_label(entry: Entry) -> bool:
+    """Whether the label of ``entry`` differs from node to node."""
+    return entry.share is not None and any(subscript.names & entry.indices for subscript in entry.share.subscripts)
+
+
+def _are_one_shape(entries: Sequence[Entry], lookup: Lookup) -> bool:
+    return [len(alike) for alike in _alike(entries, lookup)] == [len(entries)]
+
+
+def _prior_varies(entry: Entry) -> bool:
+    return entry.prior is not None and not entry.prior.names.isdisjoint(entry.indices)
 
 
 def fresh_labels(entries: Sequence[Entry]) -> Iterator[Label]:

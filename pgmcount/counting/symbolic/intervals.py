@@ -48,6 +48,12 @@ def enclose(expr: Formula, box: Box) -> Interval:
     return _OPERATIONS[type(expr)](*(enclose(argument, box) for argument in expr.args))
 
 
+def is_positive_from(expr: Formula, least: int) -> bool:
+    """Return whether ``expr`` is shown to be above 0 wherever all its symbols are ``least`` or more."""
+    box = {symbol.name: Interval(least, math.inf) for symbol in expr.atoms(sympy.Symbol)}
+    return any(enclose(form, box).low > 0 for form in (expr, sympy.factor_terms(expr)))
+
+
 def hull(first: Interval, second: Interval) -> Interval:
     """Return the least interval that holds both."""
     return Interval(min(first.low, second.low), max(first.high, second.high))

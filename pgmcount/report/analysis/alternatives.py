@@ -5,8 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pgmcount.analysis.analyse import Analysis
+from pgmcount.analysis.orphans import first_orphan
 from pgmcount.counting.count import Count
+from pgmcount.declaration.sharing import has_indexed_label
+from pgmcount.network import declaration_of
 from pgmcount.report.page import Bar, Inline, Math, PageTable, Subheading, TableRow, condition, faint, number
+
+_LAST_PARENT = "last parent only"
 
 
 class _WhatIfRow(NamedTuple):
@@ -36,8 +41,13 @@ def table(result: Analysis) -> PageTable | None:
         if _are_equal(count, declared):
             verdict = f"no saving: {why_no_saving}" if why_no_saving else "no saving"
             rows.append([label, faint(verdict)])
+        elif _is_larger(count, declared):
+            amount = number(count) or (Math(count._terms), condition(count))
+            rows.append([label, (faint("no saving: it rises to "), amount)])
         else:
             rows.append(_row(label, count, largest_log10))
+        if label == _LAST_PARENT and (orphan := first_orphan(declaration_of(result.network))):
+            rows.append(["", faint(f"this leaves nodes such as {orphan} with no parent")])
     return PageTable(header=(), align="llrb", rows=rows)
 
 
@@ -67,10 +77,12 @@ def _reductions(result: Analysis) -> list[_WhatIfRow]:
     no_arcs = if_unchanged(what_if.independent, "there are none")
     single_parents = if_unchanged(what_if.localised, "no node has two parents")
     all_shared = if_unchanged(what_if.shared, "nothing more can be shared")
+    if any(map(has_indexed_label, declaration_of(result.network).entries)):
+        all_shared = if_unchanged(what_if.shared, "its labels keep apart nodes that differ")
     no_tables = if_unchanged(what_if.sigmoid, "no node is a table")
     return [
         _WhatIfRow("no arcs", what_if.independent, no_arcs),
-        _WhatIfRow("last parent only", what_if.localised, single_parents),
+        _WhatIfRow(_LAST_PARENT, what_if.localised, single_parents),
         _WhatIfRow("tables shared", what_if.shared, all_shared),
         _WhatIfRow("sigmoid nodes", what_if.sigmoid, no_tables or single_parents),
     ]
@@ -88,6 +100,17 @@ def _row(label: str, count: Count, largest_log10: float) -> list[Inline]:
     if largest_log10 and count.log10 is not None:
         bar = Bar(count.log10 / largest_log10)
     return [label, formula_cell, value, bar]
+
+
+def _is_larger(count: Count, declared: Count) -> bool:
+    """Whether a count is known to exceed the declared one: at the set sizes or, without any, at all from 2 on."""
+    if count._amount is not None and declared._amount is not None:
+        return bool(count._amount > declared._amount)
+    if count.formula is None or declared.formula is None or count._infinite or declared._infinite:
+        return False
+    from pgmcount.counting.symbolic.intervals import is_positive_from
+
+    return is_positive_from(count.formula - declared.formula, 2)
 
 
 def _are_equal(first: Count, second: Count) -> bool:

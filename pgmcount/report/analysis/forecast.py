@@ -16,6 +16,9 @@ def table(forecast: Forecast) -> PageTable | None:
         rows.append([f"KL at {plural(forecast.rows or 0, 'row')}", f"about {forecast.expected_kl:.2g}"])
     if forecast.rows_needed is not None:
         rows.append([f"rows for a KL of {forecast.kl:g}", ("about ", integer(forecast.rows_needed))])
+    if forecast.parameters_in_impossible_rows:
+        left_out = plural(forecast.parameters_in_impossible_rows, "parameter")
+        rows.append(["left out", f"{left_out} in table rows that cannot occur"])
     if forecast.unseen_rows is not None:
         unseen = f"about {forecast.unseen_rows:,.1f} of the {forecast.table_rows:,} that can occur"
         rows.append(["table rows unseen", unseen])
