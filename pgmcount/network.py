@@ -116,7 +116,7 @@ class Network:
     def share(self) -> Network:
         """Let each plate share one set of parameters, and single nodes of one shape likewise.
 
-        An entry that changes loses its values.
+        An indexed label, such as ``month[t % 12]``, becomes one label. An entry that changes loses its values.
         """
         return self._reduced(sharing.share(self._declaration.entries))
 

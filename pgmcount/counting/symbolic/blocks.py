@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import sympy
 
@@ -53,7 +53,8 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         count_per_set = _with_sure_indicators_put_in(count_per_set, shown_nests)
         counts = counts_of(part.parameter_terms, count_per_set, bool(nests_when_large))
         nodes = _nodes_text(part.entry, shown_nests)
-        parents = [str(parent) for parent in part.parents]
+        at_these_nodes = partial(_with_constant_indices_put_in, nests=shown_nests)
+        parents = [parent if isinstance(parent, str) else parent.text(at_these_nodes) for parent in part.parents]
         may_have_nodes = nests_at_given_values is None or len(nests_at_given_values) > 0
         yield Block.of(part.entry, nodes, parents, counts, occupied=may_have_nodes)
 

@@ -86,7 +86,7 @@ class TermBounds:
                 certain_terms.append(self._in_class(expr, residue, sizes.step))
             elif applies is None:
                 term_bounds = enclose(self._in_class(expr, residue, sizes.step), box)
-                uncertain = intervals.add(uncertain, Interval(0, max(0, term_bounds.high)))
+                uncertain = intervals.add(uncertain, intervals.hull(term_bounds, Interval(0, 0)))
         least, most = intervals.add(_enclose_tightly(sympy.Add(*certain_terms), box), uncertain)
         return Bounds(least, most, None if None in faults else False)
 

@@ -7,7 +7,7 @@ that a family's count depends on is one formula in the indices: the tables have 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -40,7 +40,10 @@ class ClippedReference(NamedTuple):
     runs: tuple[ParentRun, ...]
 
     def __str__(self) -> str:
-        """The parents that are left, in the words of the file where none is lost."""
+        return self.text(lambda end: end)
+
+    def text(self, simplified: Callable[[Formula], Formula]) -> str:
+        """The parents that are left, in the words of the file where none is lost, and else with ``simplified`` ends."""
         boxes = []
         for run in self.runs:
             box = list(self.target.box)
@@ -50,7 +53,8 @@ class ClippedReference(NamedTuple):
         joined = joined_boxes(boxes)
         if self.target.box in joined:
             return self.reference.text
-        return ", ".join(slice_text(self.reference.name, box) for box in joined)
+        simple_boxes = [[(simplified(low), simplified(high)) for low, high in box] for box in joined]
+        return ", ".join(slice_text(self.reference.name, box) for box in simple_boxes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ The bounds always hold, and need not be tight: with n in [1, 3], n - n//2 lies i
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import reduce
 from itertools import product
@@ -142,7 +142,7 @@ def _smallest(*intervals: Interval) -> Interval:
     return Interval(*map(min, zip(*intervals, strict=True)))
 
 
-_OPERATIONS: dict[type, Any] = {
+_OPERATIONS: dict[type, Callable[..., Interval]] = {
     sympy.Add: lambda *terms: reduce(add, terms),
     sympy.Mul: lambda *factors: reduce(_multiply, factors),
     sympy.Pow: _power,
