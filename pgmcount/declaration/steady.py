@@ -26,7 +26,7 @@ def is_steady(declaration: Declaration, symbol: str) -> bool:
             return False
         if any(_slope(size, symbol) is None for size in entry.size_expressions()):
             return False
-        if not all(_widens(span, symbol) for _, span in entry.plate):
+        if not all(_widens(_without_division(span, symbol, entry.indices), symbol) for _, span in entry.plate):
             return False
         for parent in entry.parents:
             if not _only_gains(parent, symbol) and not _may_move(parent, entry, symbol, declaration.entries, lookup):
@@ -60,6 +60,17 @@ def _widens(span: Span, symbol: str) -> bool:
     """Whether the range loses no element as the symbol rises."""
     low_slope, high_slope = _slope(span.low, symbol), _slope(span.high, symbol)
     return low_slope is not None and high_slope is not None and low_slope <= 0 <= high_slope
+
+
+def _without_division(span: Span, symbol: str, indices: frozenset[str]) -> Span:
+    """1..T for 1..T//S. The two widen together, as long as the divisor is positive and does not vary."""
+    if span.high.op != "//":
+        return span
+    dividend, divisor = span.high.args
+    is_positive = divisor.names.isdisjoint(indices) and affine.at_least(divisor, 1, ())
+    if is_positive and symbol not in divisor.names:
+        return Span(span.low, dividend)
+    return span
 
 
 def _only_gains(reference: Reference, symbol: str) -> bool:

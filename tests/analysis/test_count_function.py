@@ -9,6 +9,7 @@ CHAIN = 'x[i]: {for: i = 1..M, states: 2, parents: "x[i-1]"}'
 NETWORKS = {
     "a chain": [CHAIN],
     "a child of the last node": [CHAIN, 'y: {states: 2, parents: "x[M]"}'],
+    "pooling": [CHAIN, 'h[j]: {for: j = 1..M//2, states: 2, parents: "x[2*j-1..2*j]", share: true}'],
     "a parent that is missing at first": [CHAIN, 'y: {states: 2, parents: "x[3]"}'],
     "a parent that is repeated at one value": [CHAIN, 'y: {states: 2, parents: ["x[1]", "x[M]"]}'],
     "a parent that is repeated in the middle": [
@@ -51,7 +52,7 @@ def test_a_range_gives_what_each_value_gives_alone(name):
     assert [count.value for count in table.parameters["net"]] == [counted_alone(net, value) for value in values]
 
 
-@pytest.mark.parametrize("name", ["a chain", "a child of the last node"])
+@pytest.mark.parametrize("name", ["a chain", "a child of the last node", "pooling"])
 def test_a_steady_symbol_is_checked_at_its_ends(name, monkeypatch):
     checked_values = []
     monkeypatch.setattr(count_function, "checked", lambda declaration: checked_values.append(declaration.env["M"]))
