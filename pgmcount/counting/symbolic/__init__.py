@@ -8,7 +8,7 @@ The modules, from the bottom up:
 
 - Expressions: `algebra`, `masks`, `numeric` and `notation`.
 - Sets of integer points: `guards`, `feasibility`, `loops`, `regions` and `sums`, all under a `deadline`.
-- The network's entries as such sets: `arrays`, `cells`, `sharing`, `faults` and `parts`.
+- The network's entries as such sets: `arrays`, `cells`, `periods`, `keys`, `sharing`, `faults` and `parts`.
 - What is shown: `regime`, `validity`, `forms`, `arrangement`, `finishing`, `remainder_cases` and `growth`.
 - The results: `terms`, `count`, `blocks` and `crosscheck`. `derive` puts it all together, and is the place to start.
 """

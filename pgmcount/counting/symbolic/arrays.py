@@ -148,7 +148,7 @@ def _pieces_of(entry: Entry) -> Iterator[Piece]:
         yield Piece(_as_intervals(resolved_ends), conditions, size, entry)
 
 
-def _joined(first: Piece, second: Piece) -> Piece | None:
+def _joined(first: Piece, second: Piece, context: Guards) -> Piece | None:
     """One piece for two, if the second begins just after the first: z[1] and z[2..T] are z[1..T]."""
     if first.size != second.size or first.conditions or second.conditions:
         return None
@@ -160,21 +160,31 @@ def _joined(first: Piece, second: Piece) -> Piece | None:
     if after.low - before.high != 1:
         return None
     for low, high in (before, after):
-        if not implies((), at_least(high + 1, low)):  # a range of negative length would eat into its neighbour
+        if not implies(context, at_least(high + 1, low)):  # a range of negative length would eat into its neighbour
             return None
     box = list(first.box)
     box[position] = Interval(before.low, after.high)
     return first._replace(box=tuple(box))
 
 
-def _add_piece(pieces: list[Piece], piece: Piece) -> None:
+def _add_piece(pieces: list[Piece], piece: Piece, context: Guards = ()) -> None:
     """Append a piece, after joining to it any recent pieces that it touches."""
     for neighbour in reversed(pieces[-_JOIN_CANDIDATES:]):
-        joined = _joined(neighbour, piece) or _joined(piece, neighbour)
+        joined = _joined(neighbour, piece, context) or _joined(piece, neighbour, context)
         if joined is not None:
             pieces.remove(neighbour)
             piece = joined
     pieces.append(piece)
+
+
+def joined_within(context: Guards, pieces: list[Piece]) -> list[Piece]:
+    """Return ``pieces``, with those joined that touch wherever ``context`` holds: x[1..L] and x[L+1..T] if T >= L."""
+    if not 1 < len(pieces) <= _JOIN_CANDIDATES:
+        return pieces
+    joined_pieces: list[Piece] = []
+    for piece in pieces:
+        _add_piece(joined_pieces, piece, context)
+    return joined_pieces
 
 
 class Arrays:

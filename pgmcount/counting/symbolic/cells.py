@@ -16,7 +16,17 @@ import sympy
 
 from pgmcount.counting.symbolic import sums
 from pgmcount.counting.symbolic.algebra import Formula, Several
-from pgmcount.counting.symbolic.arrays import Arrays, Interval, NodeSize, Piece, Target, plate_regions, size_of, targets
+from pgmcount.counting.symbolic.arrays import (
+    Arrays,
+    Interval,
+    NodeSize,
+    Piece,
+    Target,
+    joined_within,
+    plate_regions,
+    size_of,
+    targets,
+)
 from pgmcount.counting.symbolic.guards import Guards
 from pgmcount.counting.symbolic.loops import Loop, loop_nests
 from pgmcount.counting.symbolic.notation import joined_boxes, slice_text
@@ -116,7 +126,7 @@ def _split(cell: Cell, reference: Reference, arrays: Arrays) -> Iterator[Cell]:
     for target in targets(reference, cell.entry, cell.guards):
         context = cell.guards + target.case
         runs, run_guards = [], []
-        for piece in arrays.reached_by(reference, cell.entry):
+        for piece in joined_within(context, arrays.reached_by(reference, cell.entry)):
             existing_parents = target.listed + piece.contains(target.point)
             for nest in loop_nests(target.axes, existing_parents, context, allow_empty):
                 runs.append(ParentRun(piece, nest.loops))

@@ -4,7 +4,7 @@ Each component of a key gets a variable of its own. For the label s[i+j] on the 
 k = i + j. It takes the place of i, and projecting j away leaves the keys 2 <= k <= M + N.
 
 A key serves only to tell sets apart, so any other that tells the same sets apart will do. The loss 7 - 2*j takes every
-second value, but 3 - j takes them all. And beside the loss W + 1 - t, the label t % 12 says nothing more.
+second value, but j takes them all. And beside the loss W + 1 - t, the label t % 12 says nothing more.
 """
 
 from __future__ import annotations
@@ -127,13 +127,12 @@ def _with_component(nodes: KeyedNodes, variable: Formula, component: Component) 
 
 
 def _stride_and_start(value: Formula, nodes: KeyedNodes) -> tuple[Formula, Formula]:
-    """Write a value as stride*n + start, where only the integer n has indices. The stride is positive."""
+    """Write a value as stride*n + start, where only the integer n has indices. The stride is never 0."""
     start, moving = sympy.expand(value).as_independent(*nodes.indices, as_Add=True)
     factor, _ = sympy.factor_terms(moving).as_independent(*nodes.indices, as_Add=False)
-    is_linear = moving.is_polynomial(*nodes.indices)
-    for stride in (factor, -factor):
-        if is_linear and is_positive(stride):
-            return stride, start
+    is_plain_stride = moving.is_polynomial(*nodes.indices) and (is_positive(factor) or is_positive(-factor))
+    if is_plain_stride and factor != -1:
+        return factor, start
     return sympy.S.One, start
 
 

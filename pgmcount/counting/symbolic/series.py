@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sympy
 
-from pgmcount.counting.symbolic.algebra import Formula, has_index, power
+from pgmcount.counting.symbolic.algebra import Formula, has_index, is_positive, power
 
 _MAX_EXPANDED_POWER = 20
 _X = sympy.Symbol("#x")  # the variable of a polynomial, until a loop's end is put in
@@ -100,11 +100,18 @@ def _antidifference(term: _BasisTerm, point: Formula) -> Formula:
     if has_index(ratio):  # K**(i - 1) is 1 at i = 1, where the division below fails, and an outer sum may pass there
         raise NoAntidifference
 
+    is_falling = all(is_positive(-slope) for _, slope in term.ratio)
+    inverse_ratio = sympy.Mul(*(power(base, -slope) for base, slope in term.ratio))
+
     # Summation by parts, repeated until the forward differences of i**degree run out.
     summands = []
     difference = _X**term.degree
     for order in range(term.degree + 1):
-        summands.append((-ratio) ** order * difference.xreplace({_X: point}) / (ratio - 1) ** (order + 1))
+        if is_falling:  # the same weight, but a formula reads better with K - 1 below the line than with 1/K - 1
+            weight = -inverse_ratio / (inverse_ratio - 1) ** (order + 1)
+        else:
+            weight = (-ratio) ** order / (ratio - 1) ** (order + 1)
+        summands.append(weight * difference.xreplace({_X: point}))
         difference = sympy.expand(difference.xreplace({_X: _X + 1}) - difference)
     powers_at_point = [power(base, sympy.expand(slope * point)) for base, slope in term.ratio]
     return sympy.Mul(*powers_at_point) * sympy.Add(*summands)
