@@ -78,21 +78,6 @@ def loaded(spec):
         assume(False)
 
 
-def is_beyond_the_method(spec):
-    """Whether an entry shares its parameters in one of the two ways for which there may be no formula."""
-    for keys in spec.values():
-        if not keys.get("share"):
-            continue
-        windows = [parent for parent in keys["parents"] if ".." in parent]
-        has_symbolic_width = any("r" in window for window in windows)
-        if has_symbolic_width and "%" in str(keys["share"]):
-            return True
-        is_triangle = "i" in keys["for"].get("j", "")
-        if is_triangle and any(window.count("..") == 2 for window in windows):
-            return True
-    return False
-
-
 def at(formula, point):
     return formula.subs({sympy.Symbol(name): value for name, value in point.items()}).doit()
 
@@ -111,9 +96,8 @@ def test_counts_agree_with_unrolling(spec, points):
             assert getattr(counts, name)().value == number, (name, point)
         assert sum(block.count.value for block in counts.blocks()) == expected["parameters"]
         total = counts.parameters()
-        if total.formula is None:
-            assert is_beyond_the_method(spec), "there is no formula"
-        elif at(total.valid, point):
+        assert total.formula is not None
+        if at(total.valid, point):
             assert at(total.formula, point) == expected["parameters"], (total.formula, total.valid, point)
         else:
             assert point != LARGE, f"the formula holds only where {total.valid}"

@@ -128,7 +128,7 @@ def new_sets(cells: Sequence[Cell], counts_per_set: Sequence[Formula]) -> list[t
     losses_by_cell = {cell: _losses(cell) for cell in cells}
     clipped_layouts = {_layout(cell.entry) for cell in cells if losses_by_cell[cell].any_lost}
     if len(clipped_layouts) > 1:
-        raise NoClosedForm
+        raise NoClosedForm("entries that share a label have windows of different widths")
 
     rivals_by_kind: defaultdict[_Kind, list[tuple[Cell, KeyedNodes]]] = defaultdict(list)
     for cell, count_per_set in zip(cells, counts_per_set, strict=True):
@@ -210,14 +210,14 @@ def _adjacent_pair(boxes: list[list[Interval]]) -> tuple[list[Interval], list[In
     for before, after in product(boxes, boxes):
         if len(before) == 1 and is_zero(after[0].low - before[0].high - 1):
             return before, after
-    raise NoClosedForm
+    raise NoClosedForm("what is left of a shared window has gaps")
 
 
 def _box_of(run: ParentRun) -> list[Interval]:
     axes = [loop.variable for loop in run.loops]
     for loop in run.loops:
-        if loop.filters or loop.low.has(*axes) or loop.high.has(*axes):  # the run is not rectangular
-            raise NoClosedForm
+        if loop.filters or loop.low.has(*axes) or loop.high.has(*axes):
+            raise NoClosedForm("what is left of a shared window is not rectangular")
     return [Interval(loop.low, loop.high) for loop in run.loops]
 
 
