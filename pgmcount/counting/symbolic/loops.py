@@ -25,6 +25,7 @@ from pgmcount.counting.symbolic.algebra import (
 )
 from pgmcount.counting.symbolic.feasibility import feasible, implies, pruned
 from pgmcount.counting.symbolic.guards import Guard, Guards, LinearTerms, at_least, between, is_linear
+from pgmcount.counting.symbolic.remainder_filters import cases_of_filter, only_quotient
 from pgmcount.counting.symbolic.thresholds import threshold_on
 
 
@@ -99,13 +100,24 @@ def loop_nests(
         length_is_never_negative = allow_empty and implies(context + outer_region, at_least(high + 1, low))
 
         whole_loop = Loop(index, low, high, bounds.filters)
-        for loop, case in _with_thresholds_solved(whole_loop, (*context, *outer_region, nonempty)):
+        for loop, case in _with_filters_solved(whole_loop, (*context, *outer_region, nonempty)):
             # A loop is cut short only where a part of it is left, so it has steps wherever the whole one has.
             is_whole = (loop.low, loop.high) == (low, high)
             guards = outer_region + case if is_whole and length_is_never_negative else (*outer_region, nonempty, *case)
             for outer in loop_nests(outer_indices, guards, context, allow_empty):
                 outermost_nonempty = outer.nonempty if outer_indices else (nonempty,)
                 yield LoopNest((*outer.loops, loop), outer.guards, outermost_nonempty)
+
+
+def _with_filters_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop, Guards]]:
+    """Split a loop that has steps into cases, with their guards, that have as few filters as possible."""
+    for simpler_loop, case in _with_thresholds_solved(loop, context):
+        cases_by_filter = [cases_of_filter(guard, loop.variable) for guard in simpler_loop.filters]
+        for choice in product(*cases_by_filter):
+            filters = tuple(guard for filter_case in choice for guard in filter_case.filters)
+            guards = case + tuple(guard for filter_case in choice for guard in filter_case.guards)
+            if feasible(context + guards):
+                yield simpler_loop._replace(filters=filters), guards
 
 
 def _with_thresholds_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop, Guards]]:
@@ -148,7 +160,8 @@ def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     Raises NoClosedForm if the index has no lower or no upper bound.
     """
     unrelated = tuple(guard for guard in region if not guard.has(index))
-    slopes = {guard: _slope(guard.terms, index) for guard in region if guard.has(index)}
+    related = [_with_quotient_solved(guard, index, context + unrelated) for guard in region if guard.has(index)]
+    slopes = {guard: _slope(guard.terms, index) for guard in related}
     linear = [guard for guard in slopes if slopes[guard] is not None]
     nonlinear = [guard for guard in slopes if slopes[guard] is None]
     bounding = pruned(linear, context + unrelated)
@@ -168,6 +181,23 @@ def bounds_of(index: Formula, region: Guards, context: Guards = ()) -> Bounds:
     if not lows or not highs:
         raise NoClosedForm
     return Bounds(list(dict.fromkeys(lows)), list(dict.fromkeys(highs)), filters, unrelated)
+
+
+def _with_quotient_solved(guard: Guard, index: Formula, context: Guards) -> Guard:
+    """Solve a guard that has the index only in one quotient: 4*(t//4) <= M is t <= 4*(M//4) + 3."""
+    quotient = only_quotient(guard, index)
+    if quotient is None:
+        return guard
+    weight = guard.expr.coeff(quotient)
+    rest = sympy.expand(guard.expr - weight * quotient)
+    if rest.has(index):
+        return guard
+    dividend, divisor = quotient.args
+    if is_positive(weight):
+        return at_least(dividend, divisor * floor_divide(weight - 1 - rest, weight, context))
+    if is_positive(-weight):
+        return at_least(divisor * floor_divide(rest, -weight, context) + divisor - 1, dividend)
+    return guard
 
 
 @lru_cache(maxsize=4096)

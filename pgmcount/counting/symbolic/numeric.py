@@ -128,10 +128,8 @@ def _quotient(dividend: Value, divisor: Value) -> Value:
 
 
 def _logarithm(value: Value, base: Value) -> Value:
-    """The largest n with base**n <= value, or -1 for a value below 1."""
-    if base < 2:
-        raise ZeroDivisionError
-    if value < 1:
+    """The largest n with base**n <= value, or -1 where there is none. Guards are tested there too."""
+    if value < 1 or base < 2:
         return -1
     if not (is_exact(value) and is_exact(base)):
         raise TooLong
@@ -178,7 +176,7 @@ def _compile(expr: Formula) -> _Compiled:
         return _compile_loop(expr)
     if isinstance(expr, sympy.Piecewise):
         return _compile_piecewise(expr)
-    if isinstance(expr, sympy.floor) and expr.has(sympy.log):
+    if isinstance(expr, sympy.floor) and sympy.denom(expr.args[0]).has(sympy.log):
         return _compile(_as_logarithm(expr))
     function = _FUNCTIONS[type(expr)]
     args = [_compile(arg) for arg in expr.args]

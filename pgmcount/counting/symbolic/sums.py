@@ -22,7 +22,9 @@ from pgmcount.counting.symbolic.loops import Loop, with_quotients_reduced
 from pgmcount.counting.symbolic.quotients import sum_by_periods
 from pgmcount.counting.symbolic.series import NoAntidifference
 
-_MAX_WRITTEN_OUT = 32
+# The most steps that a loop may have, to be written out as a sum and as a product.
+_MAX_TERMS = 32
+_MAX_FACTORS = 6
 
 
 def total(summand: Formula, loops: Sequence[Loop]) -> Formula:
@@ -42,7 +44,7 @@ def _total(summand: Formula, loops: tuple[Loop, ...]) -> Formula:
     outermost, *inner_loops = loops
     result = _sum_over(total(summand, inner_loops), outermost)
     steps = sympy.expand(outermost.high - outermost.low + 1)
-    is_short = steps.is_Integer and steps <= _MAX_WRITTEN_OUT
+    is_short = steps.is_Integer and steps <= _MAX_TERMS
     if not result.has(sympy.Sum) or not is_short or summand.has(sympy.Indexed):
         return result
 
@@ -108,6 +110,9 @@ def _product_over(factor: Formula, loop: Loop) -> Formula:
         return sympy.Mul(*products)
     if factor.is_Pow and not factor.base.has(index):
         return power(factor.base, _sum_over(factor.exp, loop))
+    steps = sympy.expand(high - low + 1)
+    if steps.is_Integer and steps <= _MAX_FACTORS and not filters and not factor.has(sympy.Indexed):
+        return sympy.Mul(*(substitute(factor, {index: low + step}) for step in range(steps)))
     if filters:
         factor = _filtered(factor, loop, otherwise=1)
     return sympy.Product(factor, (index, low, high))
