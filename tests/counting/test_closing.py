@@ -91,6 +91,26 @@ def test_the_formulas_are_closed_and_right(name):
         count = getattr(counts, figure)()
         assert count.formula is not None
         assert not count.formula.has(sympy.Sum, sympy.Piecewise), count.formula
+        assert at(count.valid, SIZES), count.valid
         for sizes, figures in expected:
             if at(count.valid, sizes):
                 assert at(count.formula, sizes) == figures[figure], (count.formula, sizes)
+
+
+@pytest.mark.parametrize("length", [8, 9, 10])
+def test_layers_that_outgrow_their_length_end_at_a_logarithm(length):
+    sizes = {**SIZES, "L": 7, "T": length}
+    spec = PLATES["dilated layers"]
+    count = counts_at(spec, sizes).parameters()
+    assert count.formula.has(sympy.log)
+    assert at(count.valid, sizes)
+    assert at(count.formula, sizes) == count.value == brute_force.figures(spec, sizes)["parameters"]
+
+
+def test_a_size_that_starts_at_one_is_summed_with_its_first_node_apart():
+    nodes = {"z": {"states": 3}, "x[i]": {"for": "i = 1..N", "states": "i", "parents": "z"}}
+    nodes["x[i]"] |= {"family": "stick-breaking", "slopes": "shared"}
+    count = tally(declaration_of(pgmcount.from_dict({"symbols": {"N": 9}, "nodes": nodes}))).parameters()
+    # A node has i - 1 intercepts, and two slopes unless it has one state.
+    assert count.value == at(count.formula, {"N": 9}) == 2 + sum(i - 1 + 2 for i in range(2, 10))
+    assert not count.formula.has(sympy.Sum)

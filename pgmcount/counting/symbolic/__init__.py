@@ -7,7 +7,8 @@ each cell gives a *term*, and the terms add up to (K - 1) + (M - 1)*K*(K - 1). d
 The modules, from the bottom up:
 
 - Expressions: `algebra`, `masks`, `numeric` and `notation`.
-- Sets of integer points: `guards`, `feasibility`, `loops`, `regions` and `sums`, all under a `deadline`.
+- Sets of integer points: `guards`, `feasibility`, `thresholds`, `remainder_filters`, `loops` and `regions`.
+- Sums over them: `series`, `quotients` and `sums`. These and the sets work under a `deadline`.
 - The network's entries as such sets: `arrays`, `cells`, `periods`, `keys`, `sharing`, `faults` and `parts`.
 - What is shown: `regime`, `validity`, `forms`, `arrangement`, `finishing`, `remainder_cases` and `growth`.
 - The results: `terms`, `count`, `blocks` and `crosscheck`. `derive` puts it all together, and is the place to start.

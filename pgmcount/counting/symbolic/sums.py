@@ -39,10 +39,15 @@ def product(factor: Formula, loops: Sequence[Loop]) -> Formula:
     return reduce(_product_over, reversed(loops), sympy.S(factor))
 
 
+def _product_anew(factor: Formula, *limits: Formula) -> Formula:
+    """A sympy Product again, whose ends may have become numbers. sympy lists its limits innermost first."""
+    return product(factor, [Loop(*limit) for limit in reversed(limits)])
+
+
 @lru_cache(maxsize=4096)
 def _total(summand: Formula, loops: tuple[Loop, ...]) -> Formula:
     outermost, *inner_loops = loops
-    result = _sum_over(total(summand, inner_loops), outermost)
+    result = _sum_over(total(summand, inner_loops), outermost).replace(sympy.Product, _product_anew)
     steps = sympy.expand(outermost.high - outermost.low + 1)
     is_short = steps.is_Integer and steps <= _MAX_TERMS
     if not result.has(sympy.Sum) or not is_short or summand.has(sympy.Indexed):
@@ -56,7 +61,7 @@ def _total(summand: Formula, loops: tuple[Loop, ...]) -> Formula:
             return result
         if all(guard.constant >= 0 for guard in filters):
             terms.append(total(substitute(summand, value), [loop.with_values(value) for loop in inner_loops]))
-    written_out = sympy.Add(*terms)
+    written_out = sympy.Add(*terms).replace(sympy.Product, _product_anew)
     return result if written_out.has(sympy.Sum) else written_out
 
 
