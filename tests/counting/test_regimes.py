@@ -42,3 +42,19 @@ def test_a_shared_chain_of_one_node_has_no_transitions():
 
 def test_the_general_formula_stays_at_the_edge_if_it_holds_there():
     assert equal(analyse(example("chain").bind(M=1)).parameters.formula, "K - 1 + K*(K - 1)*(M - 1)")
+
+
+def test_a_plate_is_longer_than_its_dilated_windows():
+    inputs = {"for": "t = 1..T", "states": 2}
+    layers = {"for": "l = 1..L, t = 1..T", "states": 2, "parents": "h[l-1, t-3^(l-1)]", "share": "layer[l]"}
+    count = analyse(from_dict({"symbols": ["L", "T"], "nodes": {"h[0, t]": inputs, "h[l, t]": layers}})).parameters
+    assert equal(count.formula, "T + 3*L")
+    assert str(count.valid) == "T >= 3**(L - 1) + 1"
+
+
+def test_a_list_may_be_set_while_its_plate_has_no_length():
+    chain = {"for": "i = 1..M", "states": "V[i]", "parents": "x[i-1]"}
+    last = {"states": "V[M]", "parents": "x[M]"}
+    report = analyse(from_dict({"symbols": {"M": None, "V": [2, 3, 4]}, "nodes": {"x[i]": chain, "y": last}}))
+    assert report.nodes.formula == parsed("M + 1")
+    assert "Free parameters" in str(report)

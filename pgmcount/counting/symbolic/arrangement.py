@@ -97,7 +97,7 @@ def _with_multiples_added(summands: Iterable[Formula]) -> Arrangement:
 def _with_numbers_added(summands: Arrangement) -> Arrangement:
     """The summands with one number among them, where the last number stood: K + V - 2, not K - 1 + V - 1."""
     total = sympy.S.Zero
-    arrangement = []
+    arrangement: Arrangement = []
     last_position = None  # of a summand that has a number and more
     for summand in summands:
         number, rest = summand.as_coeff_Add()

@@ -26,7 +26,8 @@ from pgmcount.counting.symbolic.regime import Regime
 from pgmcount.counting.symbolic.terms import Term
 from pgmcount.counting.tally import Block
 from pgmcount.declaration.entries import Entry
-from pgmcount.language.expressions import Env, MissingValue
+from pgmcount.errors import PgmcountError
+from pgmcount.language.expressions import Env
 
 
 def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
@@ -74,10 +75,10 @@ def _with_alike_parts_merged(parts: Iterable[Part]) -> Iterable[Part]:
 
 
 def _occupied_nests(part: Part, env: Env) -> list[LoopNest] | None:
-    """The nests that have nodes at these values, or None if that depends on a symbol without a value."""
+    """The nests that have nodes at these values, or None if that depends on a value that is lacking."""
     try:
         return [nest for nest in part.node_nests if all_hold(nest.guards + nest.nonempty, env)]
-    except MissingValue:
+    except PgmcountError:
         return None
 
 

@@ -120,9 +120,12 @@ class SymbolicCount(Count):
         """The general formula if it holds at the sizes that the user means, and otherwise the one that does."""
         general = self._closed_form_at(self._regime.large_sizes)
         meant_sizes = self._regime.meant_sizes
-        if self._guards_agree(meant_sizes, self._regime.large_sizes) or _covers(general, meant_sizes):
-            return general
-        if any(all_hold(region, meant_sizes) for region in self._regime.fault_regions):
+        try:
+            if self._guards_agree(meant_sizes, self._regime.large_sizes) or _covers(general, meant_sizes):
+                return general
+            if any(all_hold(region, meant_sizes) for region in self._regime.fault_regions):
+                return general
+        except PgmcountError:  # a guard looks past the end of a list that is set
             return general
         particular = self._closed_form_at(meant_sizes)
         return particular if particular.summands else general

@@ -19,6 +19,7 @@ from pgmcount.counting.symbolic.algebra import (
     Quotient,
     Several,
     Substitution,
+    merge_powers,
     scaled,
 )
 
@@ -121,7 +122,7 @@ def slice_text(name: str, ranges: Sequence[tuple[Formula, Formula]]) -> str:
 
 
 def _subscript_text(expr: Formula) -> str:
-    text = str(for_display(expr)).replace(" ", "").replace("**", "^")
+    text = str(merge_powers(for_display(expr))).replace(" ", "").replace("**", "^")
     if not (expr.is_Add and text.startswith("-")):
         return text
     # Put the subtracted terms last: M-w, not -w+M.

@@ -20,6 +20,7 @@ from pgmcount.counting.symbolic.loops import LoopNest
 from pgmcount.counting.time_budget import TimeBudget, current_budget
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.trials import ranked_symbols, trials
+from pgmcount.errors import PgmcountError
 from pgmcount.language.expressions import Env, Setting
 
 _MAX_ORDERS_TRIED = 720  # all the orders of six symbols
@@ -77,10 +78,10 @@ def choose_stand_ins(
     known = declaration.env
     if not declaration.missing:
         return {}
-    holds_when_large = {guard: guard.holds(large_sizes) for guard in set(guards)}
+    distinct_guards = set(guards)
 
     def differing_guards(env: Env) -> int:
-        return sum(guard.holds(env) != holds for guard, holds in holds_when_large.items())
+        return sum(guard.holds(env) != guard.holds(large_sizes) for guard in distinct_guards)
 
     general = chain([large_sizes], _candidate_sizes(declaration, guards))
     candidates = chain(trials(declaration, known), ({**sizes, **known} for sizes in general))
@@ -91,9 +92,12 @@ def _best_sizes(candidates: Iterable[Env], fault_regions: Sequence[Guards], flaw
     """The first of the candidates that have no fault and the fewest flaws. None if all are faulty."""
     rated = []
     for env in candidates:
-        if any(all_hold(region, env) for region in fault_regions):
+        try:
+            if any(all_hold(region, env) for region in fault_regions):
+                continue
+            flaw_count = flaws(env)
+        except PgmcountError:  # a list that is set is too short for these sizes
             continue
-        flaw_count = flaws(env)
         if flaw_count == 0:
             return env
         rated.append((flaw_count, env))

@@ -154,5 +154,19 @@ def as_condition(region: Guards, assumptions: Sequence[Formula] = ()) -> Formula
     for position, guard in enumerate(region):
         if guard.opposite in region[:position]:
             continue  # the pair has been written as one equation
-        relations.append(guard.relation(equality=implies(region, guard.opposite)))
+        if implies(region, guard.opposite):
+            relations.append(guard.relation(equality=True))
+        else:
+            relations.append(_inequality(guard))
     return sympy.And(*relations)
+
+
+def _inequality(guard: Guard) -> Formula:
+    """The guard as a relation, in which a power has taken up a factor if it can: T >= 2**(L - 1), not 2*T >= 2**L."""
+    if len(guard.terms) == 2:
+        (subtracted, negative), (added, factor) = sorted(guard.terms, key=lambda term: term[1])
+        base, exponent = subtracted.expr.as_base_exp()
+        if negative < 0 < factor and base == factor and exponent.is_Symbol:
+            bound = -negative * base ** (exponent - 1) - guard.constant // factor
+            return sympy.Ge(added.expr, bound, evaluate=False)
+    return guard.relation()
