@@ -96,8 +96,10 @@ def test_counts_agree_with_unrolling(spec, points):
             assert getattr(counts, name)().value == number, (name, point)
         assert sum(block.count.value for block in counts.blocks()) == expected["parameters"]
         total = counts.parameters()
-        assert total.formula is not None
-        if at(total.valid, point):
+        if total.formula is None:
+            # Unlike nodes may have one label, and be sound only at the small sizes where their subscripts never meet.
+            assert brute_force_figures(spec, LARGE) is None, "there is no formula"
+        elif at(total.valid, point):
             assert at(total.formula, point) == expected["parameters"], (total.formula, total.valid, point)
         else:
             assert point != LARGE, f"the formula holds only where {total.valid}"
