@@ -133,6 +133,8 @@ def _factor(expr: Any) -> str:
     if isinstance(expr, sympy.floor):
         fraction = sympy.together(expr.args[0])
         return f"⌊{text([fraction])}⌋"
+    if isinstance(expr, sympy.log):
+        return f"log({text(expr.args)})"
     if isinstance(expr, sympy.Mod):
         dividend, divisor = expr.args
         return f"({_operand(dividend)} mod {_operand(divisor)})"
@@ -165,7 +167,7 @@ def _big_operator(expr: Any) -> str:
 
 def _operand(expr: Any) -> str:
     """The expression in brackets, unless it reads as one unit without them."""
-    if expr.is_Indexed or isinstance(expr, sympy.Piecewise | sympy.Mod | sympy.floor):
+    if expr.is_Indexed or isinstance(expr, sympy.Piecewise | sympy.Mod | sympy.floor | sympy.log):
         return _factor(expr)
     if expr.is_Symbol:
         return str(expr.name)

@@ -7,6 +7,7 @@ from helpers import brute_force
 import pgmcount
 from pgmcount.counting.method import tally
 from pgmcount.network import declaration_of
+from pgmcount.report import maths
 
 
 def chain(*parents, states="K", **keys):
@@ -102,7 +103,7 @@ def test_layers_that_outgrow_their_length_end_at_a_logarithm(length):
     sizes = {**SIZES, "L": 7, "T": length}
     spec = PLATES["dilated layers"]
     count = counts_at(spec, sizes).parameters()
-    assert count.formula.has(sympy.log)
+    assert "⌊log(T − 1)/log(2)⌋" in maths.text([count.formula])
     assert at(count.valid, sizes)
     assert at(count.formula, sizes) == count.value == brute_force.figures(spec, sizes)["parameters"]
 

@@ -16,6 +16,7 @@ import sympy
 
 from pgmcount.counting.symbolic.algebra import (
     Formula,
+    Logarithm,
     NoClosedForm,
     Quotient,
     Substitution,
@@ -135,13 +136,29 @@ def _with_thresholds_solved(loop: Loop, context: Guards) -> Iterator[tuple[Loop,
     at_low, at_high = threshold.at(loop.low), threshold.at(loop.high)
     cases: list[tuple[Loop, Guards]]
     if threshold.is_lower_bound:
-        cases = [(whole, (at_low,)), (whole._replace(low=threshold.bound), (at_low.negated, at_high))]
+        crossing = (at_low.negated, at_high)
+        low = _with_logarithm_reduced(threshold.bound, context + crossing)
+        cases = [(whole, (at_low,)), (whole._replace(low=low), crossing)]
     else:
-        cases = [(whole, (at_high,)), (whole._replace(high=threshold.bound), (at_high.negated, at_low))]
+        crossing = (at_high.negated, at_low)
+        high = _with_logarithm_reduced(threshold.bound, context + crossing)
+        cases = [(whole, (at_high,)), (whole._replace(high=high), crossing)]
     for simpler_loop, case in cases:
         if feasible(context + case):
             for solved_loop, further_case in _with_thresholds_solved(simpler_loop, context + case):
                 yield solved_loop, case + further_case
+
+
+def _with_logarithm_reduced(bound: Formula, context: Guards) -> Formula:
+    """Divide the base out, so that equal logarithms look alike: log(2*T - 1) and log(2*T - 2) are log(T - 1) + 1."""
+
+    def reduced(value: Formula, base: Formula) -> Formula:
+        quotient = floor_divide(value, base, context)
+        if quotient.has(Quotient) or not implies(context, at_least(quotient, 1)):
+            return Logarithm(value, base)
+        return Logarithm(quotient, base) + 1
+
+    return bound.replace(Logarithm, reduced)
 
 
 def _where_tightest(bound: Formula, bounds: list[Formula], sign: int) -> Iterator[Guard]:

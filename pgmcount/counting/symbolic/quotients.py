@@ -29,7 +29,7 @@ def sum_by_periods(summand: Formula, loop: Loop) -> Formula:
     """Return the sum of ``summand`` over ``loop`` in closed form, or raise NoAntidifference."""
     check_time()
     index = loop.variable
-    quotients = set()
+    quotients: set[Formula] = set()
     for expr in (summand, *(guard.expr for guard in loop.filters)):
         quotients.update(quotient for quotient in expr.atoms(Quotient) if quotient.has(index))
     if not quotients:
@@ -81,7 +81,8 @@ def _sum_at_or_off_multiples(summand: Formula, loop: Loop, quotient: Formula) ->
 def _sum_by_residues(summand: Formula, loop: Loop, quotients: set[Formula]) -> Formula:
     index = loop.variable
     period = _common_period(quotients, index)
-    kept, skipped = [], []
+    kept: list[tuple[Formula, Loop]] = []  # each class's summand and loop
+    skipped: list[tuple[Formula, Loop]] = []
     for residue in range(period):
         in_class = {index: period * index + residue}
         filters = [nonnegative(_with_index_replaced(guard.expr, in_class)) for guard in loop.filters]

@@ -76,6 +76,8 @@ def _without_roundings(expr: Formula, point: Substitution, largest: bool, in_exp
         return expr.func(*(_without_roundings(arg, point, largest, in_exponent) for arg in expr.args))
 
     dividend, divisor = _fraction(expr)
+    if divisor.has(sympy.log):  # a whole logarithm reads best as it is
+        return expr
     is_remainder = isinstance(expr, sympy.Mod)
     if _has_fixed_divisor(expr):
         remainder = dividend.xreplace(point) % divisor
