@@ -1,0 +1,91 @@
+"""The kinds of plate that people write, at the sizes that they set: values, formulas and growth against brute force.
+
+``NETWORKS=400 pytest tests/counting/test_written_plates.py -s`` gives the share of closed forms in docs/methods.md.
+"""
+
+import math
+import os
+from functools import cache
+
+import pytest
+import sympy
+from helpers import brute_force, written_plates
+
+import pgmcount
+from pgmcount.counting.method import tally
+from pgmcount.network import declaration_of
+
+SEEDS = range(int(os.environ.get("NETWORKS", "30")))
+# A step of this length leaves the remainder by every constant and window as it is.
+PERIOD = math.lcm(*range(1, 31))
+
+
+@cache
+def counted(seed):
+    spec, point, expected = written_plates.network(seed)
+    net = pgmcount.from_dict({"symbols": point, "nodes": brute_force.as_file(spec)})
+    counts = tally(declaration_of(net))
+    return spec, point, expected, {name: getattr(counts, name)() for name in ("parameters", "nodes", "arcs")}
+
+
+def at(formula, point):
+    return formula.subs({sympy.Symbol(name): value for name, value in point.items()}).doit()
+
+
+def is_closed(count):
+    return count.formula is not None and not count.formula.has(sympy.Sum, sympy.Product, sympy.Piecewise)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_formulas_hold_at_the_set_sizes(seed):
+    spec, point, expected, counts = counted(seed)
+    for name, count in counts.items():
+        assert count.value == expected[name], (name, spec, point)
+        if count.formula is not None:
+            assert at(count.valid, point), (name, count.valid, spec, point)
+            assert at(count.formula, point) == expected[name], (name, count.formula, spec, point)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_formulas_hold_wherever_they_say_so(seed):
+    spec, point, _, counts = counted(seed)
+    total = counts["parameters"]
+    for change in ({"M": point["M"] // 3}, {"M": point["r"] + 1}, {"r": 1, "L": 1, "N": 2}, {"K": 1, "M": 31}):
+        other = point | change
+        if total.formula is None or not at(total.valid, other):
+            continue
+        try:
+            expected = brute_force.figures(spec, other)
+        except brute_force.Faulty:
+            pytest.fail(f"{total.valid} admits {other}, where {spec} is faulty")
+        assert at(total.formula, other) == expected["parameters"], (total.formula, total.valid, spec, other)
+
+
+def rays(point, formula):
+    """Pairs of a far point and a much farther one."""
+    yield point | {"K": 10**6}, point | {"K": 10**12}
+    yield point | {"V": 10**6}, point | {"V": 10**12}
+    longer = point | {"M": point["M"] + PERIOD}
+    if any(at(power.exp, longer) > 10**6 for power in formula.atoms(sympy.Pow)):  # too large to work out there
+        yield point | {"M": 500}, point | {"M": 2_000}
+        return
+    yield longer, point | {"M": point["M"] + PERIOD**2}
+    yield point | {"M": 2**40, "L": 12}, point | {"M": 2**40, "L": 36}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_growth_keeps_pace_with_the_formula(seed):
+    spec, point, _, counts = counted(seed)
+    total = counts["parameters"]
+    if not is_closed(total):
+        pytest.skip("no closed form, which the share below accounts for")
+    for near, far in rays(point, total.formula):
+        if at(total.valid, near) and at(total.valid, far):
+            ratios = [at(total.formula, sizes) / at(total.growth, sizes) for sizes in (near, far)]
+            assert 1 / 2.5 < ratios[1] / ratios[0] < 2.5, (total.formula, total.growth, spec, near, far)
+
+
+def test_nearly_all_have_a_closed_form():
+    still_open = [seed for seed in SEEDS if not is_closed(counted(seed)[3]["parameters"])]
+    print(f"{len(SEEDS) - len(still_open)} of {len(SEEDS)} have a closed form")
+    assert len(still_open) <= 0.02 * len(SEEDS), [counted(seed)[0] for seed in still_open]
