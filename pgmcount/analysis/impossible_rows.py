@@ -15,6 +15,8 @@ from pgmcount.model.unroll import TooLarge
 from pgmcount.network import Network, declaration_of, entries_with_values, model_of
 from pgmcount.support.arrays import Mask
 
+_MOST_NODES = 10_000  # exact inference on more takes many seconds
+
 
 def free_tables(net: Network) -> list[ParameterSet]:
     """The sets of ``net`` that are tables and not fixed. Empty if they are too large to go through."""
@@ -31,6 +33,8 @@ def parameters_in_impossible_rows(net: Network) -> int:
     if declaration.missing or not (has_functions or entries_with_values(net)):
         return 0
     try:
+        if len(model_of(net).graph.names) > _MOST_NODES:
+            return 0
         with_values = _with_all_values(net) if free_tables(net) else None
         if with_values is None:
             return 0
