@@ -54,7 +54,7 @@ def test_structural_zeros_fix_the_sizes_of_their_table():
     assert analyse(net).parameters.valid == sympy.Eq(K, 3) & sympy.Eq(V, 3)
     later = f"x[t]: {{for: t = 2..T, states: K, parents: 'x[t-1]', {NEVER_STAYS}}}"
     count = analyse(load("x[1]: {states: K}", later, symbols="{K: 3, T: 5}")).parameters
-    assert (count.value, count.valid) == (14, sympy.Eq(K, 3))
+    assert (count.value, count.valid, str(count.growth)) == (14, sympy.Eq(K, 3), "T")
 
 
 def test_seasonal_labels_can_be_shared_further():

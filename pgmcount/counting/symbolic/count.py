@@ -221,7 +221,14 @@ class SymbolicCount(Count):
 
     @property
     def growth(self) -> Any:
-        return None if self.formula is None else with_powers_gathered(leading_terms(self.formula))
+        if self.formula is None:
+            return None
+        # A symbol that the network itself fixes, as a typed table does, cannot grow.
+        fixed_values = {}
+        for equation in self._regime.equations:
+            if isinstance(equation, sympy.Eq) and equation.lhs.is_Symbol and equation.rhs.is_Integer:
+                fixed_values[equation.lhs] = equation.rhs
+        return with_powers_gathered(leading_terms(substitute(self.formula, fixed_values)))
 
     @property
     def latex(self) -> str | None:

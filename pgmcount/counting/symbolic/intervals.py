@@ -134,6 +134,14 @@ def _power_of_ends(base: End, exponent: End) -> Interval:
     return Interval(base**exponent, base**exponent)
 
 
+def _sum(*terms: Interval) -> Interval:
+    return reduce(add, terms)
+
+
+def _product(*factors: Interval) -> Interval:
+    return reduce(_multiply, factors)
+
+
 def _largest(*intervals: Interval) -> Interval:
     return Interval(*map(max, zip(*intervals, strict=True)))
 
@@ -143,8 +151,8 @@ def _smallest(*intervals: Interval) -> Interval:
 
 
 _OPERATIONS: dict[type, Callable[..., Interval]] = {
-    sympy.Add: lambda *terms: reduce(add, terms),
-    sympy.Mul: lambda *factors: reduce(_multiply, factors),
+    sympy.Add: _sum,
+    sympy.Mul: _product,
     sympy.Pow: _power,
     Huge: _power,
     Quotient: lambda dividend, divisor: _floor(_multiply(dividend, _reciprocal(divisor))),
