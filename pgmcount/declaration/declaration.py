@@ -13,6 +13,7 @@ import numpy as np
 
 from pgmcount import limits
 from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.errors import PgmcountError, Place, quote, suggest
 from pgmcount.language import expressions
 from pgmcount.language.expressions import Env, Number, Setting
@@ -28,6 +29,7 @@ class Declaration:
     description: str = ""
     place: Place | None = None
     hidden_elements: frozenset[str] = frozenset()  # nodes of plates that were hidden one by one
+    arrays: tuple[ArrayEntry, ...] = ()  # the keys of `parameters`
 
     @cached_property
     def env(self) -> Env:
@@ -42,6 +44,7 @@ class Declaration:
         used: set[str] = set()
         for entry in self.entries:
             used.update(entry.size_names, *(expr.names for expr in entry.index_expressions()))
+        used.update(*(array.size_names for array in self.arrays))
         return [name for name in self.symbols if name in used]
 
     @cached_property

@@ -42,6 +42,21 @@ class Span(NamedTuple):
         return f"{self.low}..{self.high}"
 
 
+class Condition(NamedTuple):
+    """A comparison of indices and symbols, which leaves some points out of a plate or an array."""
+
+    left: Expr
+    sign: str  # one of == != < <= > >=
+    right: Expr
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.left.names | self.right.names
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.sign} {self.right}"
+
+
 def length(integers: range) -> int:
     """Like ``len``, which fails beyond 2^63."""
     return max(0, integers.stop - integers.start)
@@ -154,6 +169,7 @@ class Entry:
     place: Place | None = None
     places: Mapping[str, Place | None] = field(default_factory=dict)  # of its keys
     sets: Mapping[SetAddress, Given] | None = None  # values as they are typed, set by set
+    condition: Condition | None = None  # of its plate
 
     @property
     def title(self) -> str:
@@ -203,6 +219,8 @@ class Entry:
         yield from self.subscripts
         for _, span in self.plate:
             yield from span
+        if self.condition:
+            yield from (self.condition.left, self.condition.right)
         for parent in self.parents:
             if parent.subscripts or parent.needs:
                 yield from parent.expressions
