@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pgmcount.errors import Place
 from pgmcount.families import Table
@@ -19,6 +20,14 @@ ZERO, ONE = constant(0), constant(1)
 # The size of `states: inf`. No file can name this symbol. Counting keeps it, and unrolling cuts the stick instead.
 INFINITE = Expr("name", name="∞")
 NO_NAMES: frozenset[str] = frozenset()
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 class Span(NamedTuple):
@@ -46,12 +55,15 @@ class Condition(NamedTuple):
     """A comparison of indices and symbols, which leaves some points out of a plate or an array."""
 
     left: Expr
-    sign: str  # one of == != < <= > >=
+    sign: str  # one of `COMPARISONS`
     right: Expr
 
     @property
     def names(self) -> frozenset[str]:
         return self.left.names | self.right.names
+
+    def holds(self, env: Env) -> bool:
+        return bool(COMPARISONS[self.sign](self.left.integer(env), self.right.integer(env)))
 
     def __str__(self) -> str:
         return f"{self.left} {self.sign} {self.right}"

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from pgmcount.declaration.entries import Span
+from pgmcount.declaration.entries import COMPARISONS, Condition, Span
 from pgmcount.language.expressions import Env, Expr
 from pgmcount.support.arrays import Column, Ints
 
@@ -62,6 +62,13 @@ class Indices:
         """With one more index, innermost, which takes ``lengths`` values from ``lows`` on at each node."""
         outer, offsets = ragged(lengths)
         return Indices(self.symbols, {**self.select(outer).columns, index: lows[outer] + offsets}, len(outer))
+
+    def satisfying(self, condition: Condition | None) -> Indices:
+        """The indices at those nodes where ``condition`` holds, in the same order; at all of them for None."""
+        if condition is None:
+            return self
+        holds = COMPARISONS[condition.sign](self.evaluate(condition.left), self.evaluate(condition.right))
+        return self.select(np.flatnonzero(holds))
 
     def _in_64_bits(self, expr: Expr) -> Column | None:
         """The values by NumPy's arithmetic, or None where that might not be exact."""

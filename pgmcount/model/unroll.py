@@ -17,6 +17,8 @@ from pgmcount.model.graph import Graph, Group
 from pgmcount.model.indices import Indices
 from pgmcount.model.wiring import Directory, Element, Wiring
 
+_POINTS_PER_NODE = 4  # a plate's ranges may pass the limit on nodes by this factor, where a condition thins them
+
 
 class TooLarge(PgmcountError):
     """The unrolled network would pass a limit."""
@@ -80,19 +82,23 @@ class _Unroller:
         return indices
 
     def _indices(self, entry: Entry, nodes_before: int) -> Indices:
+        most_nodes = limits.NODES - nodes_before
+        most_points = _POINTS_PER_NODE * limits.NODES if entry.condition else most_nodes
+        longest = most_points + 1 if self.cap is None else max(2, round(self.cap ** (1 / len(entry.plate))))
         indices = self.single
         for index, span in entry.plate:
             with placed(entry.at("for")):
                 lows, lengths = indices.span(span)
-            most = limits.NODES + 1 if self.cap is None else max(2, round(self.cap ** (1 / len(entry.plate))))
-            if (lengths > most).any():
+            if (lengths > longest).any():
                 self.directory.cut_arrays.add(entry.name)
-            lengths = np.minimum(lengths, most).astype(np.int64)
-            if self.cap is None and nodes_before + lengths.sum() > limits.NODES:
-                message = f"{entry.title} would unroll the network to more than {limits.NODES:,} nodes"
-                hint = "Use smaller sizes. The cases of a data set are `-n`, not a plate."
-                raise TooLarge(message, entry.at("for"), hint)
+            lengths = np.minimum(lengths, longest).astype(np.int64)
+            if self.cap is None and lengths.sum() > most_points:
+                raise _too_many_nodes(entry, before_condition=entry.condition is not None)
             indices = indices.extended(index, lows, lengths)
+        with placed(entry.at("for")):
+            indices = indices.satisfying(entry.condition)
+        if self.cap is None and indices.count > most_nodes:
+            raise _too_many_nodes(entry, before_condition=False)
         return indices
 
     def _declare(self, entry: Entry, indices: Indices) -> None:
@@ -143,6 +149,14 @@ class _Unroller:
             env = {**env, INFINITE.name: infinite.cut(entry, self.entries, env)}
         variable = _variable(entry, env)
         return self._interned.setdefault(variable, variable)
+
+
+def _too_many_nodes(entry: Entry, before_condition: bool) -> TooLarge:
+    if before_condition:
+        message = f"the ranges of {entry.title} have more than {_POINTS_PER_NODE * limits.NODES:,} points to test"
+        return TooLarge(message, entry.at("for"), "Use smaller sizes, or write the condition into the ranges.")
+    message = f"{entry.title} would unroll the network to more than {limits.NODES:,} nodes"
+    return TooLarge(message, entry.at("for"), "Use smaller sizes. The cases of a data set are `-n`, not a plate.")
 
 
 def _variable(entry: Entry, env: Env) -> Variable:
