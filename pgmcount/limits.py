@@ -13,6 +13,8 @@ NESTING = 50
 ALIAS_ITEMS = 5_000_000
 # The numbers, names, operators and brackets of one expression.
 EXPRESSION_TOKENS = 200
+# The terms of a node's formula, with each use of a part written out.
+FORMULA_OPERATIONS = 100_000
 # The decimal digits of an exact number. A longer constant is refused; a longer count is given by its logarithm.
 DIGITS = 1_000
 
