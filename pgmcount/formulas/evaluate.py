@@ -12,7 +12,7 @@ from pgmcount.support.arrays import Column, Floats
 
 
 def _sigmoid(x: Floats) -> Floats:
-    return 1 / (1 + np.exp(-x))
+    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def _special(name: str) -> Callable[..., Floats]:

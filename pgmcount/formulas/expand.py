@@ -210,7 +210,8 @@ class Expander:
             return build.constant(int(term.op == "prod"), context.exact)
         lows, highs = (np.broadcast_to(end, is_used.shape)[is_used] for end in (low, high))
         first, last = int(lows.min()), int(highs.max())
-        if (last - first + 1) * max(map(np.size, [1, *context.bound.values()])) > limits.CELLS:
+        terms = (last - first + 1) * math.prod(len(index) for index in context.bound.values() if index.ndim > 2)
+        if terms > limits.CELLS:
             message = f"this {term.op} has more than {limits.CELLS:,} terms, with those round it"
             raise self._error(message, term, context, "Use smaller sizes.")
         index = np.arange(first, last + 1).reshape(-1, *[1] * context.axes)

@@ -81,8 +81,8 @@ def values_of(slots: Ints, dimensions: Ints, cases: Cases, meanings: Meanings, m
     """
     stride = int(dimensions.max(initial=0)) + 1
     keys = np.where(slots < 0, -1, slots * stride + dimensions)
-    distinct, which = np.unique(keys, return_inverse=True)
-    which = which.reshape(keys.shape)
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    which: Ints = inverse.reshape(keys.shape)
 
     first = int(len(distinct) > 0 and distinct[0] < 0)
     columns = np.empty((len(distinct), cases.n), object if exact else float)
