@@ -12,6 +12,14 @@ from pgmcount.language.expressions import Expr
 from pgmcount.priors import Prior
 
 KINDS = ("real", "positive", "probability", "simplex", "ordered")
+# The names of the priors that each kind takes. The first is its default.
+PRIORS_BY_KIND = {
+    "real": ("normal",),
+    "positive": ("gamma",),
+    "probability": ("beta",),
+    "simplex": ("dirichlet", "stick-breaking"),
+    "ordered": ("normal",),
+}
 
 
 @dataclass(frozen=True, eq=False)

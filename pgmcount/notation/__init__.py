@@ -11,6 +11,7 @@ from pgmcount.families.base import Family
 from pgmcount.families.scope import Scope
 from pgmcount.notation.base import Notation, Reading
 from pgmcount.notation.deterministic import DeterministicNotation
+from pgmcount.notation.formula import FormulaNotation
 from pgmcount.notation.gaussian import GaussianNotation
 from pgmcount.notation.linear import SigmoidNotation, StickBreakingNotation
 from pgmcount.notation.noisy_or import NoisyOrNotation
@@ -26,6 +27,7 @@ NOTATIONS: tuple[type[Notation[Any]], ...] = (
     RulesNotation,
     DeterministicNotation,
     GaussianNotation,
+    FormulaNotation,
 )
 BY_NAME = {name: notation for notation in NOTATIONS for name in notation.family_type.names}
 

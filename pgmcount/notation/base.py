@@ -59,7 +59,7 @@ class Notation(ABC, Generic[F]):
             if key in keys and option.choices:
                 chosen[key] = document.keyword(keys[key], option.choices, key)
         if "reference" in keys:
-            chosen["reference"] = _references(keys["reference"])
+            chosen["reference"] = read_references(keys["reference"])
         return cls.family_type(**chosen), {key: keys[key] for key in cls.value_keys if key in keys}
 
     def settings(self) -> dict[str, Any]:
@@ -147,7 +147,8 @@ def listed(numbers: Floats, even: str = "uniform") -> str:
     return f"[{listing(shown, 6)}]"
 
 
-def _references(item: Item) -> References:
+def read_references(item: Item) -> References:
+    """Read the option ``reference``."""
     chosen: list[tuple[str, str | tuple[str, ...]]] = []
     for key, value in document.pairs(item, "a mapping from nodes to states, such as {Smoker: never}"):
         if isinstance(value, Scalar):

@@ -9,18 +9,21 @@ from pgmcount.language import document
 from pgmcount.language.document import Item, Pairs, Scalar
 from pgmcount.language.expressions import constant
 from pgmcount.priors.base import Hyper, Prior, Rule, each
+from pgmcount.priors.bounded import Beta, Gamma
 from pgmcount.priors.normal import Normal, NormalInverseWishart
 from pgmcount.priors.rows import BDeu, Dirichlet, RowPrior, Stick
 
-__all__ = ["DEFAULTS", "PRIORS", "NormalInverseWishart", "Prior", "RowPrior", "Stick", "kind_of", "read"]
+__all__ = ["DEFAULTS", "PRIORS", "Beta", "Gamma", "NormalInverseWishart", "Prior", "RowPrior", "Stick", "kind_of", "read"]
 
-PRIORS: dict[str, type[Prior]] = {prior.name: prior for prior in (Dirichlet, BDeu, Stick, Normal, NormalInverseWishart)}
+PRIORS: dict[str, type[Prior]] = {prior.name: prior for prior in (Dirichlet, BDeu, Stick, Normal, NormalInverseWishart, Gamma, Beta)}
 
-# For each `Prior.kind`, the prior of a node that names none.
+# For each `Prior.kind`, the prior of a node or an array that names none.
 DEFAULTS: dict[str, Prior] = {
     "rows": Dirichlet(hyper=(("concentration", constant(1)),)),
     "weights": Normal(hyper=(("sd", constant(1)),)),
     "gaussian": NormalInverseWishart(),
+    "positive": Gamma(hyper=(("shape", constant(1)), ("rate", constant(1)))),
+    "probability": Beta(hyper=(("a", constant(1)), ("b", constant(1)))),
 }
 
 
@@ -38,6 +41,12 @@ def read(item: Item, names: Collection[str]) -> Prior:
     prior_class, settings = _class_and_settings(item)
     if isinstance(settings, Pairs) or document.is_null(settings):
         given = document.fields(settings, prior_class.rules, "hyperparameters")
+    elif prior_class.in_order:
+        listed = document.items(settings)
+        if len(listed) != len(prior_class.rules):
+            message = f"the {prior_class.name} prior needs {' and '.join(prior_class.rules)}"
+            raise PgmcountError(message, settings.place, prior_class.about)
+        given = dict(zip(prior_class.rules, listed, strict=True))
     else:
         given = {prior_class.first_key(): settings}
     hyper = []

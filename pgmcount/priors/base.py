@@ -45,9 +45,12 @@ class Prior(ABC):
     about
         A sentence on how to write it, for hints.
     kind
-        What it is a prior on: ``"rows"``, ``"weights"`` or ``"gaussian"``. A family names the kind that it takes.
+        What it is a prior on: ``"rows"``, ``"weights"``, ``"gaussian"``, ``"positive"`` or ``"probability"``.
+        A family names the kind that it takes.
     rules
         The rule of each hyperparameter, by its key.
+    in_order
+        Whether it is written as a list of all its hyperparameters, as in ``{gamma: [2, 1]}``.
     hyper
         The key and the value of each hyperparameter that was written, in the order of the rules.
     place
@@ -58,6 +61,7 @@ class Prior(ABC):
     about: ClassVar[str]
     kind: ClassVar[str]
     rules: ClassVar[dict[str, Rule]]
+    in_order: ClassVar[bool] = False
 
     hyper: tuple[tuple[str, Hyper], ...] = ()
     place: Place | None = field(default=None, compare=False)
@@ -139,6 +143,8 @@ class Prior(ABC):
     def written(self) -> dict[str, Any]:
         """The prior as it stands in a file: its name, mapped to its expressions."""
         settings = {key: value if isinstance(value, Expr) else list(value) for key, value in self.hyper}
+        if self.in_order:
+            return {self.name: list(settings.values())}
         first_key = self.first_key()
         # A gaussian's mean keeps its key, since a bare number there would not say what it is.
         if list(settings) == [first_key] and self.kind != "gaussian":

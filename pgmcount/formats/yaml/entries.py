@@ -14,16 +14,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pgmcount import priors
-from pgmcount.declaration.entries import NO_NAMES, Entry, Reference, Span, States
+from pgmcount.declaration.entries import NO_NAMES, Condition, Entry, Reference, Span, States
 from pgmcount.errors import PgmcountError, Problems, listing, placed, warn
 from pgmcount.families.base import Family
-from pgmcount.formats.yaml import indices, parents, sets, states
+from pgmcount.families.formula import GAUSSIAN_KEYS, FormulaFamily
+from pgmcount.formats.yaml import formula_keys, indices, parents, sets, states
 from pgmcount.formats.yaml.keys import ALL_KEYS, ENTRY_KEYS, FAMILY_KEYS, families_with
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Items, Pairs, Scalar
 from pgmcount.language.expressions import Expr
 from pgmcount.notation import BY_NAME, notation_of
 from pgmcount.notation.base import Notation
+from pgmcount.notation.formula import FormulaNotation
 from pgmcount.notation.values import Given
 
 _NO_STATES = States()
@@ -42,6 +44,7 @@ class _Draft:
     name: str
     subscripts: tuple[Expr, ...] = ()
     plate: tuple[tuple[str, Span], ...] = ()
+    condition: Condition | None = None
 
 
 class EntryReader:
@@ -134,7 +137,7 @@ class EntryReader:
             ranges = self.defaults["for"]
         is_verbatim = isinstance(draft.key, Scalar) and draft.key.verbatim
         if ranges and not document.is_blank(ranges):
-            draft.plate = indices.plate(ranges, self.symbols)
+            draft.plate, draft.condition = indices.plate(ranges, self.symbols)
             draft.name, draft.subscripts = indices.plate_name(title, list(dict(draft.plate)), self.symbols)
         elif not is_verbatim:
             draft.name, draft.subscripts = indices.element(title, self.symbols)
@@ -153,13 +156,14 @@ class EntryReader:
         keys = {**self.defaults, **draft.own}
         own_indices = frozenset(dict(draft.plate)) if draft.plate else NO_NAMES
         names = [*self.symbols, *own_indices] if own_indices else self.symbols
-        notation = BY_NAME[document.keyword(keys["family"], BY_NAME, "family") if "family" in keys else "table"]
+        notation = BY_NAME["table"]
         has_more_keys = not _GRAPH_KEYS.issuperset(keys)
         if has_more_keys:
-            self._drop_unusable(keys, draft, notation)
+            notation, keys = self._notation_and_keys(keys, draft)
+        is_continuous = notation.family_type.continuous or "mean" in keys
         entry = Entry(
             draft.name,
-            self._states(keys.get("states"), draft, notation.family_type, names),
+            self._states(keys.get("states"), draft, is_continuous, names),
             self._parents(keys.get("parents"), names, own_indices),
             self._plain_families[notation],
             _NO_VALUES,
@@ -167,6 +171,7 @@ class EntryReader:
             draft.plate,
             place=draft.key.place,
             places={key: item.place for key, item in keys.items() if key != "for" or draft.plate},
+            condition=draft.condition,
         )
         if not has_more_keys:
             return entry
@@ -174,18 +179,25 @@ class EntryReader:
         entry = _with_label(entry, keys, names)
         return self._with_sets(entry, keys, draft, names) if "sets" in keys else entry
 
-    def _drop_unusable(self, keys: dict[str, Item], draft: _Draft, notation: type[Notation[Any]]) -> None:
-        """A key that the family has no use for is an error in an entry, and skipped in the defaults."""
+    def _notation_and_keys(self, keys: dict[str, Item], draft: _Draft) -> tuple[type[Notation[Any]], dict[str, Item]]:
+        """The entry's family, and the keys that it can use. Any other is an error here, and skipped in the defaults."""
+        if formula_keys.is_formula(draft.own, self.defaults):
+            title = document.text(draft.key)
+            return FormulaNotation, formula_keys.applicable(draft.own, self.defaults, title, draft.key.place)
+        notation = BY_NAME[document.keyword(keys["family"], BY_NAME, "family") if "family" in keys else "table"]
+        if notation is FormulaNotation:  # by default, but this entry has a table's keys
+            notation = BY_NAME["table"]
         for key, item in list(keys.items()):
             error = _unusable(key, item, notation)
             if error:
                 del keys[key]
                 if key in draft.own:
                     self.problems.add(error)
+        return notation, keys
 
-    def _states(self, item: Item | None, draft: _Draft, family_type: type[Family], names: Collection[str]) -> States:
+    def _states(self, item: Item | None, draft: _Draft, is_continuous: bool, names: Collection[str]) -> States:
         if item is None:
-            if draft.is_complete and not family_type.continuous:
+            if draft.is_complete and not is_continuous:
                 hint = "Add states: [no, yes], or their number: states: 2"
                 self.problems.add(PgmcountError(f"{document.text(draft.key)} has no `states`", draft.key.place, hint))
             return _NO_STATES
@@ -219,6 +231,8 @@ class EntryReader:
             family, values = notation.configure(keys, names)
             if family.reference.chosen and "reference" not in draft.own:
                 family = _with_own_references(family, entry, document.text(draft.key))
+            if isinstance(family, FormulaFamily):
+                family = formula_keys.with_needed_parts(family, is_own="where" in draft.own)
             if self.structure_only:
                 sets.check_expressions(*notation_of(family).structure_only(values), names)
             else:
@@ -282,9 +296,17 @@ def _unusable(key: str, item: Item, notation: type[Notation[Any]]) -> PgmcountEr
         if is_general or key in FAMILY_KEYS[notation]:
             return None
         subject = f"`{key}`"
-        owners = families_with(key)
-        hint = f"Remove it, or add family: {' or '.join(owners)}." if owners else "Remove it."
+        hint = _hint_for_unusable(key)
     return PgmcountError(f"a {family_type.names[0]} node has no use for {subject}", item.place, hint)
+
+
+def _hint_for_unusable(key: str) -> str:
+    owners = ["gaussian"] if key in GAUSSIAN_KEYS else families_with(key)
+    if key == "where":
+        return "It names the parts of a formula. Remove it, or add the formula."
+    if owners == ["formula"]:
+        return "A formula takes the place of a family. Remove one of the two."
+    return f"Remove it, or add family: {' or '.join(owners)}." if owners else "Remove it."
 
 
 def _with_own_references(family: Family, entry: Entry, title: str) -> Family:

@@ -1,4 +1,4 @@
-"""Reading the texts that have indices: an entry's name, its ``for`` and its ``share``.
+"""Reading the texts that have indices: an entry's name, its ``for`` and its ``share``, and a parameter's key.
 
 ::
 
@@ -11,8 +11,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
-from pgmcount.declaration.entries import Label, Span
+from pgmcount.declaration.entries import Condition, Label, Span
 from pgmcount.errors import PgmcountError, placed, quote
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Scalar
@@ -20,12 +21,23 @@ from pgmcount.language.expressions import Expr, constant
 
 INDEXED = re.compile(r"(?P<array>[^\[\]]+)\[(?P<subscripts>.+)\]", re.DOTALL)
 _INDEX_RANGE = re.compile(rf"\s*(?P<index>{expressions.NAME})\s*=(?P<range>.*)", re.DOTALL)
+# It follows the end of a range, where no name can stand. So a symbol may still be called `if`.
+_IF = re.compile(r"(?<=[\w)\]])\s*\bif\b")
+_COMPARISON = re.compile(r"([=!<>]=|[<>≠≤≥])")
+_TYPESET_COMPARISONS = {"≠": "!=", "≤": "<=", "≥": ">="}
 _INTEGER = re.compile(r"\s*(0|-?[1-9][0-9]{0,30})\s*")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-def plate(item: Item, symbols: Collection[str]) -> tuple[tuple[str, Span], ...]:
-    """Read a ``for``, such as ``i = 1..M, j = 1..i``.
+class Ranges(NamedTuple):
+    """The points of a plate, or the elements of a named array."""
+
+    spans: tuple[tuple[str, Span], ...]  # each index with its range, the outermost first
+    condition: Condition | None
+
+
+def plate(item: Item, symbols: Collection[str]) -> Ranges:
+    """Read a ``for``, such as ``i = 1..M, j = 1..M if j != i``.
 
     Parameters
     ----------
@@ -33,19 +45,50 @@ def plate(item: Item, symbols: Collection[str]) -> tuple[tuple[str, Span], ...]:
         One text, or a list of texts.
     symbols
         The network's symbols. A range may use these, and the indices before it.
-
-    Returns
-    -------
-    tuple
-        Each index with its range, the outermost first.
     """
-    ranges: dict[str, Span] = {}
     with placed(item.place):
-        for listed in document.items(item):
-            for piece in expressions.split(document.text(listed, "i = 1..M")):
-                index, span = _index_range(piece, [*symbols, *ranges])
-                ranges[index] = span
-    return tuple(ranges.items())
+        texts = [document.text(listed, "i = 1..M") for listed in document.items(item)]
+        pieces = [piece for text in texts for piece in expressions.split(text)]
+        return _ranges(pieces, symbols, needs_names=True)
+
+
+def axes(text: str, symbols: Collection[str]) -> Ranges:
+    """Read what stands between the brackets of a parameter's key. It is like a ``for``, but a range needs no name."""
+    return _ranges(expressions.split(text), symbols, needs_names=False)
+
+
+def _ranges(pieces: list[str], symbols: Collection[str], needs_names: bool) -> Ranges:
+    spans: dict[str, Span] = {}
+    conditions = []
+    for piece in pieces:
+        text, *after_if = _IF.split(piece)
+        conditions.extend(after_if)
+        names = [*symbols, *spans]
+        if needs_names or "=" in text:
+            index, span = _index_range(text, names)
+        else:
+            index, span = f"#{len(spans) + 1}", _unnamed_range(text, names)
+        spans[index] = span
+    condition = _condition(" and ".join(conditions), [*symbols, *spans]) if conditions else None
+    return Ranges(tuple(spans.items()), condition)
+
+
+def _condition(text: str, names: Collection[str]) -> Condition:
+    sides = _COMPARISON.split(text)
+    if len(sides) != 3:
+        hint = "Write one comparison with == != < <= > or >=, such as j != i. The ends of a range can say the rest."
+        raise PgmcountError(f"{quote(text.strip())} is not one comparison", hint=hint)
+    left, sign, right = sides
+    sign = _TYPESET_COMPARISONS.get(sign, sign)
+    return Condition(_integer_expression(left, names), sign, _integer_expression(right, names))
+
+
+def _unnamed_range(text: str, names: Collection[str]) -> Span:
+    if ".." not in text:
+        raise PgmcountError(f"{quote(text.strip())} is not a range", hint="Give both ends of each index: w[1..K].")
+    span = expression_or_range(text, names)
+    assert isinstance(span, Span)
+    return span
 
 
 def _index_range(text: str, names: Collection[str]) -> tuple[str, Span]:

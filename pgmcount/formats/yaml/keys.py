@@ -7,12 +7,13 @@ TOP_KEYS = {
     "name": "The network's name.",
     "description": "Free text.",
     "symbols": "The names that expressions may use: a list, or a mapping to default values.",
+    "parameters": "The named arrays that formulas use, each with its ranges and its kind: w[1..M]: real.",
     "defaults": "Entry keys for every entry that does not set them.",
     "nodes": "The entries: single nodes and plates, in any order.",
 }
 ENTRY_KEYS = {
     "description": "Free text.",
-    "for": "The index ranges of a plate, ends included: i = 1..M, j = 1..i.",
+    "for": "The index ranges of a plate, ends included: i = 1..M, j = 1..i. One condition may follow: if j != i.",
     "states": "A list of names, or a size: 3, K, 1..K.",
     "parents": "A list, or one line with commas: x[i-1], u[1..M].",
     "family": "How the node depends on its parents; table when absent.",
@@ -21,6 +22,14 @@ ENTRY_KEYS = {
     "hidden": "true: the node is never observed.",
     "fixed": "true: the parameters are not estimated, so they count 0.",
     "sets": "The values set by set: a list with an item for each parameter set of the entry.",
+}
+ARRAY_KEYS = {
+    "kind": "What its elements may be.",
+    "values": "Lists nested by index, or one number for all the elements.",
+    "prior": "The distribution of the elements: {normal: 2}.",
+    "fixed": "true: it has values and is not estimated, so it counts 0.",
+    "outside": "The value of an element beyond the ranges, usually 0. Without it, reaching one is an error.",
+    "description": "Free text.",
 }
 # What an item of `sets` has beside its values.
 ADDRESS_KEYS = {

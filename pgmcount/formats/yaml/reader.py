@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Problems, Source, placed, quote
-from pgmcount.formats.yaml import tree
+from pgmcount.formats.yaml import parameters, tree
 from pgmcount.formats.yaml.entries import EntryReader, free_text
 from pgmcount.formats.yaml.keys import ALL_KEYS, TOP_KEYS
 from pgmcount.language import document, expressions
@@ -55,11 +55,12 @@ def from_tree(root: Item, place: Place | None, structure_only: bool) -> Declarat
         defaults = _defaults(top.get("defaults", _BLANK), problems)
         name = free_text(top.get("name"))
         description = free_text(top.get("description"))
+        arrays = parameters.read(top.get("parameters", _BLANK), symbols, structure_only, problems)
         entries = EntryReader(symbols, defaults, structure_only, problems).read(nodes)
     problems.raise_all()
 
     settings = {symbol_name: symbol.value for symbol_name, symbol in symbols.items()}
-    declaration = Declaration(tuple(entries), settings, name, description, place)
+    declaration = Declaration(tuple(entries), settings, name, description, place, arrays=arrays)
     for symbol_name in declaration.env:
         with problems, placed(symbols[symbol_name].place):
             declaration.check_setting(symbol_name)
@@ -121,7 +122,14 @@ def _setting(item: Item) -> Setting | None:
         return None
     if isinstance(item, Scalar):
         return _number(item)
-    return tuple(map(_number, document.items(item)))
+    listed = document.items(item)
+    if all(isinstance(element, Scalar) for element in listed):
+        return tuple(map(_number, listed))
+    for row in listed:
+        if isinstance(row, Scalar):
+            raise document.unexpected(row, "a row of the matrix", "Write a matrix as [[1, 0], [0, 1]].")
+    with placed(item.place):
+        return expressions.matrix([tuple(map(_number, document.items(row))) for row in listed])
 
 
 def _number(item: Item) -> Number:

@@ -14,8 +14,11 @@ from pgmcount.declaration import affine
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import ZERO, Entry, Reference, SetAddress, States, loose_subscripts, subscripted
 from pgmcount.declaration.lookup import Lookup
+from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.errors import PgmcountError, warn
 from pgmcount.families import Table
+from pgmcount.families.base import Family
+from pgmcount.families.formula import DiscreteFormula, GaussianFormula
 from pgmcount.formats.yaml import indices, layout
 from pgmcount.formats.yaml.layout import Block
 from pgmcount.language import document
@@ -40,6 +43,7 @@ def dump(net: Network) -> str:
         "name": declaration.name,
         "description": declaration.description,
         "symbols": {name: _setting(value) for name, value in declaration.symbols.items()},
+        "parameters": _parameters(declaration.arrays) if declaration.arrays else None,
         "nodes": _EntryWriter(declaration).nodes(),
     }
     return layout.as_text(_block(top))
@@ -107,11 +111,11 @@ class _EntryWriter:
         sets = [self._set(entry, address, given) for address, given in (entry.sets or {}).items()]
         keys = {
             "description": entry.description,
-            "for": ", ".join(f"{index} = {span}" for index, span in entry.plate),
+            "for": _ranges(entry),
             "states": None if family.continuous else _states(entry.states),
             "parents": self._parents(entry),
-            "family": None if isinstance(family, Table) else family.name,
-            **{key: _tree(value) for key, value in notation_of(family).settings().items()},
+            "family": _family_name(family),
+            **_options(family),
             "share": _share(entry),
             "prior": entry.prior and entry.prior.written(),
             "hidden": entry.hidden,
@@ -199,6 +203,49 @@ class _EntryWriter:
         if shape is None or any(source.states != sources[0].states for source in sources):
             return ()
         return shape.names or _numbered_states(sources[0].states)
+
+
+def _parameters(arrays: Sequence[ArrayEntry]) -> Block:
+    """What stands under ``parameters``. An array with nothing but its kind is written as that word."""
+    pairs: list[tuple[Item, Item]] = []
+    for array in arrays:
+        keys = {
+            "kind": array.kind,
+            "description": array.description,
+            "prior": array.prior and array.prior.written(),
+            "fixed": array.fixed,
+            "outside": array.outside,
+            "values": array.values and _fully_nested(array.values),
+        }
+        block = _block(keys)
+        pairs.append((Scalar(array.title), block if len(block.pairs) > 1 else Scalar(array.kind)))
+    return Block(pairs)
+
+
+def _fully_nested(item: Item) -> Item:
+    """Values with a list for every axis. `layout` would leave out the brackets of an `Array`'s axis of length 1."""
+    if isinstance(item, Items) or (isinstance(item, Array) and 1 in item.numbers.shape):
+        return Items([_fully_nested(inner) for inner in document.items(item)])
+    return item
+
+
+def _options(family: Family) -> dict[str, Item]:
+    options = {key: _tree(value) for key, value in notation_of(family).settings().items()}
+    if isinstance(parts := options.get("where"), Pairs):
+        options["where"] = Block(parts.pairs)
+    return options
+
+
+def _ranges(entry: Entry) -> str:
+    ranges = ", ".join(f"{index} = {span}" for index, span in entry.plate)
+    return f"{ranges} if {entry.condition}" if entry.condition else ranges
+
+
+def _family_name(family: Family) -> str | None:
+    """The value of ``family``, where the entry's other keys do not imply it."""
+    if isinstance(family, GaussianFormula):
+        return "gaussian"
+    return None if isinstance(family, Table | DiscreteFormula) else family.name
 
 
 def _numbered_states(states: States) -> tuple[str, ...]:

@@ -7,7 +7,7 @@
 from pgmcount.language.expressions.arguments import whole
 from pgmcount.language.expressions.arithmetic import Number, show
 from pgmcount.language.expressions.parser import DECIMAL, NAME, parse, parse_freely, split
-from pgmcount.language.expressions.tree import Env, Expr, MissingValue, Setting, constant
+from pgmcount.language.expressions.tree import Env, Expr, MissingValue, Setting, check_indices, constant, matrix
 
 __all__ = [
     "DECIMAL",
@@ -17,7 +17,9 @@ __all__ = [
     "MissingValue",
     "Number",
     "Setting",
+    "check_indices",
     "constant",
+    "matrix",
     "parse",
     "parse_freely",
     "show",

@@ -3,8 +3,9 @@
 The grammar, in which operators bind as they do in Python:
 
     expression = operand {operator operand}
-    operand    = ("+" | "-") expression | "(" expression ")" | number | name | name "[" expression "]"
-               | ("min" | "max") "(" expression {"," expression} ")"
+    operand    = ("+" | "-") expression | "(" expression ")" | number | name | name "[" arguments "]"
+               | ("min" | "max") "(" arguments ")"
+    arguments  = expression {"," expression}
 """
 
 from __future__ import annotations
@@ -153,18 +154,17 @@ class _Parser:
         if not re.fullmatch(NAME, token):
             raise _syntax_error(self.text, token)
         if token.lower() in FUNCTIONS and self.accept("("):
-            return Expr(token.lower(), self.arguments())
+            return Expr(token.lower(), self.arguments(")"))
         if self.accept("["):
-            index = self.closed_by("]")
-            return Expr("item", (index,), name=token)
+            return Expr("item", self.arguments("]"), name=token)
         return Expr("name", name=token)
 
-    def arguments(self) -> tuple[Expr, ...]:
-        """Read a function's arguments and its closing bracket."""
+    def arguments(self, bracket: str) -> tuple[Expr, ...]:
+        """Read a function's arguments or an item's indices, and the closing ``bracket``."""
         arguments = [self.expression()]
         while self.accept(","):
             arguments.append(self.expression())
-        self.expect(")")
+        self.expect(bracket)
         return tuple(arguments)
 
     def closed_by(self, bracket: str) -> Expr:

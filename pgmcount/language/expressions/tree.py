@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, cast
 
 from pgmcount import limits
-from pgmcount.errors import PgmcountError, quote
+from pgmcount.errors import PgmcountError, plural, quote
 from pgmcount.language.expressions.arithmetic import OPERATIONS, Number, normalised, show
 
-Setting = Number | Sequence[Number]  # the value of a symbol: a number, or a list that is indexed from 1
+# The value of a symbol: a number, or a list or a matrix that is indexed from 1.
+Setting = Number | Sequence[Number] | Sequence[Sequence[Number]]
 Env = Mapping[str, Setting]  # the values of symbols and plate indices, by name
 
 FUNCTIONS = ("min", "max")
@@ -38,7 +40,7 @@ class Expr:
         What the node is: ``"number"``, ``"name"``, ``"item"`` (an element of a list, such as ``V[i]``),
         ``"negative"``, one of the `FUNCTIONS`, or the sign of a binary operator.
     args
-        The operands. An item has one, which is its index.
+        The operands. Those of an item are its indices.
     name
         The symbol of a name or an item. It is empty in every other node.
     number
@@ -100,18 +102,19 @@ class Expr:
         """The value of a name or an item."""
         if self.name not in env:
             raise MissingValue(self.name)
-        setting = env[self.name]
-        if isinstance(setting, int | Fraction | float):
-            if self.args:
-                raise PgmcountError(f"{self.name} has an index here, so its value is a list", hint="Write [2, 3, 5].")
+        setting: Any = env[self.name]
+        if not self.args and isinstance(setting, int | Fraction | float):
             return setting
-        if not self.args:
-            raise PgmcountError(f"{self.name} is a list", hint=f"Give it an index: {self.name}[i].")
-        index = self.args[0].integer(env)
-        if not 1 <= index <= len(setting):
-            message = f"there is no {self.name}[{index}]: the list has {len(setting)} values"
-            raise PgmcountError(message, hint="Lists are indexed from 1. Give more values, or fewer nodes.")
-        return setting[index - 1]
+        check_indices(self.name, setting, len(self.args))
+        indices = [arg.integer(env) for arg in self.args]
+        for axis, index in enumerate(indices):
+            if not 1 <= index <= len(setting):
+                whole, pieces = ("list", "values") if len(indices) == 1 else ("matrix", ("rows", "columns")[axis])
+                element = f"{self.name}[{','.join(map(str, indices))}]"
+                hint = "Lists are indexed from 1. Give more values, or fewer nodes."
+                raise PgmcountError(f"there is no {element}: the {whole} has {len(setting)} {pieces}", hint=hint)
+            setting = setting[index - 1]
+        return cast(Number, setting)
 
     def put(self, env: Env) -> Expr:
         """The expression with the values of ``env`` in place of their names. Other names stay."""
@@ -126,7 +129,7 @@ class Expr:
         if self.op == "number":
             return show(self.number)
         if self.name:
-            return f"{self.name}[{self.args[0]}]" if self.args else self.name
+            return f"{self.name}[{','.join(map(str, self.args))}]" if self.args else self.name
         if self.op in FUNCTIONS:
             operands = ", ".join(map(str, self.args))
             return f"{self.op}({operands})"
@@ -156,3 +159,31 @@ def operand_precedences(op: str) -> tuple[int, int]:
 def constant(number: Number) -> Expr:
     """The expression that is just this ``number``."""
     return Expr("number", number=number)
+
+
+def matrix(rows: Sequence[tuple[Number, ...]]) -> Setting:
+    """These ``rows`` as the value of a symbol. They must be of one length."""
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            message = f"row {number} of the matrix has {plural(len(row), 'number')}, but row 1 has {len(rows[0])}"
+            raise PgmcountError(message, hint="Make the rows equally long.")
+    return tuple(rows)
+
+
+def check_indices(name: str, setting: Setting, indices: int) -> None:
+    """Refuse to use the symbol ``name``, which has the value ``setting``, with this number of ``indices``."""
+    if not isinstance(setting, Sequence):
+        axes = 0
+    else:
+        axes = 2 if len(setting) and isinstance(setting[0], Sequence) else 1
+    if indices == axes:
+        return
+    if indices > 2:
+        raise PgmcountError(f"{name} has {indices} indices here", hint="A symbol is a number, a list or a matrix.")
+    if indices == 2:
+        raise PgmcountError(f"{name} has two indices here, so its value is a matrix", hint="Write [[1, 0], [0, 1]].")
+    if axes == 2:
+        raise PgmcountError(f"{name} is a matrix", hint=f"Give it two indices: {name}[i,j].")
+    if axes == 1:
+        raise PgmcountError(f"{name} is a list", hint=f"Give it an index: {name}[i].")
+    raise PgmcountError(f"{name} has an index here, so its value is a list", hint="Write [2, 3, 5].")

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from pgmcount.errors import Place
 from pgmcount.language.expressions import Number
+from pgmcount.language.formulas.tokens import locate
 
 ARITHMETIC = ("+", "-", "*", "/", "//", "%", "^")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -51,6 +52,11 @@ class Term:
             yield from arg.walk()
 
     @cached_property
+    def depth(self) -> int:
+        """The most operations that lie within one another in it."""
+        return max((arg.depth + 1 for arg in self.args), default=0)
+
+    @cached_property
     def names(self) -> frozenset[str]:
         """The names that it uses, less the indices of its own sums and products."""
         if self.op in REDUCTIONS:
@@ -70,7 +76,7 @@ class Formula:
 
     def place_of(self, term: Term) -> Place | None:
         """Where one of its terms stands in the file."""
-        return self.place
+        return locate(self.text, self.place, term.start)
 
 
 @dataclass(frozen=True)
@@ -80,3 +86,8 @@ class Part:
     name: str
     indices: tuple[str, ...]
     formula: Formula
+    place: Place | None = field(default=None, compare=False)  # of the key
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}[{','.join(self.indices)}]" if self.indices else self.name
