@@ -13,9 +13,22 @@ from pgmcount.priors.bounded import Beta, Gamma
 from pgmcount.priors.normal import Normal, NormalInverseWishart
 from pgmcount.priors.rows import BDeu, Dirichlet, RowPrior, Stick
 
-__all__ = ["DEFAULTS", "PRIORS", "Beta", "Gamma", "NormalInverseWishart", "Prior", "RowPrior", "Stick", "kind_of", "read"]
+__all__ = [
+    "DEFAULTS",
+    "PRIORS",
+    "Beta",
+    "Gamma",
+    "NormalInverseWishart",
+    "Prior",
+    "RowPrior",
+    "Stick",
+    "kind_of",
+    "read",
+]
 
-PRIORS: dict[str, type[Prior]] = {prior.name: prior for prior in (Dirichlet, BDeu, Stick, Normal, NormalInverseWishart, Gamma, Beta)}
+PRIORS: dict[str, type[Prior]] = {
+    prior.name: prior for prior in (Dirichlet, BDeu, Stick, Normal, NormalInverseWishart, Gamma, Beta)
+}
 
 # For each `Prior.kind`, the prior of a node or an array that names none.
 DEFAULTS: dict[str, Prior] = {

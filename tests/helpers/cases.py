@@ -17,6 +17,8 @@ EXTRAS = {
 def _variants():
     for notation in NOTATIONS:
         family = notation.family_type
+        if not notation.value_keys:  # a formula has no values of its own, and so has tests of its own
+            continue
         choices = {key: option.choices for key, option in notation.options.items() if option.choices}
         for extra in EXTRAS.get(family.names[0], [{}]):
             for chosen in itertools.product(*choices.values()):

@@ -172,9 +172,8 @@ def matrix(rows: Sequence[tuple[Number, ...]]) -> Setting:
 
 def check_indices(name: str, setting: Setting, indices: int) -> None:
     """Refuse to use the symbol ``name``, which has the value ``setting``, with this number of ``indices``."""
-    if not isinstance(setting, Sequence):
-        axes = 0
-    else:
+    axes = 0
+    if isinstance(setting, Sequence):
         axes = 2 if len(setting) and isinstance(setting[0], Sequence) else 1
     if indices == axes:
         return

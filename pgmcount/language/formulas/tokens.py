@@ -14,7 +14,7 @@ KEYWORDS = ("and", "or", "not", "if", "else")
 _TOKEN = re.compile(
     rf"""(?P<number>{DECIMAL})
        | (?P<name>{NAME})
-       | (?P<text>'[^']*'|"[^"]*"|‘[^’]*’|“[^”]*”)
+       | (?P<text>'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019|\u201c[^\u201d]*\u201d)
        | (?P<sign>\*\*|//|[=!<>]=|\.\.(?!\.)|[-+*/%^(),\[\]<>=−×·≠≤≥])""",
     re.VERBOSE,
 )
@@ -28,7 +28,7 @@ _HINTS_BY_CHARACTER = {
     ":": "A range has two dots: 1..M",
     ".": "A range has two dots: 1..M. A name is letters, digits and _.",
     **dict.fromkeys("{}", "Group with ( ), and index with [ ]."),
-    **dict.fromkeys("'\"‘“", "Close the quotes round the state's name."),
+    **dict.fromkeys("'\"\u2018\u201c", "Close the quotes round the state's name."),
 }
 # What YAML may have before a scalar's text: an anchor and a tag, and then a block's header or an opening quote.
 _BEFORE_TEXT = re.compile(r"""(?:[&!]\S*\s+)*(?:[|>].*\n|["'])?""")
