@@ -32,6 +32,8 @@ NODES = 2_000_000
 ARCS = 20_000_000
 # The states of a node whose states must be listed, because it is sampled, fitted or written.
 STATES = 10_000_000
+# The elements of one named array that is listed, before its condition leaves any out. Counting lists none.
+ELEMENTS = 10_000_000
 # The cells of all the tables that are drawn or written, or of one variable elimination.
 CELLS = 30_000_000
 

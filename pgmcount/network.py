@@ -14,10 +14,12 @@ from pgmcount import results
 from pgmcount.declaration import reductions, sharing
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, States
-from pgmcount.errors import PgmcountError, placed
+from pgmcount.errors import PgmcountError, placed, quote, suggest
 from pgmcount.families.base import Numbers
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Numbered
 from pgmcount.language.expressions import Setting, constant
+from pgmcount.model.arrays import Arrays
 from pgmcount.model.compile import compile_model, preview, require_sizes
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
@@ -189,6 +191,8 @@ class Network:
     def values(self, name: str) -> dict[str, Any] | None:
         """A node's values by their keys in the file, or None if it has none.
 
+        For a node that is a formula, they are the arrays that it names, each as `array` gives it.
+
         Parameters
         ----------
         name
@@ -198,7 +202,26 @@ class Network:
         if self._model.set_of(node).numbers is None:
             return None
         family, scope, numbers = self._model.conditional(node)
+        if isinstance(node.entry.family, FormulaFamily):
+            return {array: self.array(array) for array in numbers}
         return notation_of(family).write({key: array.copy() for key, array in numbers.items()}, scope)
+
+    @checks_arguments
+    def array(self, name: str) -> Floats | None:
+        """The values of one of the file's ``parameters``, be they typed, fitted or drawn; or None if it has none.
+
+        Each axis runs from the least to the greatest index of an element, with NaN where there is no element.
+
+        Parameters
+        ----------
+        name
+            The array, without its ranges.
+        """
+        arrays = Arrays(self._declaration, self._declaration.env, self._parameters.arrays)
+        if name not in arrays:
+            hint = suggest(name, arrays, "arrays")
+            raise PgmcountError(f"there is no array {quote(name)}", self._declaration.place, hint)
+        return arrays[name].boxed(arrays.flat_values(name)) if arrays.has_values(name) else None
 
     def __repr__(self) -> str:
         symbols = "".join(f", {name}={value}" if value else f", {name}" for name, value in self.symbols.items())
@@ -230,7 +253,9 @@ class Network:
         pairs = zip(self._declaration.entries, declaration.entries, strict=True)
         changed = {old.label_key for old, new in pairs if old is not new}
         kept = {key: values for key, values in self._parameters.sets.items() if key.label not in changed}
-        return Network(declaration, Parameters(kept))
+        names = {array.name for array in declaration.arrays}
+        arrays = {name: values for name, values in self._parameters.arrays.items() if name in names}
+        return Network(declaration, Parameters(kept, arrays))
 
 
 def _brief_states(node: Node) -> tuple[str, ...] | int | None:
@@ -264,8 +289,18 @@ def written_declaration(net: Network) -> Declaration:
 
 def entries_with_values(net: Network) -> set[Entry]:
     """The entries that have values, be they typed, fitted or drawn."""
-    entries = enumerate(net._declaration.entries)
-    return {entry for position, entry in entries if entry.has_values or position in net._parameters.entries}
+    lacking = {array.name for array in net._declaration.arrays} - arrays_with_values(net)
+    entries = set()
+    for position, entry in enumerate(net._declaration.entries):
+        is_complete_formula = isinstance(entry.family, FormulaFamily) and lacking.isdisjoint(entry.family.used_names)
+        if is_complete_formula or entry.has_values or position in net._parameters.entries:
+            entries.add(entry)
+    return entries
+
+
+def arrays_with_values(net: Network) -> set[str]:
+    """The names of the arrays that have values, be they typed, fitted or drawn."""
+    return {array.name for array in net._declaration.arrays if array.values is not None} | set(net._parameters.arrays)
 
 
 def model_of(net: Network) -> Model:
@@ -278,9 +313,11 @@ def preview_of(net: Network) -> Model:
     return net._preview
 
 
-def with_numbers(net: Network, numbers: Mapping[ParameterSet, Numbers]) -> Network:
-    """The network with new values for these sets of its model."""
-    if not numbers:
+def with_numbers(
+    net: Network, numbers: Mapping[ParameterSet, Numbers], arrays: Mapping[str, Floats] = MappingProxyType({})
+) -> Network:
+    """The network with new values for these sets of its model, and new flat values for these named arrays."""
+    if not numbers and not arrays:
         return net
     model = net._model
     # Values are for a stick as it was cut.
@@ -289,4 +326,4 @@ def with_numbers(net: Network, numbers: Mapping[ParameterSet, Numbers]) -> Netwo
         replace(entry, states=States(constant(cuts[entry]))) if entry.states.infinite and entry in cuts else entry
         for entry in net._declaration.entries
     ]
-    return Network(net._declaration.with_entries(entries), net._parameters | model.parameters(numbers))
+    return Network(net._declaration.with_entries(entries), net._parameters | model.parameters(numbers, arrays))

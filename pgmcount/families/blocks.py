@@ -14,7 +14,12 @@ import numpy as np
 
 from pgmcount.support.arrays import Floats, Mask
 
-_SMALLEST = 1e-300  # stands in for 0 under a logarithm, so that a value on the boundary has finite coordinates
+SMALLEST = 1e-300  # stands in for 0 where a number must stay positive
+
+
+def floored_log(values: Floats) -> Floats:
+    """The logarithms, with `SMALLEST` for 0, so that a value on the boundary has finite coordinates."""
+    return np.log(np.maximum(values, SMALLEST))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,7 @@ class Positive(Layout):
     """Numbers above 0. Their coordinates are their logarithms."""
 
     def to_free(self, values: Floats) -> Floats:
-        return np.log(np.maximum(values, _SMALLEST)).ravel()
+        return floored_log(values).ravel()
 
     def from_free(self, vector: Floats) -> Floats:
         return np.exp(vector).reshape(self.shape)
@@ -84,7 +89,7 @@ class Simplex(Layout):
 
     def to_free(self, values: Floats) -> Floats:
         last = self._last_allowed()
-        logs = np.log(np.maximum(values, _SMALLEST))
+        logs = floored_log(values)
         log_odds = logs - np.where(last, logs, 0).sum(-1, keepdims=True)
         return np.asarray(log_odds[self.support & ~last])
 

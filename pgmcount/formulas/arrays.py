@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from pgmcount import limits
+from pgmcount.declaration.entries import subscripted
 from pgmcount.declaration.parameters import ArrayEntry
-from pgmcount.support.arrays import Column, Ints
+from pgmcount.errors import PgmcountError
+from pgmcount.support.arrays import Column, Floats, Ints
 
 ABSENT = -1  # in place of an element's position
 
@@ -24,23 +28,65 @@ class NamedArray:
     def __len__(self) -> int:
         return len(self.subscripts)
 
-    def positions(self, subscripts: Sequence[Column]) -> Ints:
-        """The positions of the elements with these subscripts, which broadcast; `ABSENT` where there is none."""
-        lows, box = self._box
-        inside = np.array(True)
-        offsets = []
-        for along, low, length in zip(subscripts, lows.tolist(), box.shape, strict=True):
-            inside = inside & (along >= low) & (along < low + length)
-            offsets.append(np.clip(along - low, 0, length - 1))
-        return np.where(inside, box[tuple(offsets)], ABSENT)
+    def element_name(self, position: int) -> str:
+        """``w[2,3]``."""
+        return subscripted(self.entry.name, tuple(self.subscripts[position].tolist()))
 
     @cached_property
-    def _box(self) -> tuple[Ints, Ints]:
-        """The least subscript on each axis, and from there to the greatest, each element's position."""
-        axes = self.subscripts.shape[1]
+    def row_starts(self) -> Ints:
+        """The position of each row's first element. A row is the elements that differ only in their last subscript."""
+        is_start = np.ones(len(self), bool)
+        is_start[1:] = (self.subscripts[1:, :-1] != self.subscripts[:-1, :-1]).any(axis=1)
+        return np.flatnonzero(is_start)
+
+    @cached_property
+    def rows_by_length(self) -> list[Ints]:
+        """For each length that rows have, the positions of their elements, of shape (rows, length)."""
+        lengths = np.diff(self.row_starts, append=len(self))
+        return [self.row_starts[lengths == length, None] + np.arange(length) for length in np.unique(lengths)]
+
+    def positions(self, subscripts: Sequence[Column]) -> Ints:
+        """The positions of the elements with these subscripts, which broadcast; `ABSENT` where there is none."""
+        inside = np.array(len(self) > 0)
+        cells = np.array(0)
+        for along, low, length in zip(subscripts, self._lows.tolist(), self.box_shape, strict=True):
+            signed = np.asarray(along) - np.int64(low)  # states come as unsigned integers
+            inside = inside & (signed >= 0) & (signed < length)
+            cells = cells * length + np.clip(signed, 0, max(length - 1, 0)).astype(np.int64)
+        if len(self) in (0, math.prod(self.box_shape)):
+            return np.where(inside, cells, ABSENT)
+        nearest = np.minimum(np.searchsorted(self._cells, cells), len(self) - 1)
+        return np.where(inside & (self._cells[nearest] == cells), nearest, ABSENT)
+
+    def boxed(self, values: Floats) -> Floats:
+        """Flat ``values`` in the `box_shape`, with NaN where there is no element."""
+        if math.prod(self.box_shape) > limits.CELLS:
+            message = f"with its gaps filled, {self.entry.name} would have more than {limits.CELLS:,} cells"
+            raise PgmcountError(message, self.entry.place, "Save the network, and read its values from the file.")
+        box = np.full(math.prod(self.box_shape), np.nan)
+        box[self._cells] = values
+        return box.reshape(self.box_shape)
+
+    @cached_property
+    def box_shape(self) -> tuple[int, ...]:
+        """The length of each axis, from the least to the greatest subscript of an element."""
         if not len(self):
-            return np.zeros(axes, np.int64), np.full((1,) * axes, ABSENT)
-        lows = self.subscripts.min(axis=0)
-        box = np.full(self.subscripts.max(axis=0) - lows + 1, ABSENT)
-        box[tuple((self.subscripts - lows).T)] = np.arange(len(self)) if axes else 0
-        return lows, box
+            return (0,) * self.subscripts.shape[1]
+        return tuple((self.subscripts.max(axis=0) - self._lows + 1).tolist())
+
+    @cached_property
+    def _lows(self) -> Ints:
+        if not len(self):
+            return np.zeros(self.subscripts.shape[1], np.int64)
+        return np.asarray(self.subscripts.min(axis=0))
+
+    @cached_property
+    def _cells(self) -> Ints:
+        """Each element's position in the flattened box. They rise. The box itself may be far larger, as for a band."""
+        if math.prod(self.box_shape) > np.iinfo(np.int64).max:
+            message = f"the indices of {self.entry.name} lie too far apart"
+            raise PgmcountError(message, self.entry.place, "Let its ranges start at the same number.")
+        cells = np.zeros(len(self), np.int64)
+        for offsets, length in zip((self.subscripts - self._lows).T, self.box_shape, strict=True):
+            cells = cells * length + offsets
+        return cells

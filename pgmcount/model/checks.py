@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from pgmcount.declaration.entries import Entry
 from pgmcount.errors import PgmcountError, Problems, placed
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.model.graph import Group, Node
 from pgmcount.model.labels import mismatch
 from pgmcount.model.model import Model
@@ -18,6 +19,9 @@ def check_values(model: Model) -> None:
     """Refuse faulty values and priors, but not those that depend on a symbol without a value."""
     checker = _Checker(model)
     problems = Problems()
+    for name in model.arrays:
+        with problems:
+            model.sources.arrays.check(name)
     for shared, groups in model.shared_groups.items():
         with problems:
             checker.check(groups, shared.group, shared.prior_group)
@@ -46,6 +50,8 @@ class _Checker:
             reference = group.entry.family.reference
             if reference.chosen and self.graph.whole and self._is_settled(group):
                 reference.given(self.graph.first(group).scope)
+        if isinstance(owner.entry.family, FormulaFamily):
+            return  # its values are those of the arrays
         givers = [group for group in groups if group.entry.values]
         if givers:
             self._check_typed(givers)

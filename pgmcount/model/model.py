@@ -11,11 +11,15 @@ import numpy as np
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import SetAddress
-from pgmcount.errors import PgmcountError, Problems, placed, quote, suggest
+from pgmcount.errors import PgmcountError, Problems, listing, placed, quote, suggest
 from pgmcount.families.base import Conditional, Numbers
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.formulas.arrays import NamedArray
+from pgmcount.formulas.kinds import off_the_boundary
+from pgmcount.formulas.site import Site
 from pgmcount.model.graph import Graph, Group, Node
 from pgmcount.model.labels import check_label
-from pgmcount.model.parameters import Parameters, SetValues
+from pgmcount.model.parameters import ArrayValues, Parameters, SetValues
 from pgmcount.model.sets import ParameterSet, Sources
 from pgmcount.support.arrays import Floats
 
@@ -92,15 +96,36 @@ class Model:
         one_by_one = {numbers[name] for name in self.declaration.hidden_elements if name in numbers}
         return one_by_one.union(*(group.nodes for group in self.graph.groups if group.entry.hidden))
 
-    def parameters(self, numbers: Mapping[ParameterSet, Numbers]) -> Parameters:
-        """Values for some of the sets, in the form that a network keeps."""
+    def parameters(self, numbers: Mapping[ParameterSet, Numbers], arrays: Mapping[str, Floats] = {}) -> Parameters:
+        """Values for some sets, none a formula's, and flat values for some arrays, in the form that a network keeps."""
         positions = {entry: position for position, entry in enumerate(self.declaration.entries)}
         sets = {}
         for parameter_set, own in numbers.items():
             conditional = Conditional(parameter_set.family, parameter_set.owner.scope, own)
             entry = positions[parameter_set.entry]
             sets[parameter_set.key] = SetValues(conditional, entry, parameter_set.declared_prior, parameter_set.fixed)
-        return Parameters(sets)
+        array_values = {
+            name: ArrayValues(self.arrays[name], off_the_boundary(self.arrays[name], values))
+            for name, values in arrays.items()
+        }
+        return Parameters(sets, array_values)
+
+    # Formulas.
+
+    @property
+    def arrays(self) -> Mapping[str, NamedArray]:
+        """The named arrays. The elements of each are listed when it is first looked up."""
+        return self.sources.arrays
+
+    @cached_property
+    def array_values(self) -> dict[str, Floats]:
+        """The flat values of those arrays that have any, be they typed, fitted or drawn."""
+        arrays = self.sources.arrays
+        return {name: arrays.flat_values(name) for name in arrays if arrays.has_values(name)}
+
+    def site(self, group: Group) -> Site:
+        """Where the formulas of a group's entry are evaluated."""
+        return self.sources.site(group)
 
     # Node by node.
 
@@ -133,7 +158,11 @@ class Model:
         parameter_set = self.set_of(node)
         if parameter_set.numbers is None:
             hint = "Give them in the file, fit them to data, or draw them with `sample --save-network`."
-            raise PgmcountError(f"{node.name} has no values", node.entry.place, hint)
+            message = f"{node.name} has no values"
+            if isinstance(node.entry.family, FormulaFamily):
+                lacking = [name for name in self.site(node.group).arrays if not self.sources.arrays.has_values(name)]
+                message += f" for {listing(lacking)}"
+            raise PgmcountError(message, node.entry.place, hint)
         return Conditional(parameter_set.family_of(node.entry), node.scope, parameter_set.numbers)
 
     def table(self, node: Node) -> Floats:

@@ -12,6 +12,8 @@ import numpy as np
 from pgmcount.declaration.entries import SetAddress
 from pgmcount.families.base import Conditional
 from pgmcount.families.blocks import Layout
+from pgmcount.formulas.arrays import NamedArray
+from pgmcount.formulas.kinds import layout_of
 from pgmcount.priors import Prior
 from pgmcount.support.arrays import Floats, consecutive
 
@@ -32,9 +34,16 @@ class SetValues(NamedTuple):
     fixed: bool = False
 
 
+class ArrayValues(NamedTuple):
+    """The values of one named array."""
+
+    array: NamedArray  # at the sizes that the values were made for
+    values: Floats  # flat
+
+
 class BlockName(NamedTuple):
-    set: SetKey
-    key: str  # the family's name for the block: rows, bias, weights
+    set: SetKey | None  # None for a named array
+    key: str  # the array's name, or the family's name for the block: rows, bias, weights
 
 
 class Block(NamedTuple):
@@ -53,15 +62,16 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """The values of some parameter sets. Nodes that share a set use the same blocks."""
+    """The values of some parameter sets and named arrays. Nodes that share a set use the same blocks."""
 
     sets: Mapping[SetKey, SetValues] = field(default_factory=dict)
+    arrays: Mapping[str, ArrayValues] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.sets)
+        return bool(self.sets or self.arrays)
 
     def __or__(self, newer: Parameters) -> Parameters:
-        return Parameters({**self.sets, **newer.sets})
+        return Parameters({**self.sets, **newer.sets}, {**self.arrays, **newer.arrays})
 
     @cached_property
     def entries(self) -> frozenset[int]:
@@ -76,6 +86,8 @@ class Parameters:
         for set_key, ((family, scope, numbers), _, prior, fixed) in self.sets.items():
             for key, layout in family.blocks(scope).items():
                 yield BlockName(set_key, key), Block(numbers[key], layout, prior, fixed)
+        for name, (array, values) in self.arrays.items():
+            yield BlockName(None, name), Block(values, layout_of(array), array.entry.prior, array.entry.fixed)
 
     @cached_property
     def free_slices(self) -> dict[BlockName, slice]:
@@ -91,11 +103,15 @@ class Parameters:
     def at(self, vector: Floats) -> Parameters:
         """The values at another free vector. Any vector of the right length gives valid values."""
         numbers = {key: dict(values.conditional.numbers) for key, values in self.sets.items()}
+        arrays = dict(self.arrays)
         for name, part in self.free_slices.items():
-            numbers[name.set][name.key] = self.blocks[name].layout.from_free(vector[part])
-        return Parameters(
-            {
-                key: values._replace(conditional=values.conditional._replace(numbers=numbers[key]))
-                for key, values in self.sets.items()
-            }
-        )
+            block_values = self.blocks[name].layout.from_free(vector[part])
+            if name.set is None:
+                arrays[name.key] = arrays[name.key]._replace(values=block_values)
+            else:
+                numbers[name.set][name.key] = block_values
+        sets = {
+            key: values._replace(conditional=values.conditional._replace(numbers=numbers[key]))
+            for key, values in self.sets.items()
+        }
+        return Parameters(sets, arrays)

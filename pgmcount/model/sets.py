@@ -12,8 +12,12 @@ from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, SetAddress
 from pgmcount.errors import PgmcountError, placed
 from pgmcount.families.base import Family, Numbers
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Scope
+from pgmcount.formulas.conditional import formula_at
+from pgmcount.formulas.site import Site
 from pgmcount.language.expressions import Env
+from pgmcount.model.arrays import Arrays
 from pgmcount.model.graph import Graph, Group, Node
 from pgmcount.model.parameters import Parameters, SetKey
 from pgmcount.notation import read_values
@@ -94,11 +98,17 @@ class ParameterSet:
 
 
 class Sources:
-    """Finds a set's values: among the fitted or drawn ones, else under its entry's ``sets``, else in the entry."""
+    """Finds a set's values: among the fitted or drawn ones, else under its entry's ``sets``, else in the entry.
+
+    The values of a formula's node are those of the arrays that it names.
+    """
 
     def __init__(self, declaration: Declaration, graph: Graph, parameters: Parameters) -> None:
         self.graph = graph
         self.parameters = parameters
+        symbols = graph.groups[0].indices.symbols if graph.groups else declaration.env  # a preview's are on trial
+        self.arrays = Arrays(declaration, symbols, parameters.arrays)
+        self._sites: dict[Group, Site] = {}
         self._with_parameters = {declaration.entries[position] for position in parameters.entries}
         self._typed: dict[Hashable, Reading] = {}
         self._label_keys: dict[Entry, tuple[str, bool]] = {}
@@ -135,8 +145,22 @@ class Sources:
             self._typed[key] = _read(entry.values, self.graph.first(group))
         return self._typed[key]
 
+    def site(self, group: Group) -> Site:
+        if group not in self._sites:
+            entry, indices = group.entry, group.indices
+            assert isinstance(entry.family, FormulaFamily)
+            arrays = self.arrays.among(entry.family.used_names)
+            scope = self.graph.first(group).scope
+            site = Site(entry, scope, indices.symbols, indices.columns, group.listed, group.dropped, arrays)
+            self._sites.setdefault(group, site)
+        return self._sites[group]
+
     def read(self, parameter_set: ParameterSet) -> Reading:
         entry = parameter_set.entry
+        if isinstance(entry.family, FormulaFamily):
+            site = self.site(parameter_set.group)
+            family = formula_at(site, np.array([parameter_set.owner.row]))
+            return Reading(family, self.arrays.numbers(site.arrays))
         if self.parameters and (computed := self.parameters.sets.get(parameter_set.key)):
             family, scope, numbers = computed.conditional
             _check_shape(scope, parameter_set.owner)

@@ -9,17 +9,19 @@ from dataclasses import replace
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, SetAddress
 from pgmcount.families.base import Conditional
+from pgmcount.model.arrays import Arrays
 from pgmcount.model.parameters import Parameters
 from pgmcount.notation import notation_of
 
 
 def with_values_written(declaration: Declaration, parameters: Parameters) -> Declaration:
-    """The declaration with these values in its entries. Its plates and its symbols stay.
+    """The declaration with these values in its entries and arrays. Its plates and its symbols stay.
 
     An entry that has one parameter set gets that set's values as its own. Any other lists its ``sets``.
     """
     if not parameters:
         return declaration
+    declaration = replace(declaration, arrays=Arrays(declaration, declaration.env, parameters.arrays).written())
     sets_by_entry: defaultdict[int, dict[SetAddress, Conditional]] = defaultdict(dict)
     for key, values in parameters.sets.items():
         sets_by_entry[values.entry][key.address] = values.conditional
