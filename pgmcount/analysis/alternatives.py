@@ -22,6 +22,8 @@ from pgmcount.families.base import Amount, Sizes
 class Baselines:
     """What a network's nodes would cost as full tables. These counts ignore ``fixed``, ``zeros`` and ``hidden``.
 
+    A node with a formula gets a table of its own, unless it has a gaussian parent.
+
     Attributes
     ----------
     joint : Count or None
@@ -41,7 +43,7 @@ class Baselines:
 class WhatIf:
     """A network's free parameters after each reduction, applied alone.
 
-    Where a reduction would give a faulty network, its count has neither a formula nor a value.
+    Where a reduction would give a faulty network or is refused, its count has neither a formula nor a value.
 
     Attributes
     ----------
@@ -104,6 +106,8 @@ class Alternatives:
             counts = walk_plain(variant, self._weights) if self._weights else tally(variant)
             assert counts is not None  # no reduction makes a plate or a range out of plain nodes
             return counts.parameters()
+        except reductions.NoFamilyFits:
+            return Count(None)
         except PgmcountError as error:
             note(f"one of the comparisons is left out, since it would give a faulty network: {error.message}")
             return Count(None)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pgmcount.analysis.alternatives import Alternatives, Baselines, WhatIf
-from pgmcount.analysis.declared_priors import DeclaredPrior, describe_priors, parameters_in_use
+from pgmcount.analysis.declared_priors import DeclaredPrior, describe_array_priors, describe_priors, parameters_in_use
 from pgmcount.analysis.forecast import Forecast, make_forecast
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
@@ -45,7 +45,7 @@ class Analysis(Result):
     what_if : WhatIf
         The count after each reduction.
     blocks : tuple of Block
-        How the count comes about: groups of nodes that are counted alike.
+        How the count comes about: groups of nodes that are counted alike, and then the named arrays.
     priors : tuple of DeclaredPrior
         The priors in the network, and what they come to.
     forecast : Forecast or None
@@ -191,7 +191,7 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
         baselines=baselines,
         what_if=what_if,
         blocks=blocks,
-        priors=tuple(priors.values()),
+        priors=(*priors.values(), *describe_array_priors(net)),
         forecast=forecast,
         effective=effective_result,
         _obstacle=counts.obstacle or parameters._obstacle,

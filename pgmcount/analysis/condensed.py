@@ -23,9 +23,13 @@ class Condensed(NamedTuple):
 
 
 def condense(declaration: Declaration) -> Condensed | None:
-    """The network in brief. None if it has a plate, a range of parents, or a size that is not a plain number."""
+    """The network in brief. None if it has a plate, an array, a range of parents, or a symbolic size."""
     entries = declaration.entries
-    if declaration.whole_symbols or any(entry.plate or entry.states.infinite for entry in entries):
+    if (
+        declaration.whole_symbols
+        or declaration.arrays
+        or any(entry.plate or entry.states.infinite for entry in entries)
+    ):
         return None
     lookup = Lookup(entries)
     shape_of = _numbered_shapes(entries)

@@ -11,7 +11,8 @@ from pgmcount.analysis.clusters import expected_clusters
 from pgmcount.analysis.draws import DrawsPerRow
 from pgmcount.counting.method import tally
 from pgmcount.declaration import infinite
-from pgmcount.declaration.entries import Entry, States
+from pgmcount.declaration.entries import Entry, States, length
+from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.errors import PgmcountError, warn
 from pgmcount.language.expressions import Env, MissingValue, constant
 from pgmcount.network import Network, declaration_of, entries_with_values
@@ -24,14 +25,14 @@ _MOST_STATES = 10**18
 
 @dataclass(frozen=True)
 class DeclaredPrior:
-    """The prior of one entry of a network, and what it comes to.
+    """The prior of one entry or one named array of a network, and what it comes to.
 
     A figure is None where it does not apply, or where a symbol that it needs has no value.
 
     Attributes
     ----------
     nodes : str
-        The entry's name as it is written, such as ``z[i]``.
+        The entry's name as it is written, such as ``z[i]``, or the array's name.
     prior : str
         The name of the prior.
     hyperparameters : dict
@@ -77,6 +78,23 @@ def describe_priors(net: Network, rows: int | None) -> dict[Entry, DeclaredPrior
                 draws = rows * per_row
             descriptions[entry] = _describe(entry, prior, declaration.env, draws)
     return descriptions
+
+
+def describe_array_priors(net: Network) -> list[DeclaredPrior]:
+    """The prior of each named array that declares one."""
+    declaration = declaration_of(net)
+    return [_describe_array(array, array.prior, declaration.env) for array in declaration.arrays if array.prior]
+
+
+def _describe_array(array: ArrayEntry, prior: Prior, env: Env) -> DeclaredPrior:
+    description = DeclaredPrior(array.name, prior.name, _hyperparameters(prior, env))
+    if not isinstance(prior, Stick) or array.condition or not array.axes:
+        return description
+    _, along_row = array.axes[-1]
+    with suppress(MissingValue):  # also that of an index, where the rows differ in length
+        if states := length(along_row.integers(env)):
+            return replace(description, states=states, leftover=prior.leftover(env, states - 1))
+    return description
 
 
 def _describe(entry: Entry, prior: Prior, env: Env, draws: int | None) -> DeclaredPrior:
@@ -162,6 +180,9 @@ def parameters_in_use(net: Network, priors: Mapping[Entry, DeclaredPrior]) -> in
             clusters_by_name[entry.name] = max(clusters_by_name.get(entry.name, 1), round(prior.clusters))
     if not clusters_by_name:
         return None
+    for users in declaration.array_users.values():
+        if any(parent.name in clusters_by_name for entry in users for parent in entry.parents):
+            return None  # which elements of the array belong to which cluster is up to the formula
 
     entries = []
     for entry in declaration.entries:

@@ -61,6 +61,8 @@ def _nodes_by_label(entry: Entry, env: Env, is_alone: bool) -> _NodesByLabel:
     assert entry.share is not None
     subscripts = entry.share.subscripts
     in_ranges = {name for _, span in entry.plate for name in span.names}
+    if entry.condition:
+        in_ranges |= entry.condition.names
     in_arithmetic = {name for subscript in subscripts if subscript.op != "name" for name in subscript.names}
     in_label = {name for subscript in subscripts for name in subscript.names}
 
@@ -76,6 +78,8 @@ def _nodes_by_label(entry: Entry, env: Env, is_alone: bool) -> _NodesByLabel:
     nodes: _NodesByLabel = Counter()
     points = _points(listed, env)
     for point in islice(points, _MOST_POINTS):
+        if entry.condition and not entry.condition.holds(point):
+            continue
         label = tuple(subscript.integer(point) for subscript in subscripts)
         nodes[label] += math.prod(length(span.integers(point)) for span in multiplied)
     if next(points, None) is not None:

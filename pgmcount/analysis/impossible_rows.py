@@ -57,7 +57,8 @@ def _with_all_values(net: Network) -> Network | None:
     without_values = [each for each in model_of(net).sets if each.numbers is None and not each.is_input]
     if not without_values:
         return net
-    if any(each.declared_prior for each in without_values):
+    arrays = declaration_of(net).arrays
+    if any(each.declared_prior for each in without_values) or any(array.prior for array in arrays):
         return None  # a sparse prior draws values that round to 0
     with warnings.catch_warnings(action="ignore", category=PgmcountWarning):
         return sample(net, 1, 0).network

@@ -70,12 +70,11 @@ def by_unrolling(declaration: Declaration, quiet: bool) -> Tally:
         return Unknown()
     try:
         with budget.spending():
-            model = compile_model(declaration)
+            return walk.walk_model(compile_model(declaration), is_formula=not declaration.whole_symbols)
     except TooLarge as error:
         if not quiet:
             note(f"no formula was found, and {error.message}")
         return Unknown()
-    return walk.walk_model(model, is_formula=not declaration.whole_symbols)
 
 
 def _is_quick_to_unroll(declaration: Declaration) -> bool:

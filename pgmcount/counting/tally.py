@@ -10,17 +10,19 @@ from typing import Any
 from pgmcount.counting.count import Count
 from pgmcount.counting.sizes import Bounder
 from pgmcount.declaration.entries import Entry, Label
+from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.language.expressions import Env
 
 
 @dataclass(frozen=True)
 class Block:
-    """Nodes of one entry that are counted alike. The counts of a network's blocks add up to its own.
+    """Nodes of one entry that are counted alike, or a named array. A network's blocks add up to its count.
 
     Attributes
     ----------
     nodes : str
-        The nodes, as the report names them: ``rain``, ``x[2..M]``, or ``x[2] and 8 more``.
+        The nodes, as the report names them: ``rain``, ``x[2..M]``, or ``x[2] and 8 more``. For an array, the
+        entries whose formulas name it.
     parents : tuple of str
         Their parents, in terms of the plate's indices where the nodes are several: ``x[i-1]``.
     family : str
@@ -34,6 +36,9 @@ class Block:
         The free parameters of one set. Where that varies along the plate, it has an index in its formula, and no value.
     count : Count
         The free parameters of the block: the sum of ``each`` over the sets.
+    array : str or None
+        The name of the array that the block counts, as one set. None for a block of nodes. A node with a formula
+        counts 0, since its parameters are in the arrays.
     """
 
     nodes: str
@@ -43,9 +48,10 @@ class Block:
     sets: Count
     each: Count
     count: Count
-    _entry: Entry = field(repr=False)
+    _entry: Entry | ArrayEntry = field(repr=False)
     _occupied: bool = field(default=True, repr=False)  # False where it has no node at the symbols' values
     _shape: tuple[int, int] | None = field(default=None, repr=False)  # states and rows, where they are numbers
+    array: str | None = None
 
     @classmethod
     def of(
@@ -64,6 +70,12 @@ class Block:
         sets, each, count = counts
         return cls(nodes, tuple(parents), entry.family.name, label, sets, each, count, entry, occupied, shape)
 
+    @classmethod
+    def of_array(cls, array: ArrayEntry, users: Sequence[Entry], count: Count) -> Block:
+        """The block of a named array, which has ``count`` free parameters, and which the formulas of ``users`` name."""
+        nodes = ", ".join(dict.fromkeys(entry.title for entry in users))
+        return cls(nodes, (), "formula", None, Count(1), count, count, array, array=array.name)
+
     def to_dict(self) -> dict[str, Any]:
         """This part of the command's JSON."""
         return {
@@ -74,6 +86,7 @@ class Block:
             "sets": self.sets.to_dict(),
             "each": self.each.to_dict(),
             "count": self.count.to_dict(),
+            "array": self.array,
         }
 
 
@@ -110,7 +123,7 @@ class Tally(ABC):
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
-        """The blocks, in the order of the file."""
+        """The blocks of nodes and then those of arrays, each in the order of the file."""
 
 
 class Unknown(Tally):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from pgmcount import limits
 from pgmcount.counting.count import Count
+from pgmcount.counting.named_arrays import CountedArray, count_arrays
 from pgmcount.counting.tally import Block, Tally, label_owners
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
@@ -21,6 +22,7 @@ from pgmcount.families.base import Sizes
 from pgmcount.model.graph import Graph, Group
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
+from pgmcount.model.unroll import TooLarge
 
 Size = tuple[int, int]  # a node's number of states, and its dimensions, which are 0 unless it is continuous
 
@@ -61,14 +63,27 @@ def sizes_of(own: Size, parents: Sequence[Size]) -> Sizes:
 
 
 def counts_by_set(model: Model) -> dict[ParameterSet, int]:
-    """The free parameters of each parameter set of ``model``, in the order of ``model.sets``. A fixed set has 0."""
+    """The free parameters of each parameter set of ``model``, in the order of ``model.sets``.
+
+    A fixed set has 0, and so has that of a node with a formula. `total` adds the named arrays.
+    """
     count_by_group = {counted.group: counted.each for counted in _count_groups(model)}
     return {parameter_set: count_by_group[parameter_set.group] for parameter_set in model.sets}
 
 
+def total(model: Model) -> int:
+    """The free parameters of ``model``: those of its sets, and those of its named arrays."""
+    return total_of_sets(model) + sum(array.free for array in count_arrays(model.declaration))
+
+
+def total_of_sets(model: Model) -> int:
+    """The free parameters of ``model`` without those of its named arrays."""
+    return sum(group.sets * group.each for group in _count_groups(model))
+
+
 def walk_model(model: Model, is_formula: bool) -> Walked:
     """The counts of an unrolled network. ``is_formula`` says whether they hold at any values of the symbols."""
-    return Walked(list(_count_groups(model)), is_formula, model.graph.names)
+    return Walked(list(_count_groups(model)), count_arrays(model.declaration), is_formula, model.graph.names)
 
 
 def _count_groups(model: Model) -> Iterator[CountedGroup]:
@@ -96,7 +111,8 @@ def walk_plain(declaration: Declaration, weights: Sequence[int] | None = None) -
     """The counts of a network of plain nodes, read off its entries without unrolling.
 
     ``weights`` says how many like nodes each entry stands for, where that is not 1.
-    Returns None if the network has a plate, a range of parents, or a symbol in a size or a subscript.
+    Returns None if the network has a plate, a range of parents, a symbol in a size or a subscript, or a ragged array
+    that is too large to go through.
     """
     entries = declaration.entries
     if declaration.whole_symbols or any(entry.plate for entry in entries):
@@ -116,7 +132,11 @@ def walk_plain(declaration: Declaration, weights: Sequence[int] | None = None) -
         each = owner.count(sizes, declaration.env)
         sets = nodes if owner is entry else 0
         groups.append(CountedGroup(entry, sizes, each, sets, nodes, len(parents)))
-    return Walked(groups, is_formula=True)
+    try:
+        arrays = count_arrays(declaration)
+    except TooLarge:
+        return None
+    return Walked(groups, arrays, is_formula=True)
 
 
 def _constant_size(entry: Entry) -> Size:
@@ -131,21 +151,30 @@ class Walked(Tally):
     ----------
     groups
         All its groups, in the order of the file.
+    arrays
+        Its named arrays.
     is_formula
         Whether the counts hold at any values of the symbols, and not just at the present ones.
     names
         The nodes' names by their numbers. None if the groups are plain nodes, and come from no graph.
     """
 
-    def __init__(self, groups: Sequence[CountedGroup], is_formula: bool, names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        groups: Sequence[CountedGroup],
+        arrays: Sequence[CountedArray],
+        is_formula: bool,
+        names: Sequence[str] | None = None,
+    ) -> None:
         self._groups = groups
+        self._arrays = arrays
         self._is_formula = is_formula
         self._names = names
         self._as_count = cache(lambda number: Count(number, is_formula))  # many blocks have the same few counts
 
     def total(self) -> int:
         """The number of free parameters, however many digits it has."""
-        return sum(group.sets * group.each for group in self._groups)
+        return sum(group.sets * group.each for group in self._groups) + sum(array.free for array in self._arrays)
 
     def parameters(self) -> Count:
         return self._as_count(self.total())
@@ -167,6 +196,11 @@ class Walked(Tally):
         return self._as_count(joint_states - 1)
 
     def blocks(self) -> Iterator[Block]:
+        yield from self._blocks_of_nodes()
+        for array in self._arrays:
+            yield Block.of_array(array.entry, array.users, self._as_count(array.free))
+
+    def _blocks_of_nodes(self) -> Iterator[Block]:
         """Groups of one entry make one block if they have as many parents, and as many parameters to a set."""
         if self._names is None:
             return map(self._plain_block, self._groups)

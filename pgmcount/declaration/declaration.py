@@ -15,6 +15,7 @@ from pgmcount import limits
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.errors import PgmcountError, Place, quote, suggest
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.language import expressions
 from pgmcount.language.expressions import Env, Number, Setting
 
@@ -59,6 +60,16 @@ class Declaration:
                 lists |= expr.lists
         return frozenset(lists)
 
+    @cached_property
+    def array_users(self) -> dict[str, list[Entry]]:
+        """By each array's name, the entries whose formulas name it."""
+        users: dict[str, list[Entry]] = {array.name: [] for array in self.arrays}
+        for entry in self.entries if users else ():
+            if isinstance(entry.family, FormulaFamily):
+                for name in entry.family.used_names & users.keys():
+                    users[name].append(entry)
+        return users
+
     @property
     def missing(self) -> list[str]:
         """The symbols that need a value before the nodes can be listed."""
@@ -72,9 +83,12 @@ class Declaration:
             raise PgmcountError(f"{' and '.join(missing)} {verb}, so the nodes cannot be listed", self.place, hint)
 
     def with_entries(self, entries: Iterable[Entry]) -> Declaration:
-        """The declaration with these entries; itself, if they are its own."""
+        """The declaration with these entries, less the arrays that none of them names; itself, if they are its own."""
         entries = tuple(entries)
-        return self if entries == self.entries else replace(self, entries=entries)
+        if entries == self.entries:
+            return self
+        changed = replace(self, entries=entries)
+        return replace(changed, arrays=tuple(array for array in self.arrays if changed.array_users[array.name]))
 
     def with_settings(self, values: Mapping[str, object]) -> Declaration:
         """The declaration with new values for some symbols: numbers, lists of them, or None for no value."""

@@ -62,6 +62,10 @@ class Condition(NamedTuple):
     def names(self) -> frozenset[str]:
         return self.left.names | self.right.names
 
+    def put(self, env: Env) -> Condition:
+        """The condition with these values in place of their names."""
+        return Condition(self.left.put(env), self.sign, self.right.put(env))
+
     def holds(self, env: Env) -> bool:
         return bool(COMPARISONS[self.sign](self.left.integer(env), self.right.integer(env)))
 
@@ -195,7 +199,8 @@ class Entry:
     @property
     def own_label(self) -> Label:
         """A label that no other entry has, even where two have one title."""
-        return Label(f"{self.title} {[(index, str(span)) for index, span in self.plate]}", own=True)
+        condition = f" if {self.condition}" if self.condition else ""
+        return Label(f"{self.title} {[(index, str(span)) for index, span in self.plate]}{condition}", own=True)
 
     @property
     def label_key(self) -> tuple[str, bool]:

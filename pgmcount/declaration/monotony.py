@@ -9,7 +9,7 @@ from pgmcount.language.expressions import Expr
 
 
 def never_falls(declaration: Declaration, symbol: str) -> bool:
-    """Whether ``symbol`` only adds states, nodes and parents, and takes no set away. False if that is not shown."""
+    """Whether ``symbol`` only adds states, nodes, parents and elements, and takes no set away. False if not shown."""
     rising: list[Expr] = []
     steady: list[Expr] = []
     for entry in declaration.entries:
@@ -27,7 +27,13 @@ def never_falls(declaration: Declaration, symbol: str) -> bool:
                     steady.append(subscript)
         for span in ranges:
             rising += [span.high, affine.combine((-1, span.low))]
+    for array in declaration.arrays:
+        for _, span in array.axes:
+            rising += [span.high, affine.combine((-1, span.low))]
 
+    conditions = [entry.condition for entry in declaration.entries] + [array.condition for array in declaration.arrays]
+    if any(symbol in condition.names for condition in conditions if condition):
+        return False
     if any(symbol in expr.names for expr in steady) or not all(_rises(expr, symbol) for expr in rising):
         return False
     in_indices = any(symbol in expr.names for entry in declaration.entries for expr in entry.index_expressions())

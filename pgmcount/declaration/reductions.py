@@ -8,17 +8,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.declaration.localise import Starts, array_starts, last_parents
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.errors import PgmcountError, listing, quote, suggest
-from pgmcount.families import Table
+from pgmcount.families import Gaussian, Sigmoid, Table
 from pgmcount.families.base import Family
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.language import document
 from pgmcount.notation import BY_NAME, notation_of
 from pgmcount.priors import Prior
 
 Entries = tuple[Entry, ...]
+
+
+class NoFamilyFits(PgmcountError):
+    """A node would lose its formula, and no family takes its parents."""
 
 
 def refamilied(entry: Entry, family: Family, **changes: object) -> Entry:
@@ -34,24 +39,50 @@ def without_numbers(entry: Entry) -> Entry:
 
 
 def localise(entries: Entries, r: int) -> list[Entry]:
-    """Let every node keep its last ``r`` listed parents."""
+    """Let every node keep its last ``r`` listed parents. An entry that loses any loses its formula too."""
     if isinstance(r, bool) or not hasattr(r, "__index__") or r < 0:
         raise PgmcountError(f"a node cannot keep {r} parents", hint="Give a whole number, 0 or more.")
     starts = array_starts(entries)
-    localised = [_localised(entry, int(r), starts) for entry in entries]
+    continuous = _ContinuousParents(entries)
+    localised = [_localised(entry, int(r), starts, continuous) for entry in entries]
     return _with_labels_mended(entries, localised)
 
 
-def _localised(entry: Entry, r: int, starts: Starts) -> Entry:
+def _localised(entry: Entry, r: int, starts: Starts, continuous: _ContinuousParents) -> Entry:
     if any(parent.subscripts for parent in entry.parents):
         kept = last_parents(entry, r, starts)
     else:
         kept = [(parent, parent) for parent in entry.parents[max(0, len(entry.parents) - r) :]]
     if len(kept) == len(entry.parents) and all(old is new for old, new in kept):
         return entry
+    parents = tuple(new for _, new in kept)
+    if isinstance(entry.family, FormulaFamily):
+        return refamilied(entry, _in_place_of_formula(entry, continuous.among(parents)), parents=parents)
     new_names = {entry.title: entry.title, entry.name: entry.name} | {old.text: new.text for old, new in kept}
     family = notation_of(entry.family).with_parents(new_names, entry.values)
-    return refamilied(entry, family, parents=tuple(new for _, new in kept))
+    return refamilied(entry, family, parents=parents)
+
+
+def _in_place_of_formula(entry: Entry, has_continuous_parent: bool) -> Family:
+    """A table or, where the node or a parent is continuous, the family that comes nearest to one."""
+    if not entry.family.continuous:
+        return Sigmoid() if has_continuous_parent else Table()
+    if has_continuous_parent:
+        message = f"{entry.title} would lose its formula, but keep a gaussian parent, which only a formula can take"
+        raise NoFamilyFits(message, entry.at("parents"), "Shorten its `parents` and its formulas in the file.")
+    return Gaussian()
+
+
+class _ContinuousParents:
+    """Tells the references that may lead to a continuous node of ``entries``."""
+
+    def __init__(self, entries: Entries) -> None:
+        self._names = {entry.name for entry in entries if entry.family.continuous}
+        self._lookup = Lookup(entries if self._names else ())
+
+    def among(self, parents: Sequence[Reference]) -> bool:
+        suspects = (parent for parent in parents if parent.name in self._names)
+        return any(source.family.continuous for parent in suspects for source in self._lookup.sources(parent))
 
 
 def _with_labels_mended(before: Sequence[Entry], after: list[Entry]) -> list[Entry]:
@@ -82,18 +113,20 @@ def parameterise(entries: Entries, name: str) -> list[Entry]:
 def as_tables(entries: Entries, shared: bool, table: Table = Table()) -> list[Entry]:
     """A full ``table`` on every node, as other tools count; with ``shared``, shared as declared.
 
-    Continuous nodes and their children keep their family, since they can have no table.
+    Continuous nodes and their children keep their family, since they can have no table. But a gaussian formula of
+    discrete parents becomes a plain gaussian, with a mean and a variance for each row.
     """
-    continuous_names = {entry.name for entry in entries if entry.family.continuous}
-    lookup = Lookup(entries if continuous_names else ())
+    continuous = _ContinuousParents(entries)
 
-    def has_continuous_parent(entry: Entry) -> bool:
-        suspects = (parent for parent in entry.parents if parent.name in continuous_names)
-        return any(source.family.continuous for parent in suspects for source in lookup.sources(parent))
+    def nearest_to_table(entry: Entry) -> Family:
+        if continuous.among(entry.parents):
+            return entry.family
+        if not entry.family.continuous:
+            return table
+        return _in_place_of_formula(entry, False) if isinstance(entry.family, FormulaFamily) else entry.family
 
     def as_table(entry: Entry) -> Entry:
-        keeps_family = continuous_names and (entry.family.continuous or has_continuous_parent(entry))
-        family = entry.family if keeps_family else table
+        family = nearest_to_table(entry)
         share = entry.share if shared else None
         if family == entry.family and share is entry.share and not entry.fixed:
             return entry

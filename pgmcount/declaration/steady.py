@@ -15,6 +15,7 @@ from pgmcount.declaration import affine
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, Reference, Span
 from pgmcount.declaration.lookup import Lookup
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.language.expressions import Expr
 
 
@@ -22,6 +23,8 @@ def is_steady(declaration: Declaration, symbol: str) -> bool:
     """Whether ``symbol``, which sets a size or an index, is steady. False means only that it could not be shown."""
     lookup = Lookup(declaration.entries)
     for entry in declaration.entries:
+        if isinstance(entry.family, FormulaFamily):
+            return False  # an index may leave its array, or a row fail to sum to 1, at any size
         if symbol in _names_that_may_do_anything(entry):
             return False
         if any(_slope(size, symbol) is None for size in entry.size_expressions()):
@@ -35,10 +38,12 @@ def is_steady(declaration: Declaration, symbol: str) -> bool:
 
 
 def _names_that_may_do_anything(entry: Entry) -> set[str]:
-    """The names in an entry's values, its prior, its own subscripts and its label."""
+    """The names in an entry's values, its prior, its own subscripts, its condition and its label."""
     names = set(entry.value_names)
     if entry.prior:
         names |= entry.prior.names
+    if entry.condition:
+        names |= entry.condition.names
     label_subscripts = entry.share.subscripts if entry.share else ()
     for subscript in (*entry.subscripts, *label_subscripts):
         names |= subscript.names

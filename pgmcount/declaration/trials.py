@@ -58,6 +58,20 @@ def ranked_symbols(declaration: Declaration) -> tuple[list[str], list[str]]:
     return [name for name in symbols if name in lengths], [name for name in symbols if name in in_indices - lengths]
 
 
+def ranked_array_symbols(declaration: Declaration) -> tuple[list[str], list[str]]:
+    """The symbols in the named arrays: those that make an axis longer, and the rest, such as the width of a band."""
+    lengths: set[str] = set()
+    in_arrays: set[str] = set()
+    for array in declaration.arrays:
+        in_arrays |= array.size_names
+        indices = {index for index, _ in array.axes}
+        for _, span in array.axes:
+            ends = span.high.args if span.high.op in ("min", "max") else [span.high]
+            lengths.update(*(_names_that_raise(end) for end in ends if end.names.isdisjoint(indices)))
+    symbols = declaration.symbols
+    return [name for name in symbols if name in lengths], [name for name in symbols if name in in_arrays - lengths]
+
+
 def reach(entries: Iterable[Entry], env: Env) -> int:
     """How far a node looks: the largest number in a subscript that does arithmetic on an index."""
     farthest = 0

@@ -193,7 +193,7 @@ def fit(net: Network, data: Any, *, weights: str | None = None, columns: Mapping
     return Fit(
         network=with_numbers(net, _new_numbers(fitted)),
         log_likelihood=sum((outcome.log_likelihood for outcome in estimates.values()), 0.0),
-        parameters=sum(walk.counts_by_set(model).values()),
+        parameters=walk.total(model),
         rows=_plain(source.rows),
         incomplete_rows=_plain(source.incomplete),
         unseen_rows=int((times_seen == 0).sum()),

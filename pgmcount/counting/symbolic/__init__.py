@@ -9,7 +9,8 @@ The modules, from the bottom up:
 - Expressions: `algebra`, `masks`, `numeric` and `notation`.
 - Sets of integer points: `guards`, `feasibility`, `thresholds`, `remainder_filters`, `loops` and `regions`.
 - Sums over them: `series`, `quotients` and `sums`. These and the sets work under a `deadline`.
-- The network's entries as such sets: `arrays`, `cells`, `periods`, `keys`, `sharing`, `faults` and `parts`.
+- The network's entries as such sets: `conditions`, `arrays`, `cells`, `periods`, `keys`, `sharing`, `faults` and
+  `parts`; and the arrays that its formulas name: `named_arrays`.
 - What is shown: `regime`, `validity`, `forms`, `arrangement`, `finishing`, `remainder_cases` and `growth`.
 - The results: `terms`, `count`, `blocks` and `crosscheck`. `derive` puts it all together, and is the place to start.
 """

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import sympy
 
 from pgmcount.counting.symbolic.algebra import Formula, Index, NoClosedForm, has_index, substitute, to_formula
+from pgmcount.counting.symbolic.conditions import cases_of
 from pgmcount.counting.symbolic.feasibility import implies
 from pgmcount.counting.symbolic.guards import Guard, Guards, at_least, between
 from pgmcount.counting.symbolic.regions import resolve_extrema
-from pgmcount.declaration.entries import Entry, Reference, Span, ends
+from pgmcount.declaration.entries import Condition, Entry, Reference, Span, ends
 from pgmcount.declaration.extents import Extent, Extents, axis_extent, extent_of
 from pgmcount.declaration.lookup import Lookup
 
@@ -67,18 +68,28 @@ def within(point: Iterable[Formula], box: Iterable[Interval]) -> Guards:
 
 
 def plate_regions(entry: Entry) -> Iterator[Guards]:
-    """Yield the plate of ``entry`` as disjoint regions. There are several only if its ranges have a min or a max."""
-    range_ends = _ends_of([span for _, span in entry.plate], entry)
-    for resolved_ends, case in resolve_extrema(range_ends):
-        yield within(indices_of(entry), _as_intervals(resolved_ends)) + case
+    """Yield the plate of ``entry`` as disjoint regions."""
+    return regions_of(entry.plate, entry.condition)
 
 
-def _ends_of(spans: Iterable[Span], entry: Entry) -> list[Formula]:
+def regions_of(ranges: Sequence[tuple[str, Span]], condition: Condition | None) -> Iterator[Guards]:
+    """Yield, as disjoint regions, the points of nested ``ranges`` that meet ``condition``.
+
+    There are several only if there is a min, a max or a ``!=``.
+    """
+    names = frozenset(name for name, _ in ranges)
+    indices = [Index(name) for name, _ in ranges]
+    for resolved_ends, case in resolve_extrema(_ends_of([span for _, span in ranges], names)):
+        for condition_case in cases_of(condition, names, renamed={}):
+            yield within(indices, _as_intervals(resolved_ends)) + case + condition_case
+
+
+def _ends_of(spans: Iterable[Span], indices: frozenset[str]) -> list[Formula]:
     """The flat list low, high, low, high, ... in which `resolve_extrema` takes the ends of ranges."""
     flat_ends = []
     for span in spans:
-        flat_ends.append(to_formula(span.low, entry.indices))
-        flat_ends.append(to_formula(span.high, entry.indices))
+        flat_ends.append(to_formula(span.low, indices))
+        flat_ends.append(to_formula(span.high, indices))
     return flat_ends
 
 
@@ -137,15 +148,16 @@ def _pieces_of(entry: Entry) -> Iterator[Piece]:
         if has_index(offset):  # a stride, as in x[2*i], or a second index
             raise NoClosedForm("the name of an entry has a stride or two indices in one subscript")
         solved_indices[index] = axis(position) - offset
-        low, high = _ends_of([spans[index]], entry)
+        low, high = _ends_of([spans[index]], entry.indices)
         box_ends += [low + offset, high + offset]
 
     states, dimensions = size_of(entry)
     size = NodeSize(substitute(states, solved_indices), substitute(dimensions, solved_indices))
     box_ends = [substitute(end, solved_indices) for end in box_ends]
     for resolved_ends, case in resolve_extrema(box_ends):
-        conditions = tuple(guard.expr for guard in case)
-        yield Piece(_as_intervals(resolved_ends), conditions, size, entry)
+        for condition_case in cases_of(entry.condition, entry.indices, solved_indices):
+            conditions = tuple(guard.expr for guard in case + condition_case)
+            yield Piece(_as_intervals(resolved_ends), conditions, size, entry)
 
 
 def _joined(first: Piece, second: Piece, context: Guards) -> Piece | None:
@@ -254,7 +266,7 @@ class Target(NamedTuple):
 
 def targets(reference: Reference, child: Entry, context: Guards) -> Iterator[Target]:
     """Yield what ``reference``, a parent of ``child``, lists in the region ``context``: a target for each case."""
-    box_ends = _ends_of(map(ends, reference.subscripts), child)
+    box_ends = _ends_of(map(ends, reference.subscripts), child.indices)
     needs = [to_formula(need, child.indices) for need in reference.needs]
     range_positions = [
         position for position, subscript in enumerate(reference.subscripts) if isinstance(subscript, Span)

@@ -6,6 +6,7 @@ parameters. A part is shown if it has nodes at the symbols' given values, or at 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -44,7 +45,9 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         parameters = SymbolicCount.of_terms(parameter_terms, block_regime)
         return [sets, parameters_per_set, parameters]
 
-    for part in _with_alike_parts_merged(parts):
+    merged_parts = list(_with_alike_parts_merged(parts))
+    parts_per_entry = Counter(part.entry for part in merged_parts)
+    for part in merged_parts:
         nests_at_given_values = _occupied_nests(part, regime.env)
         nests_when_large = [nest for nest in part.node_nests if all_hold(nest.guards, regime.large_sizes)]
         shown_nests = _occupied_nests(part, regime.meant_sizes) or nests_when_large
@@ -53,7 +56,10 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         count_per_set = _with_constant_indices_put_in(part.count_per_set, shown_nests)
         count_per_set = _with_sure_indicators_put_in(count_per_set, shown_nests)
         counts = counts_of(part.parameter_terms, count_per_set, bool(nests_when_large))
-        nodes = _nodes_text(part.entry, shown_nests)
+        if part.entry.condition and parts_per_entry[part.entry] == 1:
+            nodes = f"{part.entry.title} if {part.entry.condition}"
+        else:
+            nodes = _nodes_text(part.entry, shown_nests)
         at_these_nodes = partial(_with_constant_indices_put_in, nests=shown_nests)
         parents = [parent if isinstance(parent, str) else parent.text(at_these_nodes) for parent in part.parents]
         may_have_nodes = nests_at_given_values is None or len(nests_at_given_values) > 0
@@ -115,13 +121,20 @@ def _nodes_text(entry: Entry, nests: Sequence[LoopNest]) -> str:
         return entry.title
     whole_boxes, filtered_boxes = [], []
     for nest in nests:
-        if _has_stride(entry) or any(loop.filters for loop in nest.loops):
+        is_cut_askew = entry.condition is not None and _is_ragged(nest)
+        if is_cut_askew or _has_stride(entry) or any(loop.filters for loop in nest.loops):
             filtered_boxes.append(_box_of(entry, nest))
         else:
             whole_boxes.append(_box_of(entry, nest))
     texts = [slice_text(entry.name, box) for box in joined_boxes(whole_boxes)]
     texts += [f"some of {slice_text(entry.name, box)}" for box in filtered_boxes]
     return ", ".join(dict.fromkeys(texts))
+
+
+def _is_ragged(nest: LoopNest) -> bool:
+    """Whether the range of a loop depends on one further out, so that the nest may not fill its box."""
+    moving = [loop.variable for loop in nest.loops if loop.low != loop.high]
+    return any(end.has(*moving) for loop in nest.loops for end in (loop.low, loop.high))
 
 
 def _has_stride(entry: Entry) -> bool:

@@ -14,13 +14,13 @@ from dataclasses import replace
 import sympy
 
 from pgmcount.counting.count import Count
-from pgmcount.counting.symbolic import sums
+from pgmcount.counting.symbolic import named_arrays, sums
 from pgmcount.counting.symbolic.algebra import Formula, power, to_formula
 from pgmcount.counting.symbolic.arrays import Arrays, indices_of, plate_regions
 from pgmcount.counting.symbolic.blocks import blocks_of
 from pgmcount.counting.symbolic.bounds import TermBounds
 from pgmcount.counting.symbolic.count import SymbolicCount
-from pgmcount.counting.symbolic.crosscheck import check_against_unrolling
+from pgmcount.counting.symbolic.crosscheck import check_against_unrolling, check_arrays
 from pgmcount.counting.symbolic.deadline import time_limit
 from pgmcount.counting.symbolic.faults import find_faults, raise_if_faulty
 from pgmcount.counting.symbolic.guards import Guard, Guards
@@ -35,6 +35,7 @@ from pgmcount.counting.time_budget import current_budget
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
+from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.language.expressions import Env
 
 
@@ -63,6 +64,7 @@ class Derived(Tally):
 
     def __init__(self, declaration: Declaration) -> None:
         self._entries = declaration.entries
+        self._array_users = declaration.array_users
         arrays = Arrays(Lookup(declaration.entries))
         budget = current_budget(len(declaration.entries))
         with time_limit(budget):
@@ -72,16 +74,22 @@ class Derived(Tally):
             raise_if_faulty(self._faults, declaration.env)
             fault_regions = [fault.guards for fault in self._faults]
 
+            self._array_terms = {array: named_arrays.terms_of(array) for array in declaration.arrays}
+            array_nests = [[term.nest for term in terms] for terms in self._array_terms.values() if terms]
+
             guards = _all_guards(decomposition, fault_regions)
-            large_sizes = choose_large_sizes(declaration, guards, fault_regions, _nests_by_plate(decomposition))
+            guards += [guard for nests in array_nests for nest in nests for guard in nest.guards]
+            plates = [*_nests_by_plate(decomposition), *array_nests]
+            large_sizes = choose_large_sizes(declaration, guards, fault_regions, plates)
             stand_ins = choose_stand_ins(declaration, guards, fault_regions, large_sizes)
             self._parts: list[Part] = []
             for parts in decomposition.parts_by_entry.values():
                 self._parts.extend(in_plate_order(parts, large_sizes))
 
-            terms = [term for _, term in self._parameter_terms()]
+            terms = [term for part in self._parts for term in part.parameter_terms]
             only_single_nodes = len(decomposition.single_entries) == len(declaration.entries)
             checked_sizes = check_against_unrolling(declaration, terms, only_single_nodes)
+            check_arrays(declaration, self._array_terms)
         self.regime = Regime(
             env=declaration.env,
             symbol_names=declaration.whole_symbols,
@@ -144,14 +152,19 @@ class Derived(Tally):
         return SymbolicCount.of_terms(terms, self.regime)
 
     def blocks(self) -> Iterator[Block]:
-        """Yield the groups of nodes that are counted alike, in the order of the file."""
-        return blocks_of(self._parts, self.regime)
+        """Yield the groups of nodes that are counted alike, in the order of the file, and then the named arrays."""
+        yield from blocks_of(self._parts, self.regime)
+        for array, terms in self._array_terms.items():
+            count = SymbolicCount([(array, term) for term in terms], self.regime)
+            yield Block.of_array(array, self._array_users[array.name], count)
 
-    def _parameter_terms(self) -> list[tuple[Entry, Term]]:
-        entry_terms = []
+    def _parameter_terms(self) -> list[tuple[Entry | ArrayEntry, Term]]:
+        entry_terms: list[tuple[Entry | ArrayEntry, Term]] = []
         for part in self._parts:
             for term in part.parameter_terms:
                 entry_terms.append((part.entry, term))
+        for array, terms in self._array_terms.items():
+            entry_terms.extend((array, term) for term in terms)
         return entry_terms
 
     def _plate_nests(self) -> Iterator[tuple[Entry, LoopNest]]:

@@ -19,7 +19,7 @@ from pgmcount.counting.symbolic.guards import Guard, Guards, all_hold
 from pgmcount.counting.symbolic.loops import LoopNest
 from pgmcount.counting.time_budget import TimeBudget, current_budget
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.trials import ranked_symbols, trials
+from pgmcount.declaration.trials import ranked_array_symbols, ranked_symbols, trials
 from pgmcount.errors import PgmcountError
 from pgmcount.language.expressions import Env, Setting
 
@@ -125,6 +125,10 @@ def _candidate_sizes(declaration: Declaration, guards: Sequence[Guard]) -> Itera
         defaults.setdefault(name, base)
 
     lengths, widths = ranked_symbols(declaration)
+    array_lengths, array_widths = ranked_array_symbols(declaration)
+    in_plates = {*lengths, *widths}
+    lengths += [name for name in array_lengths if name not in in_plates]
+    widths += [name for name in array_widths if name not in in_plates]
     ascending = [name for name in (*widths, *reversed(lengths)) if name not in declaration.list_symbols]
 
     def in_scales(order: Sequence[str], lowest: int) -> dict[str, Setting]:

@@ -34,16 +34,23 @@ def summed_count(blocks: Iterable[Block]) -> int:
 
 def table(result: Analysis, everything: bool) -> PageTable:
     """The blocks in the file's order; or, if they are many, the costliest ones and a row for the rest."""
-    shown = [block for block in result.blocks if block._occupied]
+    shown = [block for block in result.blocks if block._occupied and not block.array]
     left_out: list[Block] = []
     if too_many(shown) and not everything:
         by_cost = sorted(shown, key=_log_count, reverse=True)
         shown, left_out = by_cost[:MOST_BLOCKS], by_cost[MOST_BLOCKS:]
 
     total = result.parameters.value
-    columns = _name_columns(shown, everything) | _count_columns(shown)
-    if total and (left_out or "Rows" in columns):
-        columns["Share"] = [_percentage(block.count.value or 0, total) for block in shown]
+    columns = _name_columns(shown, everything)
+    # The parameters of formulas are in the table of arrays, and a 0 here would mislead.
+    with_counts = [block for block in shown if block.family != "formula"]
+    if with_counts or not shown:
+        figures = _count_columns(with_counts)
+        if total and (left_out or "Rows" in figures):
+            figures["Share"] = [_percentage(block.count.value or 0, total) for block in with_counts]
+        for heading, cells in figures.items():
+            remaining = iter(cells)
+            columns[heading] = ["" if block.family == "formula" else next(remaining) for block in shown]
     if left_out:
         families = {block.family for block in result.blocks}
         if len(families) == 1 and not any(block._entry.fixed for block in shown):
@@ -97,7 +104,7 @@ def _shape_columns(blocks: Sequence[Block]) -> _CellsByHeading:
         if block._shape is None:
             return {}
         states, rows = block._shape
-        columns["States"].append("" if block._entry.family.continuous else f"{states:,}")
+        columns["States"].append("" if block.family == "gaussian" else f"{states:,}")
         columns["Rows"].append(integer(rows))
     return columns if blocks else {}
 

@@ -61,7 +61,7 @@ def _summand(block: Block) -> Summand:
         states, rows = block._shape
         if rows < _SPELT_OUT_BELOW_ROWS and (states - 1) * rows == block.count.value:
             return Summand((f"({states} − 1) × ", Quantity(rows)), block.nodes)
-    return Summand(formula(block.count), block.nodes)
+    return Summand(formula(block.count), block.array or block.nodes)
 
 
 def paragraph(result: Analysis) -> Paragraph:

@@ -10,6 +10,7 @@ from pgmcount.counting.method import tally
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network, declaration_of, entries_with_values
 from pgmcount.report.characters import plain
 from pgmcount.report.diagrams.scene import (
@@ -17,6 +18,8 @@ from pgmcount.report.diagrams.scene import (
     Glyph,
     PlateLabels,
     Scene,
+    add_arrays,
+    array_lines,
     caption,
     family_lines,
     shown_prior,
@@ -28,7 +31,7 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
     """Return the plate diagram of `net`. `with_parameters` adds the parameter sets and their priors."""
     declaration = declaration_of(net)
     network_tally = tally(declaration)
-    block_counts: defaultdict[Entry, list[Count]] = defaultdict(list)
+    block_counts: defaultdict[Hashable, list[Count]] = defaultdict(list)
     for block in network_tally.blocks():
         block_counts[block._entry].append(block.count)
 
@@ -40,13 +43,16 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
             scene.arrows[source, entry] = labels
     if with_parameters:
         _add_parameter_sets(scene, declaration.entries, entries_with_values(net))
+        add_arrays(scene, net, declaration.array_users)
     return scene
 
 
 def _glyph(declaration: Declaration, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
     total = _summed_value(block_counts)
     lines = [entry.title, *family_lines(entry)]
-    if count_text := _count_text(entry, block_counts, total):
+    if isinstance(entry.family, FormulaFamily):
+        lines += array_lines(declaration, entry)
+    elif count_text := _count_text(entry, block_counts, total):
         lines.append(count_text)
     is_hidden = entry.hidden or (not entry.plate and entry.title in declaration.hidden_elements)
     return Glyph("hidden" if is_hidden else "observed", lines, _plate_labels(entry), total, entry.fixed)
@@ -87,8 +93,12 @@ def _summed_formula(counts: Sequence[Count]) -> str:
 
 
 def _plate_labels(entry: Entry, indices: Collection[str] | None = None) -> PlateLabels:
-    """The entry's plates, or only those of the given `indices`."""
-    return tuple(f"{index} = {span}" for index, span in entry.plate if indices is None or index in indices)
+    """The entry's plates, or only those of the given `indices`. The innermost has the condition, if it applies."""
+    ranges = {index: span for index, span in entry.plate if indices is None or index in indices}
+    labels = [f"{index} = {span}" for index, span in ranges.items()]
+    if labels and entry.condition and entry.condition.names & entry.indices <= ranges.keys():
+        labels[-1] += f" if {entry.condition}"
+    return tuple(labels)
 
 
 def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[str]]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pgmcount.counting.count import Count
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
-from pgmcount.network import Network
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.network import Network, declaration_of
 from pgmcount.priors import Prior
 from pgmcount.report.characters import plain
 from pgmcount.report.page import formula, number
@@ -50,6 +52,12 @@ class Scene:
             self.arrows[prior_key, set_key] = []
 
 
+def add_arrays(scene: Scene, net: Network, users_by_array: Mapping[str, Iterable[Hashable]]) -> None:
+    """Add the named arrays of `net`, each with an arrow to the glyphs that `users_by_array` has under its name."""
+    for array in declaration_of(net).arrays:
+        scene.add_parameter_set(array, array.title, users_by_array[array.name], array.prior)
+
+
 def _prior_label(prior: Prior) -> str:
     """The prior as a call, such as ``dirichlet(0.5)``. Hyperparameters are named only if there are several."""
     arguments = []
@@ -71,6 +79,13 @@ def caption(net: Network, total: Count) -> str:
 def family_lines(entry: Entry) -> list[str]:
     """The line of a label that names the family. A table, being the default, has none."""
     return [] if entry.family.name == "table" else [entry.family.name]
+
+
+def array_lines(declaration: Declaration, entry: Entry) -> list[str]:
+    """The line that stands in the place of a formula node's count: the arrays that it names, if there are any."""
+    assert isinstance(entry.family, FormulaFamily)
+    names = [array.name for array in declaration.arrays if array.name in entry.family.used_names]
+    return [f"of {', '.join(names)}"] if names else []
 
 
 def shown_prior(entries: Sequence[Entry], has_values: bool) -> Prior | None:

@@ -5,11 +5,21 @@ from __future__ import annotations
 from pgmcount.counting import walk
 from pgmcount.counting.method import tally
 from pgmcount.declaration.entries import Entry, subscripted
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.network import Network, declaration_of, entries_with_values, model_of
 from pgmcount.report.characters import plain
-from pgmcount.report.diagrams.scene import UNNAMED_PARAMETERS, Glyph, Scene, caption, family_lines, shown_prior
+from pgmcount.report.diagrams.scene import (
+    UNNAMED_PARAMETERS,
+    Glyph,
+    Scene,
+    add_arrays,
+    array_lines,
+    caption,
+    family_lines,
+    shown_prior,
+)
 from pgmcount.report.page import integer
 
 
@@ -24,6 +34,9 @@ def unrolled_scene(net: Network, with_parameters: bool) -> Scene:
             scene.arrows[parent, node] = []
     if with_parameters:
         _add_parameter_sets(scene, model, entries_with_values(net))
+        users = model.declaration.array_users
+        nodes = model.nodes.values()
+        add_arrays(scene, net, {name: [node for node in nodes if node.entry in users[name]] for name in users})
     return scene
 
 
@@ -31,15 +44,17 @@ def _glyph(model: Model, node: Node, set_count: int) -> Glyph:
     """`set_count` is the count of the node's parameter set. Only the set's owner shows it."""
     parameter_set = model.set_of(node)
     is_owner = node is parameter_set.owner
-    if parameter_set.fixed:
-        count_text = "fixed"
+    if isinstance(node.entry.family, FormulaFamily):
+        count_lines = array_lines(model.declaration, node.entry)
+    elif parameter_set.fixed:
+        count_lines = ["fixed"]
     elif is_owner:
-        count_text = plain(integer(set_count))
+        count_lines = [plain(integer(set_count))]
     else:
-        count_text = "shared"
+        count_lines = ["shared"]
     return Glyph(
         kind="hidden" if model.is_hidden(node) else "observed",
-        lines=[node.name, *family_lines(node.entry), count_text],
+        lines=[node.name, *family_lines(node.entry), *count_lines],
         count=set_count if is_owner else 0,
         fixed=parameter_set.fixed,
     )
