@@ -1,26 +1,37 @@
-"""Drawing the parameters that a file does not give, once for each set."""
+"""Drawing the parameters that a file does not give, once for each set and each named array."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, placed
 from pgmcount.families import Gaussian
 from pgmcount.families.base import Numbers
+from pgmcount.formulas import kinds
 from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.notation import notation_of
 from pgmcount.sampling import stream
 
-Drawn = dict[ParameterSet, Numbers]  # every array has an axis of draws first
 _CELLS_AT_ONCE = 1 << 21
 
 
+class Drawn(NamedTuple):
+    """Some draws of the parameters. All their values have an axis of draws first."""
+
+    draws: int
+    sets: dict[ParameterSet, Numbers]
+    arrays: Numbers  # the named ones
+
+
 class Drawing:
-    """Draws these sets of a model from their priors. With many draws, a batch of them is in memory at a time.
+    """Draws these sets of a model, and its named arrays that have no values, from their priors.
+
+    With many draws, a batch of them is in memory at a time.
 
     The sets of an entry that have one shape and one prior form a *lot*, which is drawn in one call, from a generator
     that goes by the name of its first node. Seeded rows depend on that, so the lots may not change.
@@ -35,7 +46,14 @@ class Drawing:
                 lot_of[parameter_set.group] = lots[_lot_key(model, parameter_set)]
             lot_of[parameter_set.group].append(parameter_set)
         self.lots = list(lots.values())
+        self.arrays = {name: array for name, array in model.arrays.items() if name not in model.array_values}
+        self._symbols = model.declaration.env
         self.cells = self._cells()
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether there is anything to draw."""
+        return bool(self.lots or self.arrays)
 
     def batch_size(self, other_cells: int) -> int:
         """How many draws to hold at a time, where each takes so many cells beside its parameters."""
@@ -48,10 +66,27 @@ class Drawing:
         if sum(per_lot) > limits.CELLS:
             largest = per_lot.index(max(per_lot))
             raise _too_large(self.lots[largest], per_set[largest])
-        return sum(per_lot)
+        cells = sum(per_lot)
+        for name, array in self.arrays.items():
+            cells += len(array)
+            if cells > limits.CELLS:
+                message = f"with {name}, the network would draw more than {limits.CELLS:,} numbers"
+                raise PgmcountError(message, array.entry.place, "Use smaller sizes, or give it `values`.")
+        return cells
 
     def draw(self, batch: int, draws: int) -> Drawn:
-        """So many draws of every set, for the batch of this number."""
+        """So many draws of every set and every array, for the batch of this number."""
+        return Drawn(draws, self._draw_sets(batch, draws), self._draw_arrays(batch, draws))
+
+    def _draw_arrays(self, batch: int, draws: int) -> Numbers:
+        drawn = {}
+        for name, array in self.arrays.items():
+            rng = stream.generator(self.seed, name, batch)  # no node has an array's name
+            with placed(array.entry.at("prior")):
+                drawn[name] = kinds.draw(array, self._symbols, (draws,), rng)
+        return drawn
+
+    def _draw_sets(self, batch: int, draws: int) -> dict[ParameterSet, Numbers]:
         drawn = {}
         for lot in self.lots:
             first = lot[0]

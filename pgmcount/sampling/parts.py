@@ -90,4 +90,4 @@ def _described(sampler: Sampler, fields: Sequence[Field]) -> dict[str, Any]:
 
 def numpy_version(sampler: Sampler) -> str | None:
     """Where it matters: parameters that are drawn from priors depend on it."""
-    return np.__version__ if sampler.drawing.lots else None
+    return np.__version__ if sampler.drawing.is_needed else None

@@ -13,7 +13,8 @@ import numpy as np
 from pgmcount.data.columns import DRAW
 from pgmcount.declaration import infinite
 from pgmcount.errors import listing, note, placed, warn
-from pgmcount.families.base import Conditional
+from pgmcount.families.base import Conditional, Numbers
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Cases, every_row
 from pgmcount.model.graph import Graph, Group, Node
 from pgmcount.model.model import Model
@@ -21,6 +22,7 @@ from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, model_of, with_numbers
 from pgmcount.sampling.drawing import Drawing, Drawn, first_draw
 from pgmcount.sampling.evidence import Evidence, Rejection
+from pgmcount.sampling.formulas import formula_step
 from pgmcount.sampling.links import Columns, Link, run
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.steps import Step, constant_step, input_step, step_for
@@ -49,16 +51,17 @@ class Sampler:
         self.draws = request.draws or 1
         for group in self.model.graph.groups:
             self.model.graph.first(group).listed_states()  # refuses too many
-        without_values = [parameter_set for parameter_set in self.model.sets if parameter_set.numbers is None]
+        own_sets = [parameter_set for parameter_set in self.model.sets if not _has_formula(parameter_set.group)]
+        without_values = [parameter_set for parameter_set in own_sets if parameter_set.numbers is None]
         _note_inputs(self.model, [blank for blank in without_values if blank.fixed], request.do)
         _note_cut_sticks(self.model)
         self.drawing = Drawing(self.model, [blank for blank in without_values if not blank.fixed], request.seed)
         self.storage = Storage(self.model.graph, request.draws)
         self.evidence = Evidence(request, self.model) if request.given else None
-        if self.evidence and self.drawing.lots:
+        if self.evidence and self.drawing.is_needed:
             note("the parameters are drawn from their priors; the evidence does not update them")
 
-        self._by_draw = self.draws > 1 and bool(self.drawing.lots)
+        self._by_draw = self.draws > 1 and self.drawing.is_needed
         evidence_cells = self.evidence.cells if self.evidence else 0
         self._draws_per_batch = self.drawing.batch_size(evidence_cells) if self._by_draw else self.draws
         self._first_drawn = self.drawing.draw(0, min(self._draws_per_batch, self.draws))
@@ -71,8 +74,8 @@ class Sampler:
     @cached_property
     def network(self) -> Network:
         """The network with the values of the first draw."""
-        numbers = {parameter_set: first_draw(drawn) for parameter_set, drawn in self._first_drawn.items()}
-        return with_numbers(self.request.net, numbers)
+        numbers = {parameter_set: first_draw(drawn) for parameter_set, drawn in self._first_drawn.sets.items()}
+        return with_numbers(self.request.net, numbers, arrays=first_draw(self._first_drawn.arrays))
 
     def stretches(self, most: int, rows: range) -> Iterator[range]:
         """These rows in stretches of at most ``most``, each within one batch."""
@@ -130,6 +133,12 @@ class Sampler:
         steps: dict[Hashable, Step] = {}
         links = []
         for group, rows in graph.runs(nodes):
+            if _has_formula(group):
+                if group not in steps:
+                    steps[group] = self._formula_step(group, drawn, n)
+                link = _link(graph, group, rows, keys, steps[group])
+                links.append(link._replace(group_rows=np.array(rows, np.uint32)))
+                continue
             sets = self.model.sets_of(group)
             if group.entry.share:
                 links.append(_link(graph, group, rows, keys, self._step(group, sets[0], drawn, n, steps)))
@@ -143,7 +152,7 @@ class Sampler:
         self, group: Group, parameter_set: ParameterSet, drawn: Drawn, n: int, known: dict[Hashable, Step]
     ) -> Step:
         """The step of a group's nodes that use this set. Sets with the very same values have one, kept in ``known``."""
-        numbers = drawn.get(parameter_set, parameter_set.numbers)
+        numbers = drawn.sets.get(parameter_set, parameter_set.numbers)
         key = group, id(numbers)
         if key in known:
             return known[key]
@@ -153,7 +162,7 @@ class Sampler:
         with placed(group.entry.place):
             if numbers is None:
                 known[key] = input_step(scope, cases)
-            elif parameter_set not in drawn:
+            elif parameter_set not in drawn.sets:
                 known[key] = step_for(Conditional(family, scope, numbers), cases, by_draw=False)
             else:
                 family.reference_states(scope)  # typed values meet any fault in them on loading; drawn ones, here
@@ -161,16 +170,47 @@ class Sampler:
                 known[key] = step_for(Conditional(family, scope, numbers), cases, self._by_draw)
         return known[key]
 
+    def _formula_step(self, group: Group, drawn: Drawn, n: int) -> Step:
+        """The one step of a group of formula nodes."""
+        numbers = self._arrays(group, drawn, self._by_draw)
+        draws = drawn.draws if self._by_draw and _names_drawn_array(group, drawn) else None
+        with placed(group.entry.place):
+            return formula_step(self.model.site(group), len(group.nodes), numbers, n, draws)
+
+    def _arrays(self, group: Group, drawn: Drawn, by_draw: bool) -> Numbers:
+        """The arrays that a group's formulas name. With ``by_draw``, the drawn ones keep their axis of draws."""
+        numbers = {}
+        for name in self.model.site(group).arrays:
+            if name in drawn.arrays:
+                numbers[name] = drawn.arrays[name] if by_draw else drawn.arrays[name][0]
+            else:
+                numbers[name] = self.model.array_values[name]
+        return numbers
+
     def _tables(self, drawn: Drawn, draws: int, node: Node) -> Floats:
         """A node's tables, of shape (rows, states, draws). Where nothing is drawn, one serves all the draws."""
         parameter_set, scope = self.model.set_of(node), node.scope
-        if parameter_set not in drawn:
+        if parameter_set in drawn.sets:
+            numbers = drawn.sets[parameter_set]
+        elif _names_drawn_array(node.group, drawn):
+            numbers = self._arrays(node.group, drawn, by_draw=True)
+        else:
             return self.model.table(node)[..., None]
         parents = [np.tile(column, draws) for column in every_row(scope.shape).parents]
         cases = Cases(parents, draws * scope.rows, lead=(np.repeat(np.arange(draws), scope.rows),))
-        conditional = Conditional(parameter_set.family_of(node.entry), scope, drawn[parameter_set])
+        conditional = Conditional(parameter_set.family_of(node.entry), scope, numbers)
         with placed(node.entry.place):
             return np.moveaxis(conditional.probabilities(cases).reshape(draws, scope.rows, -1), 0, -1)
+
+
+def _has_formula(group: Group) -> bool:
+    return isinstance(group.entry.family, FormulaFamily)
+
+
+def _names_drawn_array(group: Group, drawn: Drawn) -> bool:
+    """Whether the group has formulas that name an array that was drawn."""
+    family = group.entry.family
+    return isinstance(family, FormulaFamily) and not family.used_names.isdisjoint(drawn.arrays)
 
 
 def _link(graph: Graph, group: Group, rows: Sequence[int], keys: Words, step: Step) -> Link:

@@ -21,23 +21,23 @@ from pgmcount.support.arrays import Column, Floats
 # and writes the node's column into its last argument.
 Step = Callable[[Cases, Uniforms, int, Column], None]
 
-_CELLS_AT_ONCE = 1 << 18
+CELLS_AT_ONCE = 1 << 18
 
 
 def step_for(conditional: Conditional, n: int, by_draw: bool) -> Step:
     """The quickest way to draw ``n`` cases of a node. With ``by_draw``, its values have a leading axis of draws."""
     family, scope, numbers = conditional
     if isinstance(family, Continuous):
-        return _continuous(family.generator(numbers, scope), by_draw)
+        return continuous_step(family.generator(numbers, scope), by_draw)
     has_table = not by_draw and not any(parent.dimensions for parent in scope.parents)
-    if has_table and scope.rows <= n and scope.rows * scope.node.size <= _CELLS_AT_ONCE:
+    if has_table and scope.rows <= n and scope.rows * scope.node.size <= CELLS_AT_ONCE:
         return from_rows(Sticks(conditional.table(), n), row_finder(scope.shape))
     if isinstance(family, RowFamily):
         rows = numbers["rows"]
         return from_rows(Sticks(rows, n), partial(family.row_of, scope), rows.shape[-2] if by_draw else 0)
     if isinstance(family, Deterministic):
         return _decided(partial(family.decide, numbers, scope))
-    return _case_by_case(conditional, by_draw)
+    return case_by_case(conditional, by_draw)
 
 
 def row_finder(shape: Sequence[int]) -> Callable[[Cases], Column]:
@@ -69,9 +69,9 @@ def _decided(decide: Callable[[Cases], Column]) -> Step:
     return step
 
 
-def _case_by_case(conditional: Conditional, by_draw: bool) -> Step:
+def case_by_case(conditional: Conditional, by_draw: bool) -> Step:
     """For families with many parents, which never build a table."""
-    at_once = max(1, _CELLS_AT_ONCE // conditional.scope.node.size)
+    at_once = max(1, CELLS_AT_ONCE // conditional.scope.node.size)
 
     def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
         cases = cases if by_draw else cases._replace(lead=())
@@ -83,7 +83,9 @@ def _case_by_case(conditional: Conditional, by_draw: bool) -> Step:
     return step
 
 
-def _continuous(generate: Callable[[Cases, Floats], Floats], by_draw: bool) -> Step:
+def continuous_step(generate: Callable[[Cases, Floats], Floats], by_draw: bool) -> Step:
+    """For a continuous node, from its family's `generator`."""
+
     def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
         dimensions = out.shape[1]  # each takes a number of its own
         noise = stream.normal(uniforms.uniform(start * dimensions, out.size)).reshape(out.shape)
@@ -95,7 +97,7 @@ def _continuous(generate: Callable[[Cases, Floats], Floats], by_draw: bool) -> S
 def input_step(scope: Scope, n: int) -> Step:
     """A fixed node without values is uniform or standard normal, whatever its parents."""
     if scope.node.dimensions:
-        return _continuous(lambda cases, noise: noise, by_draw=False)
+        return continuous_step(lambda cases, noise: noise, by_draw=False)
     sticks = Sticks(np.ones((1, scope.node.size)), n)
     return from_rows(sticks, lambda cases: np.zeros(cases.n, np.uint8))
 
