@@ -21,6 +21,7 @@ from pgmcount.families.scope import Numbered
 from pgmcount.language.expressions import Setting, constant
 from pgmcount.model.arrays import Arrays
 from pgmcount.model.compile import compile_model, preview, require_sizes
+from pgmcount.model.formula_checks import check_formulas, warn_of_unreached
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.model.parameters import Parameters
@@ -82,7 +83,9 @@ class Network:
         **values
             For each symbol a number, a list if it has an index, or None to remove its value.
         """
-        return checked(self._declaration.with_settings(values), self._parameters)
+        net = checked(self._declaration.with_settings(values), self._parameters)
+        warn_of_unreached(net._preview)
+        return net
 
     @checks_arguments
     def hide(self, *names: str) -> Network:
@@ -273,7 +276,7 @@ def checked(declaration: Declaration, parameters: Parameters = Parameters()) -> 
     with placed(declaration.place):
         for name in declaration.env:
             declaration.check_setting(name)
-        preview_of(net)
+        check_formulas(preview_of(net))
     return net
 
 

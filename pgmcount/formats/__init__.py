@@ -19,7 +19,8 @@ from pgmcount.families import Table
 from pgmcount.formats import r_objects, unread
 from pgmcount.language import document
 from pgmcount.model.compile import check_reachable
-from pgmcount.network import Network, checked
+from pgmcount.model.formula_checks import warn_of_unreached
+from pgmcount.network import Network, checked, preview_of
 from pgmcount.support import charsets, files
 
 
@@ -180,6 +181,7 @@ def finished(declaration: Declaration, structure_only: bool) -> Network:
             declaration = declaration.with_entries(map(reductions.without_numbers, declaration.entries))
         net = checked(declaration)
         check_reachable(declaration)
+        warn_of_unreached(preview_of(net))
     if not structure_only:
         _warn_of_idle_zeros(declaration)
     return net

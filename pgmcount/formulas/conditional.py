@@ -55,13 +55,13 @@ class FormulaAt(Family):
 
     def pieces(self, cases: Cases) -> Iterator[tuple[slice, Cases, Ints]]:
         """The cases in pieces that fit in memory: each piece's stretch, its cases, and their rows."""
-        at_once = max(1, _CELLS_AT_ONCE // self._cells_for_a_case(cases)) if cases.n > 1 else 1
+        at_once = max(1, _CELLS_AT_ONCE // self.cells_for_a_case(cases)) if cases.n > 1 else 1
         for start in range(0, cases.n, at_once):
             stretch = slice(start, start + at_once)
             piece = cases if cases.n <= at_once else cases.part(stretch)
             yield stretch, piece, self.rows if len(self.rows) == 1 else self.rows[stretch]
 
-    def _cells_for_a_case(self, cases: Cases) -> int:
+    def cells_for_a_case(self, cases: Cases) -> int:
         """The size of the widest array. It is found once for a site, on its last case, where growing sums are long."""
         known = self.site.cells_for_a_case
         if not known:

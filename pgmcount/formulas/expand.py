@@ -77,9 +77,20 @@ def evaluated_states(site: Site, key: str) -> int:
 
 
 class Expander:
-    """Does the work of `expand`. Afterwards ``widest`` is the size of the largest array that the formula needs."""
+    """Does the work of `expand`. Afterwards ``widest`` is the size of the largest array that the formula needs.
 
-    def __init__(self, site: Site, key: str, cases: Cases, rows: Ints) -> None:
+    ``on_elements`` is told of each use of a named array: its name, the positions, and where they are needed.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        key: str,
+        cases: Cases,
+        rows: Ints,
+        on_elements: Callable[[str, Ints, Mask], None] | None = None,
+    ) -> None:
+        self._on_elements = on_elements
         self.site = site
         self.key = key
         self.cases = cases
@@ -254,6 +265,8 @@ class Expander:
         array = self.site.arrays[term.name]
         subscripts = self._subscripts(term.args, context)
         positions = array.positions(subscripts)
+        if self._on_elements:
+            self._on_elements(term.name, positions, context.needed)
         is_absent = positions == ABSENT
         outside = array.entry.outside
         if outside is None and (fault := self._fault(is_absent, context)):

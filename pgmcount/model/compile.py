@@ -42,7 +42,7 @@ def preview(declaration: Declaration, parameters: Parameters = Parameters()) -> 
     errors = []
     for env in trials(declaration, declaration.env) if declaration.missing else [declaration.env]:
         try:
-            model = Model(declaration, _capped_graph(declaration, env), parameters)
+            model = Model(declaration, capped_graph(declaration, env), parameters)
             check_values(model)
         except PgmcountError as error:
             errors.append(error)
@@ -51,7 +51,8 @@ def preview(declaration: Declaration, parameters: Parameters = Parameters()) -> 
     raise errors[0]
 
 
-def _capped_graph(declaration: Declaration, env: Env) -> Graph:
+def capped_graph(declaration: Declaration, env: Env) -> Graph:
+    """The first nodes of every plate, at these sizes."""
     entries = declaration.entries
     has_ranges = any(parent.is_range for entry in entries for parent in entry.parents)
     if not has_ranges and not any(entry.plate for entry in entries):
@@ -73,7 +74,7 @@ def check_reachable(declaration: Declaration) -> None:
     seen_to_drop: set[Entry] = set()
     for env in [*([] if declaration.missing else [declaration.env]), *trials(declaration, {})]:
         try:
-            graph = _capped_graph(declaration, env)
+            graph = capped_graph(declaration, env)
         except PgmcountError:
             return  # the parent may be inside just where the other fault arises
         for group in graph.groups:
