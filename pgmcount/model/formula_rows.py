@@ -17,11 +17,12 @@ from pgmcount.formulas import kinds
 from pgmcount.formulas.arrays import NamedArray
 from pgmcount.formulas.conditional import DiscreteAt, NoDistribution, formula_at
 from pgmcount.formulas.site import Site
+from pgmcount.language.formulas.tree import REDUCTIONS
 from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Column, Floats, Ints
 
-_MOST_STATES = 100_000  # of a node that is tried, and of each of its parents
+_LONGEST = 100_000  # the most states of a node or parent that is tried, and the largest symbol in a sum's range
 _CASES = 256  # for a group
 _FEWEST_CASES = 16  # for a group whose formula is very wide
 _CELLS = 1 << 18  # of the widest array of a formula over all its cases, and of all the random values of an array
@@ -53,8 +54,20 @@ def can_be_tried(model: Model, group: Group, any_arrays: bool = False) -> bool:
         is_unset_list = name in model.declaration.list_symbols and name not in model.declaration.env
         if value is None or is_unset_list:
             return False
-    has_few_states = max((site.scope.node.size, *site.scope.shape)) <= _MOST_STATES
-    return has_few_states and (any_arrays or all(map(model.sources.arrays.is_small, site.arrays)))
+    if max((site.scope.node.size, *site.scope.shape, *_symbols_in_ranges(site))) > _LONGEST:
+        return False
+    return any_arrays or all(map(model.sources.arrays.is_small, site.arrays))
+
+
+def _symbols_in_ranges(site: Site) -> list[int]:
+    """The values of the symbols that set the lengths of a site's sums and products."""
+    formulas = [formula for _, formula in site.family.formulas] + [part.formula for part in site.family.where]
+    names: set[str] = set()
+    for formula in formulas:
+        for term in formula.term.walk():
+            if term.op in REDUCTIONS:
+                names.update(*(end.names for end in term.args[1:]))
+    return [value for name in names if isinstance(value := site.symbols.get(name), int)]
 
 
 def check_rows(model: Model, any_arrays: bool = False) -> bool:
