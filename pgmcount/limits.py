@@ -17,10 +17,8 @@ EXPRESSION_TOKENS = 200
 FORMULA_OPERATIONS = 100_000
 # The numbers, names, operators and brackets of a node's formula, or of one of its parts.
 FORMULA_TOKENS = 5_000
-# The operations of a formula that lie within one another, through its parts too. In a + b + c there are two.
+# The operations of a formula that lie within one another. In a + b + c there are two.
 FORMULA_DEPTH = 100
-# The numbers, names and operations of a formula, with each use of a part written out.
-FORMULA_TERMS = 20_000
 # The decimal digits of an exact number. A longer constant is refused; a longer count is given by its logarithm.
 DIGITS = 1_000
 

@@ -81,7 +81,7 @@ class Network:
         Parameters
         ----------
         **values
-            For each symbol a number, a list if it has an index, or None to remove its value.
+            For each symbol a number, a list or a matrix if it has indices, or None to remove its value.
         """
         net = checked(self._declaration.with_settings(values), self._parameters)
         warn_of_unreached(net._preview)

@@ -54,11 +54,17 @@ def symbol_settings(texts: Iterable[str] | None) -> dict[str, object]:
 
 
 def _symbol_value(text: str) -> object:
-    """A number or a list of numbers. An empty text gives None, which removes the symbol's default."""
+    """A number, a list or a matrix. An empty text gives None, which removes the symbol's default."""
     if not text:
         return None
     if text.startswith("[") and text.endswith("]"):
-        return [_number(item) for item in text[1:-1].split(",")]
+        return [_row_or_number(item.strip()) for item in expressions.split(text[1:-1])]
+    return _number(text)
+
+
+def _row_or_number(text: str) -> object:
+    if text.startswith("[") and text.endswith("]"):
+        return [_number(item) for item in expressions.split(text[1:-1])]
     return _number(text)
 
 

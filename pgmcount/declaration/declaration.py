@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -49,16 +50,26 @@ class Declaration:
         return [name for name in self.symbols if name in used]
 
     @cached_property
-    def list_symbols(self) -> frozenset[str]:
-        """The symbols that are used with an index, and so are lists."""
+    def symbol_axes(self) -> Mapping[str, int]:
+        """The symbols that are used with indices, each with the number of those: 1 for a list, 2 for a matrix."""
         if not self.symbols:
-            return frozenset()
-        lists: set[str] = set()
+            return {}
+        axes: dict[str, int] = {}
         for entry in self.entries:
             in_prior = entry.prior.expressions if entry.prior else []
             for expr in (*entry.size_expressions(), *entry.index_expressions(), *entry.value_expressions(), *in_prior):
-                lists |= expr.lists
-        return frozenset(lists)
+                axes |= expr.lists
+            if isinstance(entry.family, FormulaFamily):
+                axes |= {term.name: len(term.args) for term in entry.family.elements() if term.name in self.symbols}
+        for array in self.arrays:
+            for expr in array.expressions():
+                axes |= expr.lists
+        return axes
+
+    @cached_property
+    def list_symbols(self) -> frozenset[str]:
+        """The symbols that are used with an index, and so are lists or matrices."""
+        return frozenset(self.symbol_axes)
 
     @cached_property
     def array_users(self) -> dict[str, list[Entry]]:
@@ -91,7 +102,7 @@ class Declaration:
         return replace(changed, arrays=tuple(array for array in self.arrays if changed.array_users[array.name]))
 
     def with_settings(self, values: Mapping[str, object]) -> Declaration:
-        """The declaration with new values for some symbols: numbers, lists of them, or None for no value."""
+        """The declaration with new values for some symbols: numbers, lists, matrices, or None for no value."""
         for name in values:
             if name not in self.symbols:
                 hint = suggest(name, self.symbols, "symbols")
@@ -102,21 +113,33 @@ class Declaration:
     def check_setting(self, name: str) -> None:
         """Refuse a symbol's value that does not suit the way in which the entries use it."""
         value = self.env[name]
-        if name in self.list_symbols and not isinstance(value, tuple):
+        if self.symbol_axes.get(name) == 1 and not isinstance(value, tuple):
             hint = f"Write {name}=[2,3,5]."
             raise PgmcountError(f"{name} is used with an index, so its value is a list", hint=hint)
+        if name in self.list_symbols:
+            expressions.check_indices(name, value, self.symbol_axes[name])
         if name not in self.whole_symbols:
             return
-        for number in value if isinstance(value, Sequence) else [value]:
-            if not isinstance(number, int) or number < 1:
+        # A list or a matrix in a condition may mark with 0 what is left out.
+        conditions = [owner.condition for owner in (*self.entries, *self.arrays) if owner.condition]
+        is_mask = name in self.list_symbols and any(name in condition.names for condition in conditions)
+        least = 0 if is_mask else 1
+        for number in np.asarray(value, object).flat:
+            if not isinstance(number, int) or number < least:
                 message = f"{name} sets a size or an index, so it cannot be {expressions.show(number)}"
-                raise PgmcountError(message, hint="Give a whole number, 1 or more.")
+                raise PgmcountError(message, hint=f"Give a whole number, {least} or more.")
 
 
 def _setting(name: str, value: object) -> Setting | None:
-    if isinstance(value, list | tuple | range | np.ndarray) and np.ndim(np.asarray(value, object)):
-        return tuple(_number(name, item) for item in value)
-    return None if value is None else _number(name, value)
+    if not _is_list(value):
+        return None if value is None else _number(name, value)
+    if len(value) and all(map(_is_list, value)):
+        return expressions.matrix([tuple(_number(name, item) for item in row) for row in value])
+    return tuple(_number(name, item) for item in value)
+
+
+def _is_list(value: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def _number(name: str, value: object) -> Number:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pgmcount.declaration.entries import Condition, Span
 from pgmcount.errors import Place
 from pgmcount.language.document import Item
 from pgmcount.language.expressions import Expr
+from pgmcount.notation.values import expressions_in
 from pgmcount.priors import Prior
 
 KINDS = ("real", "positive", "probability", "simplex", "ordered")
@@ -55,6 +56,19 @@ class ArrayEntry:
         if self.condition:
             names |= self.condition.names
         return names - {index for index, _ in self.axes}
+
+    def expressions(self) -> Iterator[Expr]:
+        """The expressions in its key and under it."""
+        for _, span in self.axes:
+            yield from span
+        if self.condition:
+            yield from (self.condition.left, self.condition.right)
+        if self.values:
+            yield from (expr for _, expr in expressions_in(self.values))
+        if self.prior:
+            yield from self.prior.expressions
+        if self.outside:
+            yield self.outside
 
     def at(self, key: str) -> Place | None:
         """Where one of its keys stands; if that is absent, where the array does."""

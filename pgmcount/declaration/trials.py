@@ -40,9 +40,10 @@ def trials(declaration: Declaration, known: Env) -> Iterator[Env]:
         *(trial(2, length=length) if length > 1 else trial(1) for length in set_lengths),
         trial(1),
     ]
+    axes = declaration.symbol_axes
     for position, values in enumerate(candidates):
         if values not in candidates[:position]:
-            lists = {name: _TrialList(values[name]) for name in declaration.list_symbols & values.keys()}
+            lists = {name: _TrialList(values[name], axes[name]) for name in axes.keys() & values.keys()}
             yield {**values, **lists, **known}
 
 
@@ -105,14 +106,16 @@ def _spaced(names: Sequence[str], lowest: int, order: int) -> dict[str, int]:
 
 
 class _TrialList(Sequence[int]):
-    """A list of any length, whose values differ."""
+    """A list of any length, or with two axes a matrix, whose values differ."""
 
-    def __init__(self, lowest: Setting) -> None:
+    def __init__(self, lowest: Setting, axes: int = 1) -> None:
         assert isinstance(lowest, int)
         self.lowest = lowest
+        self.axes = axes
 
     def __len__(self) -> int:
         return 2**62
 
     def __getitem__(self, position: Any) -> Any:
-        return self.lowest + position % 3
+        value = self.lowest + position % 3
+        return value if self.axes == 1 else _TrialList(value, self.axes - 1)

@@ -5,6 +5,7 @@ These classes hold what the file says. `pgmcount.formulas` evaluates it, for nod
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -13,7 +14,7 @@ from pgmcount.families.base import Amount, Family, Fitted, Numbers, Sizes, Task,
 from pgmcount.families.blocks import Layout
 from pgmcount.families.scope import Scope
 from pgmcount.language.expressions import Expr, constant
-from pgmcount.language.formulas import Formula, Part
+from pgmcount.language.formulas import Formula, Part, Term
 from pgmcount.support.arrays import Floats
 
 DISCRETE_KEYS = ("probability", "score", "break", "cumulative")
@@ -42,6 +43,11 @@ class FormulaFamily(Family):
             if part.name in names:
                 names = (names - {part.name}) | (part.formula.term.names - set(part.indices))
         return names
+
+    def elements(self) -> Iterator[Term]:
+        """Every name with subscripts in the formulas and their parts."""
+        for formula in (*dict(self.formulas).values(), *(part.formula for part in self.where)):
+            yield from (term for term in formula.term.walk() if term.op == "name" and term.args)
 
     def count(self, sizes: Sizes) -> Amount:
         return 0

@@ -126,8 +126,8 @@ def _factor(expr: Any) -> str:
     if expr.is_Pow or isinstance(expr, Huge):
         return _power(*expr.args)
     if expr.is_Indexed:
-        index = text(expr.indices).replace(" ", "")
-        return f"{expr.base}[{index}]"
+        indices = ",".join(text([index]) for index in expr.indices).replace(" ", "")
+        return f"{expr.base}[{indices}]"
     if isinstance(expr, sympy.Sum | sympy.Product):
         return _big_operator(expr)
     if isinstance(expr, sympy.floor):

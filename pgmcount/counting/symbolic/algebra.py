@@ -168,9 +168,7 @@ def to_formula(expr: Expr, indices: frozenset[str] = frozenset()) -> Formula:
         return sympy.Rational(expr.value({}))
     args = [to_formula(arg, indices) for arg in expr.args]
     if expr.op == "item":
-        if len(args) > 1:
-            raise NoClosedForm("the sizes come from a matrix")
-        return sympy.IndexedBase(sympy.Symbol(expr.name))[args[0]]
+        return sympy.IndexedBase(sympy.Symbol(expr.name))[tuple(args)]
     if expr.op == "name":
         return Index(expr.name) if expr.name in indices else sympy.Symbol(expr.name)
     return _OPERATIONS[expr.op](*args)

@@ -203,11 +203,11 @@ def _compile_symbol(name: str) -> _Compiled:
 
 
 def _compile_list_item(expr: Formula) -> _Compiled:
-    position = _compile(expr.indices[0])
+    positions = [_compile(index) for index in expr.indices]
 
     def look_up(scope: _Scope) -> Value:
         # The file's own expressions know how lists are numbered, and what to say of a position outside one.
-        item = Expr("item", (constant(position(scope)),), expr.base.name)
+        item = Expr("item", tuple(constant(position(scope)) for position in positions), expr.base.name)
         return item.value(scope)
 
     return look_up

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, Problems, Source, placed, quote
-from pgmcount.formats.yaml import parameters, tree
+from pgmcount.formats.yaml import formula_names, parameters, tree
 from pgmcount.formats.yaml.entries import EntryReader, free_text
 from pgmcount.formats.yaml.keys import ALL_KEYS, TOP_KEYS
 from pgmcount.language import document, expressions
@@ -61,6 +61,7 @@ def from_tree(root: Item, place: Place | None, structure_only: bool) -> Declarat
 
     settings = {symbol_name: symbol.value for symbol_name, symbol in symbols.items()}
     declaration = Declaration(tuple(entries), settings, name, description, place, arrays=arrays)
+    formula_names.check(declaration)
     for symbol_name in declaration.env:
         with problems, placed(symbols[symbol_name].place):
             declaration.check_setting(symbol_name)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pgmcount.formats.yaml.keys import ADDRESS_KEYS, ENTRY_KEYS, TOP_KEYS, families_with
+from pgmcount.declaration.parameters import KINDS
+from pgmcount.families.formula import DISCRETE_KEYS, GAUSSIAN_KEYS
+from pgmcount.formats.yaml.keys import ADDRESS_KEYS, ARRAY_KEYS, ENTRY_KEYS, TOP_KEYS, families_with
 from pgmcount.notation import BY_NAME, NOTATIONS
 from pgmcount.priors import PRIORS
 from pgmcount.version import FILE_VERSION
@@ -14,6 +16,7 @@ Schema = dict[str, Any]
 _SCALAR = ["string", "number", "boolean"]
 _LIST: Schema = {"type": [*_SCALAR, "array", "null"], "items": {"type": [*_SCALAR, "null"]}}
 _FLAG: Schema = {"enum": [True, False, "yes", "no", "on", "off"]}
+_FORMULA: Schema = {"type": ["string", "number"]}
 _INTEGERS: Schema = {"type": ["integer", "array"], "items": {"type": "integer"}}
 
 
@@ -23,6 +26,7 @@ def schema() -> Schema:
     shapes: dict[str, Schema] = {
         "version": {"enum": list(range(1, FILE_VERSION + 1))},
         "symbols": {"type": ["object", "array", "string", "null"]},
+        "parameters": {"type": ["object", "null"], "additionalProperties": _array()},
         "defaults": {"allOf": [entry], "properties": {"sets": False}},
         "nodes": {"type": "object", "minProperties": 1, "additionalProperties": entry},
     }
@@ -51,6 +55,19 @@ def _entry() -> Schema:
     return _mapping(_described(ENTRY_KEYS, shapes) | _options() | _values())
 
 
+def _array() -> Schema:
+    """A parameter is its kind alone, or a mapping that has its kind."""
+    kind = {"enum": list(KINDS)}
+    shapes: dict[str, Schema] = {
+        "kind": kind,
+        "values": {"type": ["string", "number", "array"]},
+        "prior": _prior(),
+        "fixed": _FLAG,
+        "outside": {"type": ["string", "number"]},
+    }
+    return {"anyOf": [kind, {**_mapping(_described(ARRAY_KEYS, shapes)), "type": "object", "required": ["kind"]}]}
+
+
 def _sets() -> Schema:
     address = _described(ADDRESS_KEYS, dict.fromkeys(ADDRESS_KEYS, _INTEGERS))
     return {"type": "array", "minItems": 1, "items": _mapping(address | _values())}
@@ -75,6 +92,9 @@ def _options() -> Schema:
             properties[key] = _family_key(key, option.about)
             if option.choices:
                 properties[key]["enum"] = list(option.choices)
+    for key in (*DISCRETE_KEYS, *GAUSSIAN_KEYS):
+        properties[key] |= _FORMULA
+    properties["where"] |= {"type": ["object", "null"], "additionalProperties": _FORMULA}
     return properties
 
 

@@ -12,7 +12,9 @@ from pgmcount.language import document
 
 Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _LONGEST_MENDED_LINE = 2000
-_KEY_THAT_TAKES_INDICES = re.compile(r"(?i)[{,]\s*(?:parents|for|share|states):\s+(?=[^\"'\s])")
+_KEY_THAT_TAKES_INDICES = re.compile(
+    r"(?i)[{,]\s*(?:parents|for|share|states|probability|score|break|cumulative|mean|variance):\s+(?=[^\"'\s])"
+)
 _START_OF_FLOW = re.compile(r":\s+[\[{]|^\s*- [\[{]")
 _INDEXED_NAME_IN_FLOW = re.compile(r"(?<=[\[{,:])(\s*)([^\s\[\]{},:\"'][^\[\]{},:\"]*\[[^\]\"]*\])(?=\s*[,:\]}])")
 _NAME_WITH_SPECIAL_START = re.compile(r"(?<=[\[{,])(\s*)([>|%@`?][^,:\]}\"]*)")

@@ -61,12 +61,12 @@ class Expr:
         return frozenset(names)
 
     @property
-    def lists(self) -> frozenset[str]:
-        """The names that are used with an index."""
-        names = {self.name} if self.op == "item" else set()
+    def lists(self) -> dict[str, int]:
+        """The names that are used with indices, each with the number of those."""
+        axes = {self.name: len(self.args)} if self.op == "item" else {}
         for arg in self.args:
-            names |= arg.lists
-        return frozenset(names)
+            axes |= arg.lists
+        return axes
 
     def value(self, env: Env) -> Number:
         """The value when the names are as in ``env``. Raises `MissingValue` for a name that is not there."""

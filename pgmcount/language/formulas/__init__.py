@@ -1,7 +1,7 @@
 """The formulas of nodes. They are parsed by our own grammar, and never run as Python."""
 
-from pgmcount.language.formulas.parser import parse, too_deep
+from pgmcount.language.formulas.parser import parse
 from pgmcount.language.formulas.tokens import KEYWORDS
 from pgmcount.language.formulas.tree import Formula, Part, Term
 
-__all__ = ["KEYWORDS", "Formula", "Part", "Term", "parse", "too_deep"]
+__all__ = ["KEYWORDS", "Formula", "Part", "Term", "parse"]

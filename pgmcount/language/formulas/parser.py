@@ -59,7 +59,7 @@ def parse(text: str, place: Place | None = None) -> Formula:
     return Formula(text.rstrip(), term, place)
 
 
-def too_deep(place: Place | None) -> PgmcountError:
+def _too_deep(place: Place | None) -> PgmcountError:
     """The error for a formula whose tree is deeper than the limit."""
     message = f"this formula has more than {limits.FORMULA_DEPTH} operations within one another"
     return PgmcountError(message, place, "Use sum(term, k = 1..K), or put brackets round groups of a long sum's terms.")
@@ -111,7 +111,7 @@ class _Parser:
         """A term that messages find at ``token``."""
         term = Term(op, tuple(args), name, start=token.start)
         if term.depth > limits.FORMULA_DEPTH:
-            raise too_deep(self.place)
+            raise _too_deep(self.place)
         return term
 
     # The grammar.
@@ -133,7 +133,7 @@ class _Parser:
         """Read on until an operator whose precedence is below ``least``."""
         self.nesting += 1
         if self.nesting > limits.FORMULA_DEPTH:
-            raise too_deep(self.place)
+            raise _too_deep(self.place)
         left = self.operand(least)
         while _PRECEDENCE.get(self.next.text, 0) >= least:
             token = self.tokens.popleft()
