@@ -26,11 +26,13 @@ DIGITS = 1_000
 
 # The nodes of an unrolled network. A count in closed form unrolls none.
 NODES = 2_000_000
+# The points of a plate that is unrolled, before its condition leaves any out.
+PLATE_POINTS = 8_000_000
 # The arcs of an unrolled network.
 ARCS = 20_000_000
 # The states of a node whose states must be listed, because it is sampled, fitted or written.
 STATES = 10_000_000
-# The elements of one named array that is listed, before its condition leaves any out. Counting lists none.
+# The elements of one named array that is listed, before its condition leaves any out. A closed form lists none.
 ELEMENTS = 10_000_000
 # The cells of all the tables that are drawn or written, or of one variable elimination.
 CELLS = 30_000_000

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount import limits
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, Span
 from pgmcount.declaration.parameters import ArrayEntry
@@ -19,7 +20,6 @@ from pgmcount.model.indices import Indices
 from pgmcount.model.unroll import TooLarge
 from pgmcount.support.arrays import Column
 
-_MOST_POINTS = 4_000_000  # of the axes that are gone through
 _COPIES = "#copies"  # a column beside the indices: how many points of the multiplied axes each point stands for
 _ROW = "#row"  # another, which numbers the rows of a simplex
 
@@ -72,9 +72,9 @@ def _along(points: Indices, array: ArrayEntry, index: str, span: Span) -> Indice
     if not is_in_a_range and not is_in_condition:
         copies = points.columns[_COPIES] * lengths.astype(object)
         return _with_column(points, _COPIES, copies).select(np.flatnonzero(lengths))
-    lengths = np.minimum(lengths, _MOST_POINTS + 1).astype(np.int64)
-    if lengths.sum() > _MOST_POINTS:
-        message = f"counting the elements of {array.name} would take more than {_MOST_POINTS:,} steps"
+    lengths = np.minimum(lengths, limits.ELEMENTS + 1).astype(np.int64)
+    if lengths.sum() > limits.ELEMENTS:
+        message = f"counting the elements of {array.name} would take more than {limits.ELEMENTS:,} steps"
         raise TooLarge(message, array.place, "Use smaller sizes.")
     return points.extended(index, lows, lengths)
 

@@ -17,8 +17,6 @@ from pgmcount.model.graph import Graph, Group
 from pgmcount.model.indices import Indices
 from pgmcount.model.wiring import Directory, Element, Wiring
 
-_POINTS_PER_NODE = 4  # a plate's ranges may pass the limit on nodes by this factor, where a condition thins them
-
 
 class TooLarge(PgmcountError):
     """The unrolled network would pass a limit."""
@@ -83,7 +81,7 @@ class _Unroller:
 
     def _indices(self, entry: Entry, nodes_before: int) -> Indices:
         most_nodes = limits.NODES - nodes_before
-        most_points = _POINTS_PER_NODE * limits.NODES if entry.condition else most_nodes
+        most_points = limits.PLATE_POINTS if entry.condition else most_nodes
         longest = most_points + 1 if self.cap is None else max(2, round(self.cap ** (1 / len(entry.plate))))
         indices = self.single
         for index, span in entry.plate:
@@ -153,7 +151,7 @@ class _Unroller:
 
 def _too_many_nodes(entry: Entry, before_condition: bool) -> TooLarge:
     if before_condition:
-        message = f"the ranges of {entry.title} have more than {_POINTS_PER_NODE * limits.NODES:,} points to test"
+        message = f"the ranges of {entry.title} have more than {limits.PLATE_POINTS:,} points to test"
         return TooLarge(message, entry.at("for"), "Use smaller sizes, or write the condition into the ranges.")
     message = f"{entry.title} would unroll the network to more than {limits.NODES:,} nodes"
     return TooLarge(message, entry.at("for"), "Use smaller sizes. The cases of a data set are `-n`, not a plate.")

@@ -86,13 +86,13 @@ def test_a_gaussian_formula_cannot_keep_only_some_of_its_gaussian_parents():
 
 
 def test_the_largest_size_within_a_budget_counts_the_arrays():
-    comparison = pgmcount.compare({"items": pgmcount.from_dict(ITEMS)}, over={"N": [2, 5]}, budget=1000)
+    comparison = pgmcount.compare({"items": pgmcount.from_dict(ITEMS)}, budget=1000, solve="N")
     assert "997" in str(comparison)
 
 
 @pytest.mark.parametrize("unrolled", [False, True])
 def test_a_diagram_shows_the_arrays(unrolled, tmp_path):
-    pgmcount.draw(pgmcount.from_dict(ITEMS), unroll=unrolled, parameters=True).save(tmp_path / "items.dot")
+    pgmcount.draw(pgmcount.from_dict(ITEMS), unrolled=unrolled, parameters=True).save(tmp_path / "items.dot")
     text = (tmp_path / "items.dot").read_text()
     assert "skill[1..N]" in text
     assert "of skill, hardness, slope" in text

@@ -126,3 +126,13 @@ def test_entries_that_differ_only_in_their_condition_share_apart():
 def test_too_many_points_before_a_condition_are_refused_at_once():
     with pytest.raises(pgmcount.PgmcountError, match="points to test"):
         pgmcount.sample(pairs_network("==", 10**5), 1)
+
+
+def test_a_condition_that_is_not_linear_gives_the_right_value_and_no_wrong_formula():
+    nodes = {
+        "z[i]": {"for": "i = 1..n", "states": 3},
+        "e[i,j]": {"for": "i = 1..n, j = 1..r if i*j > 1", "states": 2, "parents": "z[1..i]"},
+    }
+    count = pgmcount.analyse(pgmcount.from_dict({"symbols": {"n": 9, "r": 3}, "nodes": nodes})).parameters
+    assert count.value == 2 * 9 + sum(3**i for i in range(1, 10) for j in range(1, 4) if i * j > 1)
+    assert count.formula is None or {symbol.name for symbol in count.formula.free_symbols} <= {"n", "r"}

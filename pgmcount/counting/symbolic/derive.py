@@ -15,7 +15,7 @@ import sympy
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.symbolic import named_arrays, sums
-from pgmcount.counting.symbolic.algebra import Formula, power, to_formula
+from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, has_index, power, to_formula
 from pgmcount.counting.symbolic.arrays import Arrays, indices_of, plate_regions
 from pgmcount.counting.symbolic.blocks import blocks_of
 from pgmcount.counting.symbolic.bounds import TermBounds
@@ -37,6 +37,8 @@ from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.language.expressions import Env
+
+_NOT_LINEAR = "which nodes count depends on a condition that is not linear in their index"
 
 
 class Derived(Tally):
@@ -86,6 +88,7 @@ class Derived(Tally):
             for parts in decomposition.parts_by_entry.values():
                 self._parts.extend(in_plate_order(parts, large_sizes))
 
+            self._refuse_nested_filters()
             terms = [term for part in self._parts for term in part.parameter_terms]
             only_single_nodes = len(decomposition.single_entries) == len(declaration.entries)
             checked_sizes = check_against_unrolling(declaration, terms, only_single_nodes)
@@ -127,11 +130,7 @@ class Derived(Tally):
 
     def arcs(self) -> Count:
         """Return the number of arcs."""
-        entry_terms = []
-        for part in self._parts:
-            for nest in part.node_nests:
-                entry_terms.append((part.entry, Term(part.parent_count, nest)))
-        return SymbolicCount(entry_terms, self.regime)
+        return SymbolicCount(self._arc_terms(), self.regime)
 
     def joint(self) -> Count:
         """Return the number of free parameters of one table over all the nodes: the product of their sizes, less 1."""
@@ -157,6 +156,18 @@ class Derived(Tally):
         for array, terms in self._array_terms.items():
             count = SymbolicCount([(array, term) for term in terms], self.regime)
             yield Block.of_array(array, self._array_users[array.name], count)
+
+    def _refuse_nested_filters(self) -> None:
+        """sympy lifts a filter out of a sum that is a factor in another, which frees its index and spoils the sum."""
+        for _, term in (*self._parameter_terms(), *self._arc_terms()):
+            if term.is_filtered and has_index(term.expr):
+                raise NoClosedForm(_NOT_LINEAR)
+        for entry, nest in self._plate_nests() if any(entry.condition for entry in self._entries) else ():
+            if has_index(sums.product(to_formula(entry.states.size, entry.indices), nest.loops)):
+                raise NoClosedForm(_NOT_LINEAR)
+
+    def _arc_terms(self) -> list[tuple[Entry, Term]]:
+        return [(part.entry, Term(part.parent_count, nest)) for part in self._parts for nest in part.node_nests]
 
     def _parameter_terms(self) -> list[tuple[Entry | ArrayEntry, Term]]:
         entry_terms: list[tuple[Entry | ArrayEntry, Term]] = []

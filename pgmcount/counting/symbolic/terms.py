@@ -31,6 +31,11 @@ class Term(NamedTuple):
         """The sum, in closed form where it has one. It is right only where the nest's guards hold."""
         return sums.total(self.summand, self.nest.loops)
 
+    @property
+    def is_filtered(self) -> bool:
+        """Whether one of its loops, or a sum in its summand, has filters."""
+        return any(loop.filters for loop in self.nest.loops) or bool(self.summand.has(sympy.Piecewise))
+
     def value(self, env: Env) -> numeric.Value:
         """Return the sum at the values in ``env``, or 0 where the term does not apply."""
         if not all_hold(self.nest.guards + self.nest.nonempty, env):

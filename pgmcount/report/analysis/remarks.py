@@ -9,6 +9,7 @@ from pgmcount.analysis.analyse import Analysis
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.errors import PgmcountError
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network, declaration_of, entries_with_values, preview_of
 from pgmcount.notation import notation_of
 from pgmcount.report.page import Inline, NameList, Paragraph, Quantity, faint
@@ -39,6 +40,9 @@ def paragraph(result: Analysis, everything: bool) -> Paragraph | None:
     constants_ending = ". They are not free parameters, and tie no cells together in the count."
     remark("Constants in the values", _constants(declaration), constants_ending)
     remark("Reference states", _reference_states(result.network))
+    with_formulas = [entry for entry in declaration.entries if isinstance(entry.family, FormulaFamily)]
+    if any(entry.parents for entry in with_formulas):
+        lines.append((faint("Formulas: "), 'under "What if", one that loses a parent gives way to a table.'))
     if memory := _memory_of_full_tables(result):
         lines.append((faint("Memory: "), "a full table on every node would take ", memory))
     return Paragraph(lines) if lines else None
