@@ -112,7 +112,7 @@ def test_a_parent_that_the_condition_leaves_out_is_a_fault_at_any_size():
         "e[i,j]": {"for": "i = 1..n, j = 1..n if j != i", "states": 2},
         "y[i]": {"for": "i = 1..n", "states": 2, "parents": "e[i,i]"},
     }
-    with pytest.raises(pgmcount.PgmcountError, match="outside the array e|does not exist"):
+    with pytest.raises(pgmcount.PgmcountError, match=r"outside the array e|does not exist"):
         pgmcount.analyse(pgmcount.from_dict({"symbols": {"n": 10**6}, "nodes": nodes}))
 
 
