@@ -70,6 +70,11 @@ class ArrayEntry:
         if self.outside:
             yield self.outside
 
+    @property
+    def ignores_its_values(self) -> bool:
+        """Whether the file gives it values, but was read for its structure alone."""
+        return self.values is None and "values" in self.places
+
     def at(self, key: str) -> Place | None:
         """Where one of its keys stands; if that is absent, where the array does."""
         return self.places.get(key) or self.place

@@ -46,8 +46,13 @@ class FormulaFamily(Family):
 
     def elements(self) -> Iterator[Term]:
         """Every name with subscripts in the formulas and their parts."""
-        for formula in (*dict(self.formulas).values(), *(part.formula for part in self.where)):
+        for formula in self.all_formulas:
             yield from (term for term in formula.term.walk() if term.op == "name" and term.args)
+
+    @property
+    def all_formulas(self) -> list[Formula]:
+        """Those under the keys, and those of the parts."""
+        return [*(formula for _, formula in self.formulas), *(part.formula for part in self.where)]
 
     def count(self, sizes: Sizes) -> Amount:
         return 0

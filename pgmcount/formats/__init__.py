@@ -18,6 +18,7 @@ from pgmcount.errors import PgmcountError, Place, Source, listing, placed, quote
 from pgmcount.families import Table
 from pgmcount.formats import r_objects, unread
 from pgmcount.language import document
+from pgmcount.model.arrays import without_values
 from pgmcount.model.compile import check_reachable
 from pgmcount.model.formula_checks import warn_of_unreached
 from pgmcount.network import Network, checked, preview_of
@@ -179,6 +180,7 @@ def finished(declaration: Declaration, structure_only: bool) -> Network:
     with _collector_paused():
         if structure_only:
             declaration = declaration.with_entries(map(reductions.without_numbers, declaration.entries))
+            declaration = without_values(declaration)
         net = checked(declaration)
         check_reachable(declaration)
         warn_of_unreached(preview_of(net))

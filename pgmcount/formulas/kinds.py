@@ -8,8 +8,17 @@ from pgmcount.families.blocks import SMALLEST
 from pgmcount.formulas import layouts
 from pgmcount.formulas.arrays import NamedArray
 from pgmcount.language.expressions import Env
-from pgmcount.priors import DEFAULTS, Prior, RowPrior
+from pgmcount.priors import DEFAULTS, Beta, Gamma, RowPrior
 from pgmcount.support.arrays import Floats
+
+# For each kind of array, the `Prior.kind` that it takes.
+_PRIOR_KINDS = {
+    "real": "weights",
+    "ordered": "weights",
+    "positive": "positive",
+    "probability": "probability",
+    "simplex": "rows",
+}
 
 
 def layout_of(array: NamedArray) -> layouts.ArrayLayout:
@@ -28,33 +37,24 @@ def layout_of(array: NamedArray) -> layouts.ArrayLayout:
 
 def draw(array: NamedArray, env: Env, size: tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Flat values from the array's declared or default prior, of shape (*size, elements). ``env`` has the symbols."""
-    kind, prior = array.entry.kind, array.entry.prior
+    prior = array.entry.prior or DEFAULTS[_PRIOR_KINDS[array.entry.kind]]
     shape = (*size, len(array))
-    if kind == "simplex":
-        row_prior = prior or DEFAULTS["rows"]
-        assert isinstance(row_prior, RowPrior)
+    if isinstance(prior, RowPrior):
         values = np.empty(shape)
         for rows in array.rows_by_length:
-            values[..., rows] = row_prior.draw(env, np.ones(rows.shape, bool), len(array.row_starts), size, rng)
+            values[..., rows] = prior.draw(env, np.ones(rows.shape, bool), len(array.row_starts), size, rng)
         return values
-    if kind == "positive":
-        gamma_shape, rate = _pair(prior, env)
+    if isinstance(prior, Gamma):
+        gamma_shape, rate = prior.pair(env)
         return np.maximum(rng.gamma(gamma_shape, 1 / rate, shape), SMALLEST)
-    if kind == "probability":
-        a, b = _pair(prior, env)
+    if isinstance(prior, Beta):
+        a, b = prior.pair(env)
         return rng.beta(a, b, shape)
-    values = rng.normal(0, (prior or DEFAULTS["weights"]).number("sd", env), shape)
-    if kind == "ordered":
+    values = rng.normal(0, prior.number("sd", env), shape)
+    if array.entry.kind == "ordered":
         for rows in array.rows_by_length:
             values[..., rows] = np.sort(values[..., rows], axis=-1)
     return values
-
-
-def _pair(prior: Prior | None, env: Env) -> list[float]:
-    """The two numbers of a gamma or a beta prior. By default both are 1."""
-    if prior is None:
-        return [1, 1]
-    return [float(number) for key in prior.rules for number in prior.numbers(key, env)]
 
 
 def check_prior(array: NamedArray, env: Env) -> None:

@@ -41,8 +41,7 @@ def depends_on_parents(entry: Entry) -> bool:
     for part in family.where:
         if varies(part.formula.term):
             varying.add(part.name)
-    formulas = [formula for _, formula in family.formulas] + [part.formula for part in family.where]
-    terms = (term for formula in formulas for term in formula.term.walk())
+    terms = (term for formula in family.all_formulas for term in formula.term.walk())
     return any(varies(selector) for term in terms for selector in _selectors(term))
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, groupby
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, Label, Reference, Span, subscripted
+from pgmcount.declaration.parameters import ArrayEntry
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.references import References
 from pgmcount.families.scope import Scope, one_by_one
 from pgmcount.language.expressions import Env, constant
@@ -22,7 +24,8 @@ def taken_apart(model: Model, by_set: Collection[Entry] = (), by_node: Collectio
     """The model's declaration, with these entries and the others of their labels declared anew, values included.
 
     An entry of ``by_node`` becomes an entry for each node. One of ``by_set`` keeps a plate for its last nodes, if
-    they have one set. A symbol that then sets no plate's length is replaced by its value.
+    they have one set. A formula needs its indices, so its plate is only cut where hidden nodes meet observed ones.
+    A symbol that then sets no plate's length is replaced by its value.
     """
     declaration = model.declaration
     changed = {*by_set, *by_node}
@@ -40,6 +43,10 @@ def taken_apart(model: Model, by_set: Collection[Entry] = (), by_node: Collectio
             entries.append(entry)
             continue
         nodes = nodes_of[entry]
+        if isinstance(entry.family, FormulaFamily):
+            entries += _hidden_apart(model, entry, nodes)
+            settled.update(*(expr.names for expr in entry.index_expressions()))
+            continue
         start = len(nodes) if entry in by_node else _start_of_last_run(model, nodes)
         for node in nodes[:start]:
             entries.append(_with_values(model, _alone(model, node), node, _flat_scope(node), labels))
@@ -49,6 +56,30 @@ def taken_apart(model: Model, by_set: Collection[Entry] = (), by_node: Collectio
         if start or not nodes or (entry.share and entry.share.subscripts):
             settled.update(*(expr.names for expr in entry.index_expressions()))
     return _without_symbols(declaration.with_entries(entries), settled)
+
+
+def _hidden_apart(model: Model, entry: Entry, nodes: Sequence[Node], axis: int = 0) -> Iterator[Entry]:
+    """An entry's plate in pieces that are all hidden or all observed. Its indices before ``axis`` have one value."""
+    flags = set(map(model.is_hidden, nodes))
+    if len(flags) < 2:
+        yield replace(entry, hidden=entry.hidden or any(flags))
+        return
+    index, _ = entry.plate[axis]
+
+    def value(node: Node) -> int:
+        return int(node.group.indices.columns[index][node.row])
+
+    def run_key(layer: list[Node]) -> tuple[bool, int | None]:
+        """Layers that are wholly hidden or wholly observed join their neighbours. A mixed one stands alone."""
+        is_mixed = len(set(map(model.is_hidden, layer))) > 1
+        return model.is_hidden(layer[0]), value(layer[0]) if is_mixed else None
+
+    layers = [list(layer) for _, layer in groupby(nodes, value)]
+    for _, run in groupby(layers, run_key):
+        members = [node for layer in run for node in layer]
+        plate = list(entry.plate)
+        plate[axis] = index, Span(constant(value(members[0])), constant(value(members[-1])))
+        yield from _hidden_apart(model, replace(entry, plate=tuple(plate)), members, axis + 1)
 
 
 def _start_of_last_run(model: Model, nodes: Sequence[Node]) -> int:
@@ -126,6 +157,7 @@ def _alone(model: Model, node: Node) -> Entry:
         entry,
         subscripts=tuple(map(constant, node.subscripts)),
         plate=(),
+        condition=None,
         states=entry.states._replace(size=entry.states.size.put(indices), first=entry.states.first.put(indices)),
         parents=tuple(map(_reference_to, node.parents)),
         family=family,
@@ -139,16 +171,26 @@ def _reference_to(node: Node) -> Reference:
 
 def _without_symbols(declaration: Declaration, names: Collection[str]) -> Declaration:
     """Put in the values of these symbols wherever they are in an index, and drop those that then have no use."""
-    env = {name: value for name, value in declaration.env.items() if name in names}
-    env = {name: value for name, value in env.items() if name not in declaration.list_symbols}
+    formulas = [(entry, entry.family) for entry in declaration.entries if isinstance(entry.family, FormulaFamily)]
+    # A formula names its own node as it stands in the entry, so that name must stay as it is.
+    staying = declaration.list_symbols.union(*(expr.names for entry, _ in formulas for expr in entry.subscripts))
+    env = {name: value for name, value in declaration.env.items() if name in names and name not in staying}
     if not env:
         return declaration
     declaration = declaration.with_entries(_indices_at(entry, env) for entry in declaration.entries)
+    declaration = replace(declaration, arrays=tuple(_ranges_at(array, env) for array in declaration.arrays))
     used = set(declaration.whole_symbols)
+    used.update(*(formula.term.names for _, family in formulas for formula in family.all_formulas))
+    used.update(*(expr.names for array in declaration.arrays for expr in array.expressions()))
     for entry in declaration.entries:
         used |= entry.value_names | (entry.prior.names if entry.prior else set())
     symbols = {name: value for name, value in declaration.symbols.items() if name in used or name not in env}
     return replace(declaration, symbols=symbols)
+
+
+def _ranges_at(array: ArrayEntry, env: Env) -> ArrayEntry:
+    axes = tuple((index, span.put(env)) for index, span in array.axes)
+    return replace(array, axes=axes, condition=array.condition and array.condition.put(env))
 
 
 def _indices_at(entry: Entry, env: Env) -> Entry:
@@ -166,6 +208,7 @@ def _indices_at(entry: Entry, env: Env) -> Entry:
         entry,
         subscripts=subscripts,
         plate=tuple((index, span.put(env)) for index, span in entry.plate),
+        condition=entry.condition and entry.condition.put(env),
         parents=parents,
         family=family,
         values=values,

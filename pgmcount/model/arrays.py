@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -136,6 +137,18 @@ class Arrays(Mapping[str, NamedArray]):
                 array, values = self[name], self.flat_values(name)
             entries[name] = replace(entries[name], values=array_values.nested(array, values))
         return tuple(entries.values())
+
+
+def without_values(declaration: Declaration) -> Declaration:
+    """The declaration without its arrays' values. A fixed array keeps them as structure, if they are sound."""
+    arrays = Arrays(declaration, declaration.env, {})
+    entries = {entry.name: replace(entry, values=None) for entry in declaration.arrays}
+    for entry in declaration.arrays:
+        if entry.fixed:
+            with suppress(PgmcountError):
+                arrays.check(entry.name)
+                entries[entry.name] = entry
+    return replace(declaration, arrays=tuple(entries.values()))
 
 
 class _Some(Mapping[str, NamedArray]):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from pgmcount.declaration import infinite
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.trials import reach, trials
 from pgmcount.errors import PgmcountError, Problems
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.language.expressions import Env
 from pgmcount.model.checks import check_values
 from pgmcount.model.graph import Graph
@@ -63,11 +66,13 @@ def capped_graph(declaration: Declaration, env: Env) -> Graph:
 
 def check_reachable(declaration: Declaration) -> None:
     """Refuse a parent that is dropped from every node, whatever the symbols' values."""
+    # A formula's node at the edge may stand apart under the same title, with dropped parents that are 0 in it.
+    titles = Counter(entry.title for entry in declaration.entries if isinstance(entry.family, FormulaFamily))
     never_kept = {
         (entry, position)
         for entry in declaration.entries
         for position, parent in enumerate(entry.parents)
-        if parent.loose
+        if parent.loose and titles[entry.title] < 2
     }
     if not never_kept:
         return

@@ -26,7 +26,7 @@ _SMALL_SYMBOL = 12  # a symbol up to this keeps its value in a trial
 _SMALL_PLATE = 5_000  # nodes
 _SMALL_PLATE_WITH_RANGES = 300  # whose arcs may be the square of that
 _REACH_CELLS = 4_000_000  # that are worked through to find the elements that no node reaches
-_CELLS_FOR_A_GROUP = 10_000  # what setting one up costs, in those terms
+_CELLS_FOR_A_GROUP = 50_000  # what setting one up costs, in those terms
 
 
 def check_formulas(preview: Model) -> None:
@@ -96,9 +96,11 @@ def _fault_at_trial_sizes(declaration: Declaration) -> PgmcountError | None:
 
 
 def _seen_at(fault: PgmcountError, sizes: list[str]) -> PgmcountError:
-    if not sizes:
-        return fault
-    return PgmcountError(f"{fault.message} (tried at {listing(sizes)})", fault.place, fault.hint)
+    """The fault, with the trial sizes in its messages."""
+    if sizes:
+        for error in fault.errors:
+            error.message += f" (tried at {listing(sizes)})"
+    return fault
 
 
 def warn_of_unreached(preview: Model) -> None:

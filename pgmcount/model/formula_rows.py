@@ -61,9 +61,8 @@ def can_be_tried(model: Model, group: Group, any_arrays: bool = False) -> bool:
 
 def _symbols_in_ranges(site: Site) -> list[int]:
     """The values of the symbols that set the lengths of a site's sums and products."""
-    formulas = [formula for _, formula in site.family.formulas] + [part.formula for part in site.family.where]
     names: set[str] = set()
-    for formula in formulas:
+    for formula in site.family.all_formulas:
         for term in formula.term.walk():
             if term.op in REDUCTIONS:
                 names.update(*(end.names for end in term.args[1:]))
@@ -116,9 +115,12 @@ class _Checker:
                 return
             except NoDistribution as fault:
                 faults.append(fault)
-        # Values that are for other sizes cannot be tried, and the formula may hold only near them.
-        if not any(self.arrays.has_values(name) and not self.arrays.is_settled(name) for name in site.arrays):
+        if not any(map(self._has_untried_values, site.arrays)):  # near which alone the formula may hold
             raise faults[0]
+
+    def _has_untried_values(self, name: str) -> bool:
+        is_for_other_sizes = self.arrays.has_values(name) and not self.arrays.is_settled(name)
+        return is_for_other_sizes or self.arrays.entries[name].ignores_its_values
 
     def _evaluate(self, site: Site, rows: Ints, cases: Cases) -> None:
         n = max(_FEWEST_CASES, _CELLS // formula_at(site, rows).cells_for_a_case(cases))
