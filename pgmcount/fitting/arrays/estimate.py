@@ -1,0 +1,163 @@
+"""The estimate of the arrays that some groups of formula nodes share, and those nodes' log-likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from pgmcount.errors import PgmcountError, Place, listing, warn
+from pgmcount.families.base import Weighted
+from pgmcount.fitting.arrays import penalties
+from pgmcount.fitting.arrays.cases import GroupPool
+from pgmcount.fitting.arrays.guards import guards_of
+from pgmcount.fitting.arrays.likelihood import Likelihood, Part
+from pgmcount.fitting.arrays.maximiser import Maximum, maximise
+from pgmcount.fitting.arrays.pieces import pieces_of
+from pgmcount.fitting.arrays.space import Space
+from pgmcount.fitting.arrays.starts import Starts
+from pgmcount.fitting.estimate import impossible_data
+from pgmcount.formulas.conditional import formula_at
+from pgmcount.model.model import Model
+from pgmcount.support.arrays import Floats, Mask
+
+_CELLS_KEPT = 1 << 23  # data that expand to more are expanded anew on each pass, so that memory stays flat
+# In units in which one case has an information of 1: a diverging element is this far out, and still moves this much.
+_FAR_OUT = 2
+_STILL_MOVING = 0.01
+_TAMING_SD = 5  # in the same units; for a logistic weight it is 10
+_COLLAPSED = 1e-13  # a standard deviation, as a share of the values, that is nothing but their rounding
+
+
+class ArrayEstimate(NamedTuple):
+    """What some arrays get. Each vector has a number for each element of the ``space``."""
+
+    space: Space
+    values: Floats
+    log_likelihood: float  # the maximum or the upper limit, even if the values come from a prior
+    seen: Floats  # the weight of the cases that depend on the element
+    separated: list[str]  # the names of the elements that have no finite estimate
+
+
+def joined_by_arrays(pools: Sequence[GroupPool]) -> list[list[GroupPool]]:
+    """The groups in sets that can be fitted apart, since they share no array that is estimated."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    joined = DisjointSet(range(len(pools)))
+    first_user: dict[str, int] = {}
+    for position, pool in enumerate(pools):
+        for name, array in pool.site.arrays.items():
+            if not array.entry.fixed:
+                joined.merge(position, first_user.setdefault(name, position))
+    return [[pools[position] for position in sorted(subset)] for subset in joined.subsets()]
+
+
+def estimate_arrays(model: Model, pools: Sequence[GroupPool], data_place: Place | None) -> ArrayEstimate:
+    """Fit the arrays that the groups of these ``pools`` name. ``data_place`` names the data in an error."""
+    space = _space_of(model, pools)
+    guards = [piece for pool in pools for piece in guards_of(model, pool.group, space)]
+    likelihood = Likelihood(space, _parts_of(pools, space), guards)
+    starts = Starts(likelihood, model.array_values)
+    if not starts.values:
+        _refuse(model, pools, likelihood, starts.preferred, data_place)
+
+    maximum = starts.best()
+    _require_variances(likelihood, maximum.values)
+    priors = []
+    if any(array.entry.prior for array in space.arrays.values()):
+        priors.append(penalties.declared_priors(space, pools[0].site.symbols))
+    mode = starts.best(priors) if priors else maximum
+
+    values = mode.values
+    place = pools[0].site.entry.place
+    is_diverging = _diverging(space, mode, starts)
+    if is_diverging.any():
+        values = maximise(likelihood, values, [*priors, _taming(values, is_diverging, starts)]).values
+        cause = f"the data are separated: the best values of {listing(_names(space, is_diverging))} are infinite"
+        warn(f"{cause}. A weak prior keeps them finite; choose your own with a `prior` under `parameters`", place)
+    if not (maximum.converged and mode.converged):
+        cause = f"the search for {listing(space.arrays)} ended before the likelihood stopped rising"
+        warn(f"{cause}, so it may have no maximum. Other `values` to start from, or a `prior`, may help", place)
+    separated = _names(space, _diverging(space, maximum, starts))
+    return ArrayEstimate(space, values, maximum.value, starts.seen, separated)
+
+
+def _space_of(model: Model, pools: Sequence[GroupPool]) -> Space:
+    named = {name for pool in pools for name in pool.site.arrays}
+    arrays = [model.arrays[name] for name in model.arrays if name in named]
+    fixed = {array.entry.name: model.array_values[array.entry.name] for array in arrays if array.entry.fixed}
+    return Space([array for array in arrays if not array.entry.fixed], fixed)
+
+
+def _parts_of(pools: Sequence[GroupPool], space: Space) -> Callable[[], Iterable[Part]]:
+    def expanded() -> Iterator[Part]:
+        for pool in pools:
+            for cases, rows, outcome in pool:
+                for stretch, piece in pieces_of(pool.site, cases, rows, space):
+                    yield piece, outcome[:, stretch]
+
+    kept, cells = [], 0
+    for piece, outcome in expanded():
+        kept.append((piece, outcome))
+        cells += piece.cells
+        if cells > _CELLS_KEPT:
+            return expanded
+    return lambda: kept
+
+
+def _diverging(space: Space, maximum: Maximum, starts: Starts) -> Mask:
+    """Marks the elements that were still moving outwards when the likelihood had stopped rising.
+
+    One that ends on a bound of its kind, such as a probability of 0, has a maximum there.
+    """
+    sensitivity = np.sqrt(np.maximum(starts.information.diagonal(), 0) / np.maximum(starts.seen, 1e-300))
+    is_far_out = np.abs(maximum.values) * sensitivity > _FAR_OUT
+    is_leaving = np.sign(maximum.values) * maximum.drift * sensitivity > _STILL_MOVING
+    return np.asarray(maximum.converged & is_far_out & is_leaving & space.of_kinds("real", "ordered", "positive"))
+
+
+def _taming(values: Floats, is_diverging: Mask, starts: Starts) -> penalties.Penalty:
+    """A prior worth a small share of one case, whatever the units. It draws only the diverging elements towards 0."""
+    scale = sparse.diags_array(1 / np.sqrt(np.where(starts.seen > 0, starts.seen, np.inf)) / _TAMING_SD)
+    return penalties.normal(np.where(is_diverging, 0, values), sparse.csr_array(scale @ starts.information @ scale))
+
+
+def _names(space: Space, is_marked: Mask) -> list[str]:
+    names = []
+    for name, array in space.arrays.items():
+        names += map(array.element_name, np.flatnonzero(is_marked[space.elements[name]]).tolist())
+    return names
+
+
+def _require_variances(likelihood: Likelihood, values: Floats) -> None:
+    """Refuse a fit in which a mean meets its data exactly, since its likelihood rises without end."""
+    numbers = likelihood.space.numbers(values)
+    for piece, outcome in likelihood.parts():
+        if piece.link == "gaussian" and len(piece.elements):
+            _, variances = piece.predictors(numbers)
+            is_collapsed = np.sqrt(variances) < np.maximum(_COLLAPSED * np.abs(outcome[0]), 1e-50)
+            if is_collapsed.any():
+                name = piece.site.node_name(int(piece.rows[is_collapsed.argmax()]))
+                message = f"the mean of {name} meets its data exactly, so the likelihood rises as the variance falls to 0"
+                hint = "Give it more data or fewer parameters, or make its variance `fixed`."
+                raise PgmcountError(message, piece.site.entry.place, hint)
+
+
+def _refuse(
+    model: Model, pools: Sequence[GroupPool], likelihood: Likelihood, values: Floats, data_place: Place | None
+) -> NoReturn:
+    """Say why no start will do: at ``values``, a row is no distribution, or some of the data are impossible."""
+    numbers = likelihood.space.numbers(values)
+    group_of = {pool.site: pool.group for pool in pools}
+    for piece, outcome in likelihood.with_guards():
+        family, scope = formula_at(piece.site, piece.rows), piece.site.scope
+        observed = outcome[:1] if scope.node.dimensions else outcome
+        is_impossible = ~np.isfinite(family.log_likelihoods(numbers, Weighted(family, scope, piece.cases, observed.T)))
+        if is_impossible.any():
+            case, state = np.argwhere(is_impossible)[0].tolist()
+            node = model.graph.node(group_of[piece.site].nodes[piece.rows[case]])
+            raise impossible_data(node.scope, piece.cases, case, state, data_place)
+    message = f"at the start of the search, a row of {pools[0].site.entry.title} is just outside 0 to 1"
+    raise PgmcountError(message, pools[0].site.entry.place, "Give its arrays `values` that are further inside.")
