@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from pgmcount.dimension.effective import Deficit as Deficit
     from pgmcount.dimension.effective import EffectiveDimension as EffectiveDimension
     from pgmcount.dimension.effective import effective_dimension as effective_dimension
-    from pgmcount.fitting.fit import Fit as Fit
-    from pgmcount.fitting.fit import RareRow as RareRow
     from pgmcount.fitting.fit import fit as fit
+    from pgmcount.fitting.result import Fit as Fit
+    from pgmcount.fitting.result import RareRow as RareRow
     from pgmcount.formats import from_dict as from_dict
     from pgmcount.formats import load as load
     from pgmcount.formats import loads as loads
@@ -72,8 +72,8 @@ _HOMES = {
     "Deficit": "dimension.effective",
     "EffectiveDimension": "dimension.effective",
     "effective_dimension": "dimension.effective",
-    "Fit": "fitting.fit",
-    "RareRow": "fitting.fit",
+    "Fit": "fitting.result",
+    "RareRow": "fitting.result",
     "fit": "fitting.fit",
     "from_dict": "formats",
     "load": "formats",

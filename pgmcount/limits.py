@@ -56,6 +56,8 @@ STICK = 100_000
 TRIES = 10_000
 # The biases and weights that `fit` estimates for one node. Newton's method holds the square of this number.
 WEIGHTS = 6_000
+# The pairs of elements in the same row, over all the rows of a `simplex` or `ordered` array that `fit` estimates.
+ROW_PAIRS = 10_000_000
 
 # The effective dimension
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmcount.errors import PgmcountError, Place, listing, warn
-from pgmcount.families.base import Fitted, NoMaximum, Numbers, Task, Weighted
+from pgmcount.families.base import Fitted, NoMaximum, Numbers, Task
+from pgmcount.families.scope import Cases, Scope
 from pgmcount.fitting.pool import Pool
 from pgmcount.notation import notation_of
 
@@ -64,19 +65,18 @@ def _log_likelihood(numbers: Numbers, pool: Pool, data_place: Place | None) -> f
         is_impossible = ~np.isfinite(terms)
         if is_impossible.any():
             case, state = np.argwhere(is_impossible)[0].tolist()
-            states = _case_in_words(part, case, state)
-            message = f"the data have rows with {states}, which {part.scope.node.name} makes impossible"
-            raise PgmcountError(message, hint=f"Mend those rows of {data_place}, or let the network allow them.")
+            raise impossible_data(part.scope, part.cases, case, state, data_place)
         total += float(terms.sum())
     return total
 
 
-def _case_in_words(part: Weighted, case: int, state: int) -> str:
-    """Such as ``a = yes, b = no``. Continuous nodes are left out."""
-    variables = (*part.scope.parents, part.scope.node)
-    positions = (*(column[case] for column in part.cases.parents), state)
+def impossible_data(scope: Scope, cases: Cases, case: int, state: int, data_place: Place | None) -> PgmcountError:
+    """The error for data that have the node in this ``state`` in one of the ``cases``. It names no continuous node."""
+    variables = (*scope.parents, scope.node)
+    positions = (*(column[case] for column in cases.parents), state)
     phrases = []
     for variable, position in zip(variables, positions, strict=True):
         if variable.states:
             phrases.append(f"{variable.name} = {variable.states[position]}")
-    return listing(phrases)
+    message = f"the data have rows with {listing(phrases)}, which {scope.node.name} makes impossible"
+    return PgmcountError(message, hint=f"Mend those rows of {data_place}, or let the network allow them.")

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,121 +14,22 @@ from pgmcount.data.source import Data
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, listing, placed, plural, warn
 from pgmcount.families.base import Fitted, Numbers
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.rows import RowFamily
+from pgmcount.fitting.arrays.cases import GroupPool
+from pgmcount.fitting.arrays.result import ArrayEstimate, FittedArray
 from pgmcount.fitting.estimate import Estimate, estimate
 from pgmcount.fitting.pool import Pool, pool_for
+from pgmcount.fitting.result import RARE, Fit, RareRow
 from pgmcount.fitting.spool import Spool
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, declaration_of, model_of, with_numbers
 from pgmcount.notation import notation_of
-from pgmcount.results import Result
 from pgmcount.support import progress
-from pgmcount.version import JSON_VERSION
+from pgmcount.support.arrays import Floats, Ints
 
-RARE = 5  # a row that is seen fewer times is rare
-_LISTED = 1000  # of the rare rows of one set
-
-
-@dataclass(frozen=True)
-class RareRow:
-    """A row of a table, or a rule, a cause or a weight, that the data show fewer than 5 times.
-
-    Attributes
-    ----------
-    node : str
-        The node's name. For nodes that share their parameters, that of one of them.
-    row : str
-        The parents' states, the rule, the cause or the weight. It is empty for the table of a node without parents.
-    seen : int or float
-        How many times the data show it. Only fractional weights make it a float.
-    filled : str
-        The values that it got, in words.
-    """
-
-    node: str
-    row: str
-    seen: float
-    filled: str
-
-
-@dataclass(frozen=True, repr=False)
-class Fit(Result):
-    """The result of `fit`: a network with values, its scores, and where the data were thin.
-
-    The scores are those of maximum likelihood, also where the values come from a prior. Only a node with a prior
-    whose data allow no such estimate, as when a gaussian node's do not vary, is scored at the values that it got.
-
-    Attributes
-    ----------
-    network : Network
-        The network with the fitted values. It keeps its plates and its symbols.
-    log_likelihood : float
-        The log-likelihood of the complete rows, in nats, given the ``inputs``.
-    parameters : int
-        The number of free parameters.
-    rows : int or float
-        The number of complete rows of the data, which are those that were used. With weights, the sum of theirs.
-    incomplete_rows : int or float
-        Likewise for the rows that were left out, since they lack a value.
-    unseen_rows : int
-        How many rows of tables, rules, causes and weights the data never show.
-    rarely_seen_rows : int
-        How many of them the data show, but fewer than 5 times.
-    rare : tuple of RareRow
-        The unseen and the rarely seen rows, the rarest first, and up to 1,000 for each parameter set.
-    separated : tuple of str
-        The names of the nodes whose likelihood has no maximum.
-    with_prior : tuple of str
-        The names of the nodes whose values were estimated under a declared prior.
-    inputs : tuple of str
-        The names of the ``fixed`` nodes without values, which are neither fitted nor scored.
-    unused_columns : tuple of str
-        The names of the data's columns that were not used.
-    """
-
-    network: Network
-    log_likelihood: float
-    parameters: int
-    rows: float
-    incomplete_rows: float
-    unseen_rows: int
-    rarely_seen_rows: int
-    rare: tuple[RareRow, ...]
-    separated: tuple[str, ...]
-    with_prior: tuple[str, ...]
-    inputs: tuple[str, ...]
-    unused_columns: tuple[str, ...] = ()
-
-    @property
-    def aic(self) -> float:
-        """Akaike's information criterion, ``2 * parameters - 2 * log_likelihood``. Lower is better."""
-        return 2 * (self.parameters - self.log_likelihood)
-
-    @property
-    def bic(self) -> float:
-        """The Bayesian information criterion, ``parameters * log(rows) - 2 * log_likelihood``. Lower is better."""
-        return self.parameters * math.log(self.rows) - 2 * self.log_likelihood
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as the command's JSON, which has the network's ``name`` in the place of the network."""
-        return {
-            "version": JSON_VERSION,
-            "name": self.network.name,
-            "log_likelihood": self.log_likelihood,
-            "parameters": self.parameters,
-            "aic": self.aic,
-            "bic": self.bic,
-            "rows": self.rows,
-            "incomplete_rows": self.incomplete_rows,
-            "unseen_rows": self.unseen_rows,
-            "rarely_seen_rows": self.rarely_seen_rows,
-            "rare": [asdict(row) for row in self.rare],
-            "separated": list(self.separated),
-            "with_prior": list(self.with_prior),
-            "inputs": list(self.inputs),
-            "unused_columns": list(self.unused_columns),
-        }
+_LISTED = 1000  # of the rare rows of one set or array
 
 
 def fit(net: Network, data: Any, *, weights: str | None = None, columns: Mapping[str, Any] | None = None) -> Fit:
@@ -138,6 +37,7 @@ def fit(net: Network, data: Any, *, weights: str | None = None, columns: Mapping
 
     Estimates are by maximum likelihood. Under a declared prior they are the posterior mean, or for weights the
     posterior mode. Nodes that share their parameters pool their data, and ``fixed`` nodes keep their values.
+    The named arrays of formulas are fitted over all the nodes that use them, starting from their ``values``.
 
     Parameters
     ----------
@@ -183,24 +83,31 @@ def fit(net: Network, data: Any, *, weights: str | None = None, columns: Mapping
     levels = {node.name: node.entry.states.levels for node in model.nodes.values()}
     source = selection.select(data, (node.variable for node in model.nodes.values()), weights, columns, levels)
 
-    estimates = _estimate_all(model, source)
+    estimates, array_estimates = _estimate_all(model, source)
     fitted = {parameter_set: outcome.fitted for parameter_set, outcome in estimates.items()}
     _warn_of_lost_values(fitted)
-    times_seen = np.concatenate([[], *(outcome.seen for outcome in fitted.values() if outcome.seen is not None)])
+    arrays = [array for estimate in array_estimates for array in estimate.arrays]
+    seen_by_set = [outcome.seen for outcome in fitted.values() if outcome.seen is not None]
+    times_seen = np.concatenate([[], *seen_by_set, *(array.seen for array in arrays)])
     rare = [row for parameter_set, outcome in fitted.items() for row in _rare_rows(parameter_set, outcome)]
+    rare += [row for array in arrays for row in _rare_elements(array)]
     free_sets = [parameter_set for parameter_set in fitted if not parameter_set.fixed]
+    separated = [parameter_set.owner.name for parameter_set in free_sets if fitted[parameter_set].unbounded]
+    separated += [element for estimate in array_estimates for element in estimate.separated]
+    with_prior = [parameter_set.owner.name for parameter_set in free_sets if parameter_set.declared_prior]
+    with_prior += [array.name for array in arrays if array.elements.entry.prior]
     inputs = [parameter_set for parameter_set in model.sets if parameter_set.is_input]
     return Fit(
-        network=with_numbers(net, _new_numbers(fitted)),
-        log_likelihood=sum((outcome.log_likelihood for outcome in estimates.values()), 0.0),
+        network=with_numbers(net, _new_numbers(fitted), arrays={array.name: array.values for array in arrays}),
+        log_likelihood=sum((outcome.log_likelihood for outcome in (*estimates.values(), *array_estimates)), 0.0),
         parameters=walk.total(model),
         rows=_plain(source.rows),
         incomplete_rows=_plain(source.incomplete),
         unseen_rows=int((times_seen == 0).sum()),
         rarely_seen_rows=int(((times_seen > 0) & (times_seen < RARE)).sum()),
         rare=tuple(sorted(rare, key=lambda row: row.seen)),
-        separated=tuple(parameter_set.owner.name for parameter_set in free_sets if fitted[parameter_set].unbounded),
-        with_prior=tuple(parameter_set.owner.name for parameter_set in free_sets if parameter_set.declared_prior),
+        separated=tuple(separated),
+        with_prior=tuple(with_prior),
         inputs=tuple(node.name for parameter_set in inputs for node in parameter_set.nodes),
         unused_columns=tuple(source.unused),
     )
@@ -223,21 +130,28 @@ def _require_columns_for_all(model: Model) -> None:
         model.graph.first(group).listed_states()
 
 
-def _estimate_all(model: Model, source: Data) -> dict[ParameterSet, Estimate]:
-    """Read the data once, and then fit each set that is no input."""
+def _estimate_all(model: Model, source: Data) -> tuple[dict[ParameterSet, Estimate], list[ArrayEstimate]]:
+    """Read the data once, and then fit each set that is no input, and the arrays of the formulas."""
+    groups = [group for group in model.graph.groups if isinstance(group.entry.family, FormulaFamily)]
+    sets = [parameter_set for parameter_set in model.sets if not isinstance(parameter_set.entry.family, FormulaFamily)]
     estimates = {}
     with closing(Spool()) as spool:
-        pools = [pool_for(parameter_set, spool) for parameter_set in model.sets if not parameter_set.is_input]
-        _read(source, pools, spool)
+        pools = [pool_for(parameter_set, spool) for parameter_set in sets if not parameter_set.is_input]
+        group_pools = [GroupPool(model, group, spool) for group in groups]
+        _read(source, [*pools, *group_pools], spool)
         with progress.task("Fitting", len(pools)) as advance:
             for pool in pools:
                 with placed(pool.parameter_set.entry.place):
                     estimates[pool.parameter_set] = estimate(pool, source.place)
                 advance(1)
-    return estimates
+        if not group_pools:
+            return estimates, []
+        from pgmcount.fitting.arrays.estimate import estimate_arrays  # which imports much of SciPy
+
+        return estimates, estimate_arrays(model, group_pools, source.place)
 
 
-def _read(source: Data, pools: Sequence[Pool], spool: Spool) -> None:
+def _read(source: Data, pools: Sequence[Pool | GroupPool], spool: Spool) -> None:
     spooled_names = {name for pool in pools for name in pool.spooled_names()}
     with progress.task("Reading", None) as advance:
         for batch in source.blocks():
@@ -305,8 +219,18 @@ def _rare_rows(parameter_set: ParameterSet, fitted: Fitted) -> Iterator[RareRow]
         return
     notation = notation_of(parameter_set.family)
     owner = parameter_set.owner
-    rare = np.flatnonzero(fitted.seen < RARE)
-    rarest_first = rare[np.argsort(fitted.seen[rare], kind="stable")]
-    for row in rarest_first[:_LISTED].tolist():
+    for row in _rarest(fitted.seen).tolist():
         name, filled = notation.describe_row(fitted.numbers, owner.scope, row)
         yield RareRow(owner.name, name, _plain(fitted.seen[row]), filled)
+
+
+def _rare_elements(array: FittedArray) -> Iterator[RareRow]:
+    for position in _rarest(array.seen).tolist():
+        element = array.elements.element_name(position)
+        yield RareRow(array.name, element, _plain(array.seen[position]), f"{array.values[position]:.3g}")
+
+
+def _rarest(seen: Floats) -> Ints:
+    """The positions of the rare ones that are listed, the rarest first."""
+    rare = np.flatnonzero(seen < RARE)
+    return rare[np.argsort(seen[rare], kind="stable")][:_LISTED]

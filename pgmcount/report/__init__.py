@@ -70,7 +70,7 @@ def page_of(result: Result, everything: bool = False) -> Page:
 
         return effective.page(result, everything)
 
-    from pgmcount.fitting.fit import Fit
+    from pgmcount.fitting.result import Fit
 
     if isinstance(result, Fit):
         from pgmcount.report import fitting

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgmcount.errors import plural
-from pgmcount.fitting.fit import RARE, Fit
+from pgmcount.fitting.result import RARE, Fit
 from pgmcount.report.page import (
     SEE_ALL,
     Inline,

@@ -26,7 +26,6 @@ class GroupCases(NamedTuple):
     outcome: Floats  # (states, cases): the weight in each state. For a gaussian node (2, cases): its value, its weight
 
 
-
 class GroupPool:
     """The cases of all the nodes of one group. It can be gone through many times.
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
 
-from pgmcount.errors import PgmcountError, Place, listing, warn
+from pgmcount.errors import PgmcountError, Place, listing, placed, warn
 from pgmcount.families.base import Weighted
 from pgmcount.fitting.arrays import penalties
 from pgmcount.fitting.arrays.cases import GroupPool
@@ -16,11 +17,13 @@ from pgmcount.fitting.arrays.guards import guards_of
 from pgmcount.fitting.arrays.likelihood import Likelihood, Part
 from pgmcount.fitting.arrays.maximiser import Maximum, maximise
 from pgmcount.fitting.arrays.pieces import pieces_of
+from pgmcount.fitting.arrays.result import ArrayEstimate, FittedArray
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.fitting.arrays.starts import Starts
 from pgmcount.fitting.estimate import impossible_data
 from pgmcount.formulas.conditional import formula_at
 from pgmcount.model.model import Model
+from pgmcount.support import progress
 from pgmcount.support.arrays import Floats, Mask
 
 _CELLS_KEPT = 1 << 23  # data that expand to more are expanded anew on each pass, so that memory stays flat
@@ -31,20 +34,20 @@ _TAMING_SD = 5  # in the same units; for a logistic weight it is 10
 _COLLAPSED = 1e-13  # a standard deviation, as a share of the values, that is nothing but their rounding
 
 
-class ArrayEstimate(NamedTuple):
-    """What some arrays get. Each vector has a number for each element of the ``space``."""
+def estimate_arrays(model: Model, pools: Sequence[GroupPool], data_place: Place | None) -> list[ArrayEstimate]:
+    """Fit the arrays that the groups of these ``pools`` name. ``data_place`` names the data in an error."""
+    estimates = []
+    joined = _joined_by_arrays(pools)
+    with progress.task("Fitting formulas", len(joined)) as advance:
+        for together in joined:
+            with placed(together[0].site.entry.place):
+                estimates.append(_estimate_together(model, together, data_place))
+            advance(1)
+    return estimates
 
-    space: Space
-    values: Floats
-    log_likelihood: float  # the maximum or the upper limit, even if the values come from a prior
-    seen: Floats  # the weight of the cases that depend on the element
-    separated: list[str]  # the names of the elements that have no finite estimate
 
-
-def joined_by_arrays(pools: Sequence[GroupPool]) -> list[list[GroupPool]]:
+def _joined_by_arrays(pools: Sequence[GroupPool]) -> list[list[GroupPool]]:
     """The groups in sets that can be fitted apart, since they share no array that is estimated."""
-    from scipy.cluster.hierarchy import DisjointSet
-
     joined = DisjointSet(range(len(pools)))
     first_user: dict[str, int] = {}
     for position, pool in enumerate(pools):
@@ -54,10 +57,9 @@ def joined_by_arrays(pools: Sequence[GroupPool]) -> list[list[GroupPool]]:
     return [[pools[position] for position in sorted(subset)] for subset in joined.subsets()]
 
 
-def estimate_arrays(model: Model, pools: Sequence[GroupPool], data_place: Place | None) -> ArrayEstimate:
-    """Fit the arrays that the groups of these ``pools`` name. ``data_place`` names the data in an error."""
+def _estimate_together(model: Model, pools: Sequence[GroupPool], data_place: Place | None) -> ArrayEstimate:
     space = _space_of(model, pools)
-    guards = [piece for pool in pools for piece in guards_of(model, pool.group, space)]
+    guards = [piece for pool in pools for piece in guards_of(pool.site, len(pool.group.nodes), space)]
     likelihood = Likelihood(space, _parts_of(pools, space), guards)
     starts = Starts(likelihood, model.array_values)
     if not starts.values:
@@ -80,8 +82,8 @@ def estimate_arrays(model: Model, pools: Sequence[GroupPool], data_place: Place 
     if not (maximum.converged and mode.converged):
         cause = f"the search for {listing(space.arrays)} ended before the likelihood stopped rising"
         warn(f"{cause}, so it may have no maximum. Other `values` to start from, or a `prior`, may help", place)
-    separated = _names(space, _diverging(space, maximum, starts))
-    return ArrayEstimate(space, values, maximum.value, starts.seen, separated)
+    arrays = [FittedArray(space.arrays[name], values[own], starts.seen[own]) for name, own in space.elements.items()]
+    return ArrayEstimate(arrays, maximum.value, _names(space, _diverging(space, maximum, starts)))
 
 
 def _space_of(model: Model, pools: Sequence[GroupPool]) -> Space:
@@ -140,7 +142,7 @@ def _require_variances(likelihood: Likelihood, values: Floats) -> None:
             is_collapsed = np.sqrt(variances) < np.maximum(_COLLAPSED * np.abs(outcome[0]), 1e-50)
             if is_collapsed.any():
                 name = piece.site.node_name(int(piece.rows[is_collapsed.argmax()]))
-                message = f"the mean of {name} meets its data exactly, so the likelihood rises as the variance falls to 0"
+                message = f"the mean of {name} meets its data exactly, so its variance falls to 0, with no maximum"
                 hint = "Give it more data or fewer parameters, or make its variance `fixed`."
                 raise PgmcountError(message, piece.site.entry.place, hint)
 

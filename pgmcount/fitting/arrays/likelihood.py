@@ -34,7 +34,7 @@ class Likelihood:
     def __init__(self, space: Space, parts: Callable[[], Iterable[Part]], guards: Sequence[Piece] = ()) -> None:
         self.space = space
         self.parts = parts
-        self._guards = [(piece, np.zeros((piece.site.scope.node.size, piece.cases.n))) for piece in guards]
+        self._guards = [(piece, piece.no_outcome()) for piece in guards]
 
     @cached_property
     def weight(self) -> float:
@@ -71,7 +71,7 @@ class Likelihood:
         gradient, seen = np.zeros((2, self.space.size))
         information = _SparseSum(self.space.size)
         for piece, outcome in self.with_guards() if barrier else self.parts():
-            if not len(piece.elements) or piece.site.scope.node.size == 1 and piece.link != "gaussian":
+            if piece.is_constant:
                 continue
             derivatives = piece.derivatives(numbers, outcome, barrier)
             gradient[piece.elements] += derivatives.gradient

@@ -15,7 +15,7 @@ from scipy import sparse
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.formulas.arrays import NamedArray
 from pgmcount.language.expressions import Env
-from pgmcount.priors import RowPrior
+from pgmcount.priors import Beta, Gamma, RowPrior
 from pgmcount.support.arrays import Floats
 
 
@@ -62,14 +62,13 @@ def _log_prior(array: NamedArray, x: Floats, env: Env) -> tuple[float, Floats, F
     assert prior is not None
     if isinstance(prior, RowPrior):
         return _log_row_prior(array, prior, x, env)
-    hyperparameters = np.concatenate([prior.numbers(key, env) for key in prior.rules])
-    if array.entry.kind == "positive":
-        shape, rate = hyperparameters
+    if isinstance(prior, Gamma):
+        shape, rate = prior.pair(env)
         return (shape * np.log(x) - rate * x).sum(), shape / x - rate, rate / x
-    if array.entry.kind == "probability":
-        a, b = hyperparameters
+    if isinstance(prior, Beta):
+        a, b = prior.pair(env)
         return (a * np.log(x) + b * np.log1p(-x)).sum(), a / x - b / (1 - x), (a + b) / (x * (1 - x))
-    precision = np.clip(hyperparameters[0], 1e-100, 1e100) ** -2  # the square has to fit a float
+    precision = np.clip(prior.number("sd", env), 1e-100, 1e100) ** -2  # the square has to fit a float
     return -precision * (x @ x) / 2, -precision * x, np.full(len(x), precision)
 
 

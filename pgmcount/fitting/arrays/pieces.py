@@ -105,6 +105,16 @@ class Piece:
         """Of what each leaf gathers, among the `elements`."""
         return {leaf: np.searchsorted(self.elements, positions) for leaf, positions in self._positions.items()}
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether no value of the space changes its likelihood."""
+        has_one_state = self.link != "gaussian" and self.site.scope.node.size == 1
+        return has_one_state or not len(self.elements)
+
+    def no_outcome(self) -> Floats:
+        """The outcome that gives every case a weight of 0."""
+        return np.zeros((2 if self.link == "gaussian" else self.site.scope.node.size, self.cases.n))
+
     def weights(self, outcome: Floats) -> Floats:
         """Each case's weight."""
         return np.asarray(outcome[1] if self.link == "gaussian" else outcome.sum(axis=0))

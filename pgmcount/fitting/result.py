@@ -1,0 +1,116 @@
+"""What `fit` returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pgmcount.network import Network
+from pgmcount.results import Result
+from pgmcount.version import JSON_VERSION
+
+RARE = 5  # a row that is seen fewer times is rare
+
+
+@dataclass(frozen=True)
+class RareRow:
+    """A row of a table, or a rule, a cause or a weight, that the data show fewer than 5 times.
+
+    It may also be an element of a named array, on which fewer than 5 cases depend.
+
+    Attributes
+    ----------
+    node : str
+        The node's name. For nodes that share their parameters, that of one of them. Or the array's name.
+    row : str
+        The parents' states, rule, cause, weight or element. It is empty for the table of a node without parents.
+    seen : int or float
+        How many times the data show it. Only fractional weights make it a float.
+    filled : str
+        The values that it got, in words.
+    """
+
+    node: str
+    row: str
+    seen: float
+    filled: str
+
+
+@dataclass(frozen=True, repr=False)
+class Fit(Result):
+    """The result of `fit`: a network with values, its scores, and where the data were thin.
+
+    The scores are those of maximum likelihood, also where the values come from a prior. Only a node with a prior
+    whose data allow no such estimate, as when a gaussian node's do not vary, is scored at the values that it got.
+
+    Attributes
+    ----------
+    network : Network
+        The network with the fitted values. It keeps its plates and its symbols.
+    log_likelihood : float
+        The log-likelihood of the complete rows, in nats, given the ``inputs``.
+    parameters : int
+        The number of free parameters.
+    rows : int or float
+        The number of complete rows of the data, which are those that were used. With weights, the sum of theirs.
+    incomplete_rows : int or float
+        Likewise for the rows that were left out, since they lack a value.
+    unseen_rows : int
+        How many rows of tables, rules, causes, weights and elements of arrays the data never show.
+    rarely_seen_rows : int
+        How many of them the data show, but fewer than 5 times.
+    rare : tuple of RareRow
+        The unseen and the rarely seen rows, the rarest first, and up to 1,000 for each parameter set or array.
+    separated : tuple of str
+        The names of the nodes whose likelihood has no maximum, and of the elements of arrays that diverge.
+    with_prior : tuple of str
+        The names of the nodes and arrays whose values were estimated under a declared prior.
+    inputs : tuple of str
+        The names of the ``fixed`` nodes without values, which are neither fitted nor scored.
+    unused_columns : tuple of str
+        The names of the data's columns that were not used.
+    """
+
+    network: Network
+    log_likelihood: float
+    parameters: int
+    rows: float
+    incomplete_rows: float
+    unseen_rows: int
+    rarely_seen_rows: int
+    rare: tuple[RareRow, ...]
+    separated: tuple[str, ...]
+    with_prior: tuple[str, ...]
+    inputs: tuple[str, ...]
+    unused_columns: tuple[str, ...] = ()
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion, ``2 * parameters - 2 * log_likelihood``. Lower is better."""
+        return 2 * (self.parameters - self.log_likelihood)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, ``parameters * log(rows) - 2 * log_likelihood``. Lower is better."""
+        return self.parameters * math.log(self.rows) - 2 * self.log_likelihood
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as the command's JSON, which has the network's ``name`` in the place of the network."""
+        return {
+            "version": JSON_VERSION,
+            "name": self.network.name,
+            "log_likelihood": self.log_likelihood,
+            "parameters": self.parameters,
+            "aic": self.aic,
+            "bic": self.bic,
+            "rows": self.rows,
+            "incomplete_rows": self.incomplete_rows,
+            "unseen_rows": self.unseen_rows,
+            "rarely_seen_rows": self.rarely_seen_rows,
+            "rare": [asdict(row) for row in self.rare],
+            "separated": list(self.separated),
+            "with_prior": list(self.with_prior),
+            "inputs": list(self.inputs),
+            "unused_columns": list(self.unused_columns),
+        }
