@@ -19,6 +19,8 @@ FORMULA_OPERATIONS = 100_000
 FORMULA_TOKENS = 5_000
 # The operations of a formula that lie within one another. In a + b + c there are two.
 FORMULA_DEPTH = 100
+# The sums and products that lie within one another, through parts too. Each is an axis, and NumPy broadcasts 32.
+FORMULA_SUMS = 20
 # The decimal digits of an exact number. A longer constant is refused; a longer count is given by its logarithm.
 DIGITS = 1_000
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pgmcount.cli import parsing
@@ -63,6 +64,7 @@ def apply_options(
 
         default_prior = priors.read(yaml_tree.parse(Source("--prior", prior)), declaration.symbols)
         declaration = declaration.with_entries(reductions.with_prior(declaration.entries, default_prior))
+        declaration = replace(declaration, arrays=reductions.arrays_with_prior(declaration.arrays, default_prior))
     net = formats.finished(declaration, structure_only)
     if hide:
         net = net.hide(*hide)

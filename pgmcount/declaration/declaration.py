@@ -121,7 +121,8 @@ class Declaration:
         if name not in self.whole_symbols:
             return
         # A list or a matrix in a condition may mark with 0 what is left out.
-        conditions = [owner.condition for owner in (*self.entries, *self.arrays) if owner.condition]
+        conditions = [entry.condition for entry in self.entries if entry.condition]
+        conditions += [array.condition for array in self.arrays if array.condition]
         is_mask = name in self.list_symbols and any(name in condition.names for condition in conditions)
         least = 0 if is_mask else 1
         for number in np.asarray(value, object).flat:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.declaration.localise import Starts, array_starts, last_parents
 from pgmcount.declaration.lookup import Lookup
+from pgmcount.declaration.parameters import PRIORS_BY_KIND, ArrayEntry
 from pgmcount.errors import PgmcountError, listing, quote, suggest
 from pgmcount.families import Gaussian, Sigmoid, Table
 from pgmcount.families.base import Family
@@ -155,3 +156,12 @@ def with_prior(entries: Entries, prior: Prior) -> list[Entry]:
         return entry.family.prior_kind == prior.kind and not has_prior
 
     return [replace(entry, prior=prior) if takes_prior(entry) else entry for entry in entries]
+
+
+def arrays_with_prior(arrays: tuple[ArrayEntry, ...], prior: Prior) -> tuple[ArrayEntry, ...]:
+    """Put the prior on every named array that can take it, and has none of its own."""
+
+    def takes_prior(array: ArrayEntry) -> bool:
+        return prior.name in PRIORS_BY_KIND[array.kind] and array.prior is None
+
+    return tuple(replace(array, prior=prior) if takes_prior(array) else array for array in arrays)

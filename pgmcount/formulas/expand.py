@@ -214,6 +214,9 @@ class Expander:
 
     def _reduction(self, term: Term, context: _Context) -> Operation:
         """The index runs over all that any case needs, and a mask marks each case's own range."""
+        if context.axes - _Context.axes == limits.FORMULA_SUMS:
+            message = f"more than {limits.FORMULA_SUMS} sums and products lie within one another here"
+            raise self._error(message, term, context, "Write one that has a single term as that term.")
         inner_term, *ends = term.args
         low, high = (self._whole(end, context) for end in ends)
         is_used = (low <= high) & (context.needed if np.ndim(low + high) else context.needed.any())

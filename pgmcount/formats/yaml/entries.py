@@ -15,17 +15,16 @@ from typing import Any
 
 from pgmcount import priors
 from pgmcount.declaration.entries import NO_NAMES, Condition, Entry, Reference, Span, States
-from pgmcount.errors import PgmcountError, Problems, listing, placed, warn
+from pgmcount.errors import PgmcountError, Problems, placed, warn
 from pgmcount.families.base import Family
-from pgmcount.families.formula import GAUSSIAN_KEYS, FormulaFamily
-from pgmcount.formats.yaml import formula_keys, indices, parents, sets, states
-from pgmcount.formats.yaml.keys import ALL_KEYS, ENTRY_KEYS, FAMILY_KEYS, families_with
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.formats.yaml import family_keys, indices, parents, sets, states
+from pgmcount.formats.yaml.keys import ALL_KEYS, FAMILY_KEYS
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Items, Pairs, Scalar
 from pgmcount.language.expressions import Expr
 from pgmcount.notation import BY_NAME, notation_of
 from pgmcount.notation.base import Notation
-from pgmcount.notation.formula import FormulaNotation
 from pgmcount.notation.values import Given
 
 _NO_STATES = States()
@@ -159,7 +158,7 @@ class EntryReader:
         notation = BY_NAME["table"]
         has_more_keys = not _GRAPH_KEYS.issuperset(keys)
         if has_more_keys:
-            notation, keys = self._notation_and_keys(keys, draft)
+            notation, keys = family_keys.chosen(draft.own, self.defaults, draft.key, self.problems)
         is_continuous = notation.family_type.continuous or "mean" in keys
         entry = Entry(
             draft.name,
@@ -178,22 +177,6 @@ class EntryReader:
         entry = self._with_options(entry, notation, keys, draft, names)
         entry = _with_label(entry, keys, names)
         return self._with_sets(entry, keys, draft, names) if "sets" in keys else entry
-
-    def _notation_and_keys(self, keys: dict[str, Item], draft: _Draft) -> tuple[type[Notation[Any]], dict[str, Item]]:
-        """The entry's family, and the keys that it can use. Any other is an error here, and skipped in the defaults."""
-        if formula_keys.is_formula(draft.own, self.defaults):
-            title = document.text(draft.key)
-            return FormulaNotation, formula_keys.applicable(draft.own, self.defaults, title, draft.key.place)
-        notation = BY_NAME[document.keyword(keys["family"], BY_NAME, "family") if "family" in keys else "table"]
-        if notation is FormulaNotation:  # by default, but this entry has a table's keys
-            notation = BY_NAME["table"]
-        for key, item in list(keys.items()):
-            error = _unusable(key, item, notation)
-            if error:
-                del keys[key]
-                if key in draft.own:
-                    self.problems.add(error)
-        return notation, keys
 
     def _states(self, item: Item | None, draft: _Draft, is_continuous: bool, names: Collection[str]) -> States:
         if item is None:
@@ -232,7 +215,7 @@ class EntryReader:
             if family.reference.chosen and "reference" not in draft.own:
                 family = _with_own_references(family, entry, document.text(draft.key))
             if isinstance(family, FormulaFamily):
-                family = formula_keys.with_needed_parts(family, is_own="where" in draft.own)
+                family = family_keys.with_needed_parts(family, is_own="where" in draft.own)
             if self.structure_only:
                 sets.check_expressions(*notation_of(family).structure_only(values), names)
             else:
@@ -279,34 +262,6 @@ def _spelling(item: Item) -> object:
         return None
     spellings = tuple([(part.text, part.quoted) for part in item.items if isinstance(part, Scalar)])
     return spellings if len(spellings) == len(item.items) else None
-
-
-def _unusable(key: str, item: Item, notation: type[Notation[Any]]) -> PgmcountError | None:
-    """The error to report if the family has no use for this key."""
-    family_type = notation.family_type
-    if key == "prior":
-        prior = priors.kind_of(item)
-        suitable = [name for name, other in priors.PRIORS.items() if other.kind == family_type.prior_kind]
-        if prior.name in suitable:
-            return None
-        subject = f"a {prior.name} prior"
-        hint = f"Its priors are: {listing(suitable)}." if suitable else "Remove it."
-    else:
-        is_general = key in ENTRY_KEYS and not (key == "states" and family_type.continuous)
-        if is_general or key in FAMILY_KEYS[notation]:
-            return None
-        subject = f"`{key}`"
-        hint = _hint_for_unusable(key)
-    return PgmcountError(f"a {family_type.names[0]} node has no use for {subject}", item.place, hint)
-
-
-def _hint_for_unusable(key: str) -> str:
-    owners = ["gaussian"] if key in GAUSSIAN_KEYS else families_with(key)
-    if key == "where":
-        return "It names the parts of a formula. Remove it, or add the formula."
-    if owners == ["formula"]:
-        return "A formula takes the place of a family. Remove one of the two."
-    return f"Remove it, or add family: {' or '.join(owners)}." if owners else "Remove it."
 
 
 def _with_own_references(family: Family, entry: Entry, title: str) -> Family:

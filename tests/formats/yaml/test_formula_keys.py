@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import pgmcount
-from pgmcount import PgmcountError, PgmcountWarning, loads
+from pgmcount import PgmcountError, PgmcountWarning, limits, loads
 from pgmcount.formats.yaml import writer
 from pgmcount.formats.yaml.schema import schema
 from pgmcount.network import declaration_of
@@ -197,6 +197,27 @@ def test_the_schema_knows_the_keys():
     validator.validate(yaml.safe_load(EVERY_KEY))
     for right, wrong in [("kind: simplex", "kind: row"), ("outside:", "beyond:"), ("mean: a", "mean: [a]")]:
         assert not validator.is_valid(yaml.safe_load(EVERY_KEY.replace(right, wrong)))
+
+
+def test_nested_sums_have_a_limit():
+    def nested(sums):
+        formula = "sum(" * sums + "1/4" + "".join(f", k{level} = 1..1)" for level in range(sums))
+        return f"nodes: {{a: {{states: 2, probability: '{formula}'}}}}"
+
+    assert loads(nested(limits.FORMULA_SUMS)).table("a").tolist() == [0.75, 0.25]
+    assert "sums and products" in str(refusal(nested(limits.FORMULA_SUMS + 1)))
+
+
+def test_the_option_prior_reaches_the_arrays_that_have_none(run, tmp_path):
+    parameters = "{a: probability, b: {kind: probability, prior: {beta: [5, 6]}}, c: real}"
+    node = "{states: 2, probability: a*b*sigmoid(c)}"
+    (tmp_path / "coin.yaml").write_text(f"parameters: {parameters}\nnodes: {{x: {node}}}")
+    run("convert", tmp_path / "coin.yaml", "-o", tmp_path / "out.yaml", "--prior", "beta: [2, 3]")
+    assert yaml.safe_load((tmp_path / "out.yaml").read_text())["parameters"] == {
+        "a": {"kind": "probability", "prior": {"beta": [2, 3]}},
+        "b": {"kind": "probability", "prior": {"beta": [5, 6]}},
+        "c": "real",
+    }
 
 
 GRID = "symbols: {n: 2, V: [[2, 3], [4, 5]]}\nnodes: {'x[i,j]': {for: 'i = 1..n, j = 1..n', states: 'V[i,j]'}}"

@@ -1,15 +1,18 @@
-"""Whether an entry is written as a formula, and which of its own keys and of the defaults then apply."""
+"""Which family an entry has, and which of its own keys and of the defaults then apply."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
-from pgmcount.errors import PgmcountError, Place, warn
+from pgmcount import priors
+from pgmcount.errors import PgmcountError, Place, Problems, listing, warn
 from pgmcount.families.formula import DISCRETE_KEYS, GAUSSIAN_KEYS, FormulaFamily
-from pgmcount.formats.yaml.keys import ENTRY_KEYS, FAMILY_KEYS
+from pgmcount.formats.yaml.keys import ENTRY_KEYS, FAMILY_KEYS, families_with
 from pgmcount.language import document
 from pgmcount.language.document import Item
 from pgmcount.notation import BY_NAME
+from pgmcount.notation.base import Notation
 from pgmcount.notation.formula import FormulaNotation
 from pgmcount.notation.values import Given
 
@@ -24,7 +27,62 @@ _INSTEAD = {
 _USABLE = frozenset([*ENTRY_KEYS, *FAMILY_KEYS[FormulaNotation]])
 
 
-def is_formula(own: Given, defaults: Given) -> bool:
+def chosen(own: Given, defaults: Given, name: Item, problems: Problems) -> tuple[type[Notation[Any]], dict[str, Item]]:
+    """An entry's family, and the keys that it can use. Any other is an error in the entry, and skipped in the defaults.
+
+    Parameters
+    ----------
+    own, defaults
+        The entry's keys, and those under ``defaults``.
+    name
+        The entry's key under ``nodes``.
+    problems
+        Collects the faults after which the entry can still be read.
+    """
+    if _is_formula(own, defaults):
+        return FormulaNotation, _formula_keys(own, defaults, document.text(name), name.place)
+    keys = {**defaults, **own}
+    notation = BY_NAME[_family(keys) or "table"]
+    if notation is FormulaNotation:  # by default, but this entry has a table's keys
+        notation = BY_NAME["table"]
+    for key, item in list(keys.items()):
+        error = _unusable(key, item, notation)
+        if error:
+            del keys[key]
+            if key in own:
+                problems.add(error)
+    return notation, keys
+
+
+def _unusable(key: str, item: Item, notation: type[Notation[Any]]) -> PgmcountError | None:
+    """The error to report if the family has no use for this key."""
+    family_type = notation.family_type
+    if key == "prior":
+        prior = priors.kind_of(item)
+        suitable = [name for name, other in priors.PRIORS.items() if other.kind == family_type.prior_kind]
+        if prior.name in suitable:
+            return None
+        subject = f"a {prior.name} prior"
+        hint = f"Its priors are: {listing(suitable)}." if suitable else "Remove it."
+    else:
+        is_general = key in ENTRY_KEYS and not (key == "states" and family_type.continuous)
+        if is_general or key in FAMILY_KEYS[notation]:
+            return None
+        subject = f"`{key}`"
+        hint = _hint_for_unusable(key)
+    return PgmcountError(f"a {family_type.names[0]} node has no use for {subject}", item.place, hint)
+
+
+def _hint_for_unusable(key: str) -> str:
+    owners = ["gaussian"] if key in GAUSSIAN_KEYS else families_with(key)
+    if key == "where":
+        return "It names the parts of a formula. Remove it, or add the formula."
+    if owners == ["formula"]:
+        return "A formula takes the place of a family. Remove one of the two."
+    return f"Remove it, or add family: {' or '.join(owners)}." if owners else "Remove it."
+
+
+def _is_formula(own: Given, defaults: Given) -> bool:
     """Whether an entry with these keys is a formula node. What it says itself counts before the defaults."""
     keys = {**defaults, **own}
     family = _family(keys)
@@ -47,7 +105,7 @@ def _family(keys: Given) -> str | None:
     return document.keyword(keys["family"], BY_NAME, "family") if "family" in keys else None
 
 
-def applicable(own: Given, defaults: Given, title: str, place: Place | None) -> dict[str, Item]:
+def _formula_keys(own: Given, defaults: Given, title: str, place: Place | None) -> dict[str, Item]:
     """The keys of a formula node: its own, which must all be of use, and the defaults that are."""
     keys = {**defaults, **own}
     own_discrete = [key for key in own if key in DISCRETE_KEYS]
