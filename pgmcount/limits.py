@@ -67,6 +67,10 @@ ROW_PAIRS = 10_000_000
 JACOBIAN_CELLS = 400_000_000
 # The cells that are worked through to find the rank of one block's Jacobian.
 RANK_WORK = 50_000_000_000
+# The derivatives of one block's formulas, by case, state and element.
+FORMULA_DERIVATIVES = 10_000_000
+# The rows of an observed formula node that are all gone through. Of more, a sample is, which can only show a full rank.
+FORMULA_ROWS = 16_384
 
 # Diagrams
 

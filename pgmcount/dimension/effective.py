@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pgmcount.counting import walk
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
-from pgmcount.dimension.blocks import doubtful_blocks
-from pgmcount.dimension.jacobian import Jacobian
+from pgmcount.dimension.blocks import DoubtfulBlock, doubtful_blocks, free_arrays
+from pgmcount.dimension.jacobian import Jacobian, MarginalJacobian, ObservedJacobian
+from pgmcount.dimension.point import Owner, free_parameters
+from pgmcount.dimension.rank import RankSearch
 from pgmcount.errors import PgmcountError, Problems
 from pgmcount.families.algebraic import Algebraic
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.formulas.arrays import NamedArray
+from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, declaration_of, model_of
@@ -23,7 +28,7 @@ from pgmcount.version import JSON_VERSION
 
 @dataclass(frozen=True)
 class Deficit:
-    """A group of nodes whose parameters can move together without changing anything that is observed.
+    """A group of nodes and arrays whose parameters can move together without changing anything that is observed.
 
     Attributes
     ----------
@@ -32,12 +37,15 @@ class Deficit:
     nodes : tuple of str
         The names of the nodes whose parameters take part.
     hidden : tuple of str
-        The names of the hidden nodes among these nodes and their parents.
+        The names of the hidden nodes among these nodes, those that name these arrays, and their parents.
+    arrays : tuple of str
+        The names of the arrays whose elements take part. A formula's node has no parameters but these.
     """
 
     directions: int
     nodes: tuple[str, ...]
     hidden: tuple[str, ...]
+    arrays: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,10 +61,12 @@ class EffectiveDimension(Result):
     parameters : int
         The number of free parameters.
     unidentified : tuple of str
-        The names of the nodes whose parameters the data leave open, in the network's order. This is a local notion:
-        that the labels of hidden states can be swapped does not count.
+        The names of the nodes whose parameters the data leave open, in the network's order, and then those of the
+        arrays. This is a local notion: that the labels of hidden states can be swapped does not count.
     deficits : tuple of Deficit
         Where the dimension is lost, the largest loss first. It is empty where ``dimension`` equals ``parameters``.
+    digits : int or None
+        None where all the arithmetic was exact. Where a formula is not rational, the most digits that were used.
     """
 
     name: str
@@ -64,6 +74,7 @@ class EffectiveDimension(Result):
     parameters: int
     unidentified: tuple[str, ...]
     deficits: tuple[Deficit, ...]
+    digits: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the command's JSON."""
@@ -74,23 +85,30 @@ class EffectiveDimension(Result):
             "parameters": self.parameters,
             "unidentified": list(self.unidentified),
             "deficits": [_deficit_to_dict(deficit) for deficit in self.deficits],
+            "digits": self.digits,
         }
 
 
 def _deficit_to_dict(deficit: Deficit) -> dict[str, Any]:
-    return {"directions": deficit.directions, "nodes": list(deficit.nodes), "hidden": list(deficit.hidden)}
+    return {
+        "directions": deficit.directions,
+        "nodes": list(deficit.nodes),
+        "hidden": list(deficit.hidden),
+        "arrays": list(deficit.arrays),
+    }
 
 
 def effective_dimension(net: Network) -> EffectiveDimension:
     """Find how many of a network's parameters data on its observed nodes can tell apart.
 
     This is the generic rank of the Jacobian of the map from the parameters to the distribution of the observed nodes.
-    It is worked out in exact arithmetic, and is the same on every run.
+    It is worked out in exact arithmetic, or in high precision where a formula is not rational, and is the same on
+    every run.
 
     Parameters
     ----------
     net : Network
-        A discrete network whose sizes have values. The values of nodes that are not ``fixed`` play no part.
+        A network whose sizes have values. Values that are not ``fixed`` play no part.
 
     Returns
     -------
@@ -100,7 +118,7 @@ def effective_dimension(net: Network) -> EffectiveDimension:
     Raises
     ------
     PgmcountError
-        If a node's family or its infinite states allow no exact rank, or the work would pass a limit.
+        If a node's family or its infinite states allow no exact rank, the rank is not clear, or the work would pass a limit.
 
     Examples
     --------
@@ -115,36 +133,65 @@ def effective_dimension(net: Network) -> EffectiveDimension:
     model = model_of(net)
     _require_rational_tables(model)
     counts = walk.counts_by_set(model)
-    # Making a Jacobian refuses one that is too large. All are made first, so that a refusal comes before any work.
-    jacobians = [Jacobian(model, block.sets, block.nodes, counts) for block in doubtful_blocks(model, counts)]
+    # Making a search refuses one that is too large. All are made first, so that a refusal comes before any work.
+    searches = [RankSearch(_jacobian(model, block, counts)) for block in doubtful_blocks(model, counts)]
 
-    deficits = []
-    with progress.task("Effective dimension", sum(jacobian.work for jacobian in jacobians)) as advance:
-        for jacobian in jacobians:
-            rank, undetermined_sets = jacobian.rank(advance)
-            if undetermined_sets:
-                deficits.append(_deficit(model, undetermined_sets, directions=jacobian.n_parameters - rank))
+    deficits = _arrays_without_nodes(model, searches)
+    with progress.task("Effective dimension", sum(search.work for search in searches)) as advance:
+        for search in searches:
+            rank, undetermined = search.rank(advance)
+            if undetermined:
+                deficits.append(_deficit(search.jacobian, undetermined, search.jacobian.columns.n_free - rank))
     deficits.sort(key=lambda deficit: -deficit.directions)
 
-    parameters = sum(counts.values())
-    unidentified = {name for deficit in deficits for name in deficit.nodes}
+    parameters = sum(counts.values()) + sum(map(free_parameters, model.arrays.values()))
+    unidentified = {name for deficit in deficits for name in (*deficit.nodes, *deficit.arrays)}
     return EffectiveDimension(
         name=net.name,
         dimension=parameters - sum(deficit.directions for deficit in deficits),
         parameters=parameters,
-        unidentified=tuple(name for name in model.nodes if name in unidentified),
+        unidentified=tuple(name for name in (*model.nodes, *model.arrays) if name in unidentified),
         deficits=tuple(deficits),
+        digits=max((search.digits for search in searches if search.digits), default=None),
     )
 
 
-def _deficit(model: Model, sets: Sequence[ParameterSet], directions: int) -> Deficit:
-    nodes = [node for parameter_set in sets for node in parameter_set.nodes]
+def _jacobian(model: Model, block: DoubtfulBlock, counts: Mapping[ParameterSet, int]) -> Jacobian:
+    if block.is_observed:
+        return ObservedJacobian(model, block.owners, block.nodes, counts)
+    for node in block.nodes:
+        if not node.is_discrete:
+            reason = "is gaussian or has a gaussian parent, and is bound up with a hidden node or a table with zeros"
+            raise _no_exact_rank(node.entry, reason)
+    return MarginalJacobian(model, block.owners, block.nodes, counts)
+
+
+def _arrays_without_nodes(model: Model, searches: Sequence[RankSearch]) -> list[Deficit]:
+    """Nothing is seen of an array that only empty plates name."""
+    in_blocks = {owner for search in searches for owner in search.jacobian.columns.of}
+    deficits = []
+    for name, array in model.arrays.items():
+        if array not in in_blocks and free_parameters(array):
+            deficits.append(Deficit(free_parameters(array), nodes=(), hidden=(), arrays=(name,)))
+    return deficits
+
+
+def _deficit(jacobian: Jacobian, owners: Sequence[Owner], directions: int) -> Deficit:
+    model = jacobian.model
+    nodes = [node for owner in owners if isinstance(owner, ParameterSet) for node in owner.nodes]
+    arrays = [owner for owner in owners if isinstance(owner, NamedArray)]
+    formula_nodes = [node for node in jacobian.nodes if any(array in arrays for array in free_arrays(model, node))]
     hidden_names = []
-    for node in nodes:
+    for node in (*nodes, *formula_nodes):
         for member in (*node.parents, node):
             if model.is_hidden(member):
                 hidden_names.append(member.name)
-    return Deficit(directions, tuple(node.name for node in nodes), tuple(dict.fromkeys(hidden_names)))
+    return Deficit(
+        directions,
+        nodes=tuple(node.name for node in nodes),
+        hidden=tuple(dict.fromkeys(hidden_names)),
+        arrays=tuple(array.entry.name for array in arrays),
+    )
 
 
 def _require_finite_states(declaration: Declaration) -> None:
@@ -156,19 +203,35 @@ def _require_finite_states(declaration: Declaration) -> None:
 
 
 def _require_rational_tables(model: Model) -> None:
-    """Refuse the nodes whose tables are no rational functions of their parameters."""
+    """Refuse the nodes of built-in families whose tables are no rational functions of their parameters."""
     problems = Problems()
+    covariates = _covariates_of_formulas(model)
     for parameter_set in model.sets:
+        if isinstance(parameter_set.entry.family, FormulaFamily) or covariates.issuperset(parameter_set.nodes):
+            continue
         family = parameter_set.family
         if parameter_set.is_input and not family.continuous:
             continue  # it is taken as uniform, whatever its family
-        if isinstance(family, Algebraic):
+        if isinstance(family, Algebraic) and not parameter_set.owner.is_discrete:
+            reason = "has a gaussian parent, and is no formula"
+        elif isinstance(family, Algebraic):
             reason = family.inexact(parameter_set.numbers, parameter_set.fixed)
         else:
             reason = f"is a {family.name} node"
         if reason:
             problems.add(_no_exact_rank(parameter_set.entry, reason))
     problems.raise_all()
+
+
+def _covariates_of_formulas(model: Model) -> set[Node]:
+    """The observed gaussian roots that are parents of formulas. Their own parameters are plain to see."""
+    covariates = set()
+    for node in model.order:
+        if isinstance(node.entry.family, FormulaFamily):
+            for parent in node.parents:
+                if parent.variable.dimensions and not parent.parents and not model.is_hidden(parent):
+                    covariates.add(parent)
+    return covariates
 
 
 def _no_exact_rank(entry: Entry, reason: str) -> PgmcountError:

@@ -104,7 +104,7 @@ class Linear(Algebraic):
         ranks = references.ranks(term.parent, term.reference)
         return np.maximum(ranks - 1, 0), np.minimum(ranks, 1)
 
-    def _design(self, scope: Scope, cases: Cases) -> Floats:
+    def design(self, scope: Scope, cases: Cases) -> Floats:
         """The design matrix, of shape (cases, 1 + features). Its first column, of ones, is for the bias."""
         design = np.zeros((cases.n, 1 + self.blocks(scope)["weights"].shape[0]))
         design[:, 0] = 1
@@ -117,7 +117,7 @@ class Linear(Algebraic):
                 features[np.arange(cases.n), term.features.start + feature[term.column]] = value[term.column]
         return design
 
-    def _ties(self, scope: Scope) -> Column:
+    def ties(self, scope: Scope) -> Column:
         """For each column of the design and each predictor, the number of its parameter. Shared slopes repeat one."""
         features, slopes = self.blocks(scope)["weights"].shape
         predictors = scope.node.size - 1
@@ -177,7 +177,7 @@ class Linear(Algebraic):
         is_continuous = np.zeros(1 + features, bool)  # for each column of the design
         for parent, rows in zip(scope.parents, self.features_of_parents(scope), strict=True):
             is_continuous[1:][rows] = parent.dimensions > 0
-        return Regression(prepared(task.data, _regression_part), self._ties(scope), is_continuous, task.tolerance)
+        return Regression(prepared(task.data, _regression_part), self.ties(scope), is_continuous, task.tolerance)
 
     # The effective dimension.
 
@@ -189,8 +189,8 @@ class Linear(Algebraic):
 
     def rational(self, point: Residues, numbers: Numbers | None, scope: Scope) -> Rational:
         """The point holds the exponentials of the weights, in which the table is rational."""
-        design = self._design(scope, every_row(scope.shape)).astype(np.int64)
-        ties = self._ties(scope)
+        design = self.design(scope, every_row(scope.shape)).astype(np.int64)
+        ties = self.ties(scope)
         table, slopes = self.exact_rows(monomials(point[ties], design), scope)
         return of_monomials(table, modular.times(table[..., None], slopes), design, ties)
 
@@ -208,4 +208,4 @@ def _regression_part(part: Weighted) -> tuple[Floats, Floats, Callable[[Floats],
     """The design of some cases, their weights, and their log-likelihood as a function of the predictors."""
     assert isinstance(part.family, Linear)
     derivatives = partial(part.family.derivatives, part.outcome, part.scope)
-    return part.family._design(part.scope, part.cases), part.outcome.sum(1), derivatives
+    return part.family.design(part.scope, part.cases), part.outcome.sum(1), derivatives

@@ -64,7 +64,7 @@ class NoisyOr(Algebraic):
             rows_by_parent.append(np.where(ranks > 0, rows.start + ranks - 1, -1))
         return rows_by_parent
 
-    def _present(self, scope: Scope, cases: Cases) -> Floats:
+    def present(self, scope: Scope, cases: Cases) -> Floats:
         """Of shape (cases, causes): 1 where a case has that cause."""
         present = np.zeros((cases.n, self._causes(scope).shape[0] + 1))  # reference states go to the spare column
         present[:, -2:-1] = self.leak
@@ -120,7 +120,7 @@ class NoisyOr(Algebraic):
         """The point holds each cause's chance of staying at or below each level but the highest."""
         causes, states = self._causes(scope).shape
         ties = np.arange(len(point)).reshape(causes, states - 1)
-        present = self._present(scope, every_row(scope.shape)).astype(np.int64)
+        present = self.present(scope, every_row(scope.shape)).astype(np.int64)
         at_most = monomials(point[ties], present)
         table = modular.reduced(np.diff(at_most, prepend=0, append=1))
         signs = np.eye(states, states - 1, dtype=np.int64) - np.eye(states, states - 1, -1, np.int64)
@@ -139,7 +139,7 @@ class NoisyOr(Algebraic):
 def _causes_and_levels(part: Weighted) -> tuple[Floats, Floats]:
     """Which causes each case has, and its weight at each level."""
     assert isinstance(part.family, NoisyOr)
-    return part.family._present(part.scope, part.cases), part.outcome[:, part.family.levels(part.scope)]
+    return part.family.present(part.scope, part.cases), part.outcome[:, part.family.levels(part.scope)]
 
 
 def _log_at_most(rows: Floats) -> Floats:

@@ -36,7 +36,10 @@ def parts(result: EffectiveDimension, everything: bool) -> list[PagePart]:
 
 def _verdict(result: EffectiveDimension, meaning: str) -> Paragraph:
     headline = (strong(f"Effective dimension   {result.dimension:,}"), f": {meaning}")
-    return Paragraph([headline, faint(_CAVEAT)])
+    if result.digits is None:
+        return Paragraph([headline, faint(_CAVEAT)])
+    precision = f"Some formulas are not rational, so it was found with {result.digits} digits, not exactly."
+    return Paragraph([headline, faint(_CAVEAT), faint(precision)])
 
 
 def _deficit_table(deficits: Sequence[Deficit], everything: bool) -> PageTable:
@@ -44,8 +47,9 @@ def _deficit_table(deficits: Sequence[Deficit], everything: bool) -> PageTable:
     width = None if everything else _NAMES_WIDTH
     rows: list[TableRow] = []
     for deficit in shown:
-        hidden = NameList(deficit.hidden, width) if deficit.hidden else "none: some rows cannot occur"
-        rows.append([f"{deficit.directions:,}", NameList(deficit.nodes, width), hidden])
+        no_hidden = "none" if deficit.arrays else "none: some rows cannot occur"
+        hidden = NameList(deficit.hidden, width) if deficit.hidden else no_hidden
+        rows.append([f"{deficit.directions:,}", NameList((*deficit.nodes, *deficit.arrays), width), hidden])
     if left_out := deficits[len(shown) :]:
         directions = sum(deficit.directions for deficit in left_out)
         rows.append([f"{directions:,}", plural(len(left_out), "more group"), SEE_ALL])
@@ -56,4 +60,6 @@ def _advice(result: EffectiveDimension) -> Paragraph:
     lines = [f"No amount of data settles these. Use {result.dimension:,} in AIC, BIC and tests."]
     if any(deficit.hidden for deficit in result.deficits):
         lines.append("Try fewer hidden states, more observed children, or fixed or shared tables.")
+    if any(deficit.arrays and not deficit.hidden for deficit in result.deficits):
+        lines.append("To pin an array down, leave an element out of its range and give it `outside`.")
     return Paragraph(lines)

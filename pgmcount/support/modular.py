@@ -52,13 +52,13 @@ def distributions(rows: NDArray[np.float64]) -> Residues:
     Each float is taken as the fraction that was meant: 0.1 is a tenth, and 0.333... a third.
     """
     distinct, positions = np.unique(rows, return_inverse=True)
-    residues = np.array([_residue(_intended_fraction(number)) for number in distinct.tolist()], np.int64)
+    residues = np.array([residue(intended_fraction(number)) for number in distinct.tolist()], np.int64)
     cells = residues[positions].reshape(rows.shape)
     row_sums = reduced(cells.sum(-1, keepdims=True))
     return times(cells, inverse(row_sums))
 
 
-def _intended_fraction(number: float) -> Fraction:
+def intended_fraction(number: float) -> Fraction:
     """A fraction with a small denominator if one is within rounding error, and otherwise 15 significant digits."""
     simple = Fraction(number).limit_denominator(10**6)
     is_close = abs(simple - number) <= 1e-15
@@ -68,7 +68,8 @@ def _intended_fraction(number: float) -> Fraction:
     return Fraction(f"{number:.15g}")
 
 
-def _residue(fraction: Fraction) -> int:
+def residue(fraction: Fraction) -> int:
+    """The residue of a ``fraction``."""
     return fraction.numerator * pow(fraction.denominator, PRIME - 2, PRIME) % PRIME
 
 

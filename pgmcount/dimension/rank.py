@@ -1,0 +1,162 @@
+"""The generic rank of a Jacobian: random gradients are collected until they stop adding to it.
+
+An unlucky point, or too few digits, can only give too low a rank. So a full rank is a proof, and any other is checked.
+"""
+
+from __future__ import annotations
+
+import decimal
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from pgmcount import limits
+from pgmcount.dimension.fields import FEWEST_DIGITS, Exact, Field, Precise
+from pgmcount.dimension.jacobian import Jacobian
+from pgmcount.dimension.point import Owner, Point
+from pgmcount.dimension.precise_rank import PreciseRowSpace
+from pgmcount.errors import PgmcountError
+from pgmcount.support import progress
+from pgmcount.support.modular import RowSpace
+
+_GRADIENTS_AT_ONCE = 48
+_SPARE_GRADIENTS = 2  # so many gradients must add nothing before the rank is taken as final
+_CELLS_AT_ONCE = 1 << 22
+_MATRIX_ENTRIES_PER_CELL = 200  # row reduction gets through so many residues in the time of one cell of work
+
+Space = TypeVar("Space", RowSpace, PreciseRowSpace)
+
+
+class _Attempt(NamedTuple):
+    digits: int
+    scale: str  # of the unbounded parameters. Small ones keep a sigmoid of large covariates from saturating.
+
+
+_ATTEMPTS = (_Attempt(FEWEST_DIGITS, "1"), _Attempt(240, "1e-2"), _Attempt(480, "1e-5"), _Attempt(960, "1e-10"))
+
+
+class _Undefined(Exception):
+    """The point lies outside the domain of a formula."""
+
+
+class RankSearch:
+    """Making one raises `PgmcountError` if the work passes a limit. `rank` does the work.
+
+    Attributes
+    ----------
+    work
+        In cells of variable elimination.
+    digits
+        Those that the rank was found with; None if it is exact.
+    """
+
+    def __init__(self, jacobian: Jacobian) -> None:
+        self.jacobian = jacobian
+        n_parameters = jacobian.columns.n_free
+        self._matrix_entries = n_parameters * jacobian.max_rank
+        if self._matrix_entries > limits.JACOBIAN_CELLS:
+            raise jacobian.too_large(f"a matrix of {jacobian.max_rank:,} by {n_parameters:,}", limits.JACOBIAN_CELLS)
+        self.digits: int | None = None
+        self.work = self._affordable_work(Exact())  # before any formula is expanded
+        if not all(tables.is_rational for tables in jacobian.tables):
+            self.digits = FEWEST_DIGITS
+            self.work = self._affordable_work(Precise(FEWEST_DIGITS))
+
+    def _affordable_work(self, field: Field) -> int:
+        jacobian = self.jacobian
+        row_reduction = self._matrix_entries // (1 if isinstance(field, Precise) else _MATRIX_ENTRIES_PER_CELL)
+        per_gradient = field.cost * (jacobian.cells + row_reduction) + jacobian.overhead
+        if per_gradient * jacobian.max_rank > limits.RANK_WORK:
+            needed = f"{jacobian.max_rank:,} gradients of {per_gradient:,} cells each"
+            if isinstance(field, Precise):
+                needed += f", at {field.digits} digits"
+            raise jacobian.too_large(needed, limits.RANK_WORK)
+        return per_gradient * jacobian.max_rank
+
+    def rank(self, advance: progress.Advance) -> tuple[int, list[Owner]]:
+        """The rank, and the sets and arrays that the data do not determine. ``advance`` is told of ``work`` in all."""
+        self._advance = advance
+        self._work_left = float(self.work)
+        space = self._exact_space() if self.digits is None else self._precise_space()
+        advance(self._work_left)
+        if space.rank < self.jacobian.columns.n_free:
+            for tables in self.jacobian.tables:
+                if tables.doubt:
+                    raise self._not_clear(tables.doubt, space.rank, "Leave out --effective, or use smaller sizes.")
+        return space.rank, self.jacobian.columns.owners(space.undetermined())
+
+    def _exact_space(self) -> RowSpace:
+        spaces = []
+        for seed in (0, 1):
+            point = Point(self.jacobian.model, Exact(), np.random.default_rng(seed))
+            spaces.append(self._filled(RowSpace(self.jacobian.columns.n_free), point))
+            if spaces[-1].rank == self.jacobian.max_rank:
+                break
+        return max(spaces, key=lambda space: space.rank)
+
+    def _precise_space(self) -> PreciseRowSpace:
+        """A rank that falls short must be the highest seen, and clear at two points. Otherwise the digits double."""
+        n_hidden = sum(map(self.jacobian.model.is_hidden, self.jacobian.nodes))
+        highest_rank = 0
+        for attempt in _ATTEMPTS:
+            self._affordable_work(Precise(attempt.digits))
+            self.digits = attempt.digits
+            clear_ranks = []
+            for seed in (0, 1):
+                field = Precise(attempt.digits)
+                space = self._space_in_domain(field, attempt.scale, seed)
+                if space.rank == self.jacobian.max_rank:
+                    return space
+                highest_rank = max(highest_rank, space.rank)
+                # An effect fades on its way through each hidden node, as it does through a tiny factor.
+                if space.has_faint_rows or max(field.orders, n_hidden) > attempt.digits // 4:
+                    break
+                clear_ranks.append(space.rank)
+            if clear_ranks == [highest_rank] * 2:
+                return space
+        reason = f"{self.digits} digits do not tell small effects from rounding errors"
+        raise self._not_clear(reason, highest_rank, "Use smaller sizes, or numbers nearer to 1 in the formulas.")
+
+    def _space_in_domain(self, field: Precise, scale: str, seed: int) -> PreciseRowSpace:
+        """At a random point; or, where a formula is undefined there, at one near the arrays' values."""
+        with decimal.localcontext(field.context), np.errstate(all="ignore"):
+            for near_values in (False, True):
+                point = Point(self.jacobian.model, field, np.random.default_rng(seed), scale, near_values)
+                try:
+                    return self._filled(PreciseRowSpace(self.jacobian.columns.n_free, field), point)
+                except _Undefined:
+                    field.orders = 0
+        message = f"the effective dimension cannot be found, since the formulas of {self.jacobian.names} "
+        message += "have no value or no derivative at the points that were tried"
+        hint = "Give the arrays `values` round which the formulas are smooth."
+        raise PgmcountError(message, self.jacobian.owners[0].entry.place, hint)
+
+    def _filled(self, space: Space, point: Point) -> Space:
+        """An empty ``space``, widened to the span of the Jacobian's rows at a point."""
+        jacobian, field = self.jacobian, point.field
+        tables = jacobian.tables_at(point)
+        if not all(field.is_finite(rational.table) and field.is_finite(rational.slopes) for rational in tables):
+            raise _Undefined
+        gradients_that_fit = _CELLS_AT_ONCE // (field.cost * max(jacobian.cells, 1))
+        batch_size = max(1, min(_GRADIENTS_AT_ONCE, gradients_that_fit))
+
+        n_tried = 0
+        while space.rank < jacobian.max_rank and n_tried < space.rank + _SPARE_GRADIENTS:
+            rank_before = space.rank
+            n_gradients = min(batch_size, jacobian.max_rank - space.rank + _SPARE_GRADIENTS)
+            space.add(jacobian.random_gradients(field, tables, n_gradients, point.rng))
+            n_tried += n_gradients
+            self._report_progress(space.rank - rank_before)
+        return space
+
+    def _report_progress(self, rank_gained: int) -> None:
+        """Two points are expected, of which each accounts for half of the work."""
+        work = min(self._work_left, rank_gained * self.work / self.jacobian.max_rank / 2)
+        self._work_left -= work
+        self._advance(work)
+
+    def _not_clear(self, reason: str, least_rank: int, hint: str) -> PgmcountError:
+        jacobian = self.jacobian
+        message = f"the effective dimension is not clear: {reason}. The data can tell apart at least {least_rank:,} "
+        message += f"of the {jacobian.columns.n_free:,} parameters of {jacobian.names}"
+        return PgmcountError(message, jacobian.owners[0].entry.place, hint)

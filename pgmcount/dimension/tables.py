@@ -1,0 +1,188 @@
+"""The tables of a block's nodes at a point, with their derivatives: one node of a built-in family, or like formulas."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pgmcount.dimension import builtin, links
+from pgmcount.dimension.fields import Field, Precise
+from pgmcount.dimension.interpreter import Run, has_kinks, is_rational
+from pgmcount.dimension.point import Columns, Point
+from pgmcount.errors import PgmcountError, placed
+from pgmcount.families.algebraic import Algebraic
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.families.rational import Rational
+from pgmcount.families.scope import Cases, cases_at
+from pgmcount.formulas.expand import Expander, evaluated_states, expand
+from pgmcount.formulas.graph import Operation
+from pgmcount.formulas.links import link_of
+from pgmcount.model.graph import Group, Node
+from pgmcount.model.model import Model
+from pgmcount.model.sets import ParameterSet
+from pgmcount.support.arrays import Ints
+
+
+class Tables(ABC):
+    """The tables of some ``nodes``, one below the other."""
+
+    nodes: Sequence[Node]
+    cells: int  # about how many numbers they and their derivatives take
+
+    @property
+    def is_rational(self) -> bool:
+        return True
+
+    @property
+    def doubt(self) -> str:
+        """Why a rank that is not full may be too low. Empty if it cannot be."""
+        return ""
+
+    @abstractmethod
+    def at(self, point: Point, columns: Columns | None) -> Rational:
+        """The tables at a point, with their derivatives by those ``columns``."""
+
+
+class BuiltInTable(Tables):
+    """The table of a node whose family is `Algebraic`, or of an input, which is taken as uniform."""
+
+    def __init__(self, node: Node, parameter_set: ParameterSet, count: int) -> None:
+        self.nodes = [node]
+        self.parameter_set = parameter_set
+        self.count = count
+        family = node.entry.family
+        self.cells = family.rational_cells(node.scope) if isinstance(family, Algebraic) else node.table_cells
+
+    def at(self, point: Point, columns: Columns | None) -> Rational:
+        with placed(self.nodes[0].entry.place):
+            rational = self._by_own_parameters(point)
+        if columns is None or self.parameter_set not in columns.of:
+            return Rational.constant(rational.table)
+        return rational._replace(columns=rational.columns + columns.of[self.parameter_set].start)
+
+    def _by_own_parameters(self, point: Point) -> Rational:
+        field = point.field
+        scope = self.nodes[0].scope
+        if self.parameter_set.is_input:
+            return Rational.constant(field.distributions(np.ones((scope.rows, scope.node.size))))
+        family = self.parameter_set.family_of(self.nodes[0].entry)
+        numbers = self.parameter_set.numbers
+        assert isinstance(family, Algebraic)
+        if self.parameter_set.fixed:
+            assert numbers is not None
+            if isinstance(field, Precise):
+                return Rational.constant(field.note(builtin.fixed_table(field, family, numbers, scope)))
+            return Rational.constant(family.exact_table(numbers, scope))
+        parameters = point.of_set(self.parameter_set, self.count)
+        if isinstance(field, Precise):
+            return builtin.free_table(field, family, parameters, numbers, scope)
+        return family.rational(parameters, numbers, scope)
+
+
+class FormulaTables(Tables):
+    """The tables of some nodes of one group, from the formula under ``key``. Nothing is expanded until it is needed."""
+
+    def __init__(self, model: Model, nodes: Sequence[Node], key: str) -> None:
+        self.nodes = nodes
+        self.site = model.site(nodes[0].group)
+        self.key = key
+        self.link = key if self.site.family.continuous else link_of(self.site)
+        self.n_values = 1 if self.link == "binary" else evaluated_states(self.site, key)
+        self.cases_per_node = self._cases_per_node()
+        self.n_cases = self.cases_per_node * len(nodes)
+
+        # The last node is the widest where sums grow along the plate.
+        expander = Expander(self.site, key, self._cases(1), np.array([nodes[-1].row]))
+        expander.expanded(exact=False)
+        per_case = max(expander.widest, self.n_values)
+        mixes_states = self.link in ("score", "break")
+        self.cells = self.n_cases * per_case * (self.site.scope.node.size if mixes_states else 2)
+
+    def _cases_per_node(self) -> int:
+        return self.site.scope.rows
+
+    def _cases(self, n: int) -> Cases:
+        """The first ``n`` cases, which go through the rows of the table again and again."""
+        scope = self.site.scope
+        return cases_at(scope.shape, np.arange(n) % scope.rows)
+
+    def _rows(self) -> Ints:
+        rows = np.array([node.row for node in self.nodes])
+        return rows if len(rows) == 1 else rows.repeat(self.cases_per_node)
+
+    @cached_property
+    def graph(self) -> Operation:
+        return expand(self.site, self.key, self._cases(self.n_cases), self._rows(), exact=True)
+
+    @property
+    def is_rational(self) -> bool:
+        return self.link != "score" and is_rational(self.graph)
+
+    @property
+    def doubt(self) -> str:
+        if has_kinks(self.graph):
+            return f"{self.site.entry.title} has abs, min, max, // or % of a parameter, so the rank differs by region"
+        return ""
+
+    def at(self, point: Point, columns: Columns | None) -> Rational:
+        return self._linked(point.field, self._values(self.graph, point, columns))
+
+    def _values(self, graph: Operation, point: Point, columns: Columns | None) -> Rational:
+        elements = {}
+        first_columns = {}
+        for name, array in self.site.arrays.items():
+            elements[name] = point.of_array(array)
+            if columns and array in columns.of:
+                first_columns[name] = columns.of[array].start
+        return Run(graph, point.field, elements).rational(self.n_values, self.n_cases, first_columns)
+
+    def _linked(self, field: Field, values: Rational) -> Rational:
+        match self.link:
+            case "binary":
+                leaving_first = links.of_cumulative(field, values)
+                reference = self.site.family.reference.of_node(self.site.scope)
+                return leaving_first if reference else links.in_order(leaving_first, np.array([1, 0]))
+            case "score":
+                assert isinstance(field, Precise)
+                return links.of_scores(field, values)
+            case "break":
+                return links.of_breaks(field, values)
+            case "cumulative":
+                return links.of_cumulative(field, values)
+        self._require_sums_of_1(field, values)
+        return values
+
+    def _require_sums_of_1(self, field: Field, rows: Rational) -> None:
+        excess = field.reduced(rows.table.sum(axis=1) - 1)
+        if not field.is_finite(excess):
+            return  # the point is outside the formula's domain, and another will be tried
+        if not field.is_zero(excess).all():
+            title = self.site.entry.title
+            message = f"the effective dimension needs rows of {title} that sum to exactly 1, whatever the parameters"
+            hint = "Write 1/3 for 0.333333, and make parameters that must sum to 1 a `simplex`."
+            raise PgmcountError(message, self.site.family.formula(self.key).place, hint)
+
+
+def by_group(nodes: Sequence[Node]) -> list[list[Node]]:
+    """Those of the nodes that are formulas, with like ones together."""
+    groups: dict[Group, list[Node]] = {}
+    for node in nodes:
+        if isinstance(node.entry.family, FormulaFamily):
+            groups.setdefault(node.group, []).append(node)
+    return [sorted(alike, key=lambda node: node.row) for alike in groups.values()]
+
+
+def tables_of(model: Model, nodes: Sequence[Node], counts: Mapping[ParameterSet, int]) -> list[Tables]:
+    """The tables of some discrete nodes. ``counts`` has the number of free parameters of each set."""
+    tables: list[Tables] = []
+    for node in nodes:
+        if not isinstance(node.entry.family, FormulaFamily):
+            parameter_set = model.set_of(node)
+            tables.append(BuiltInTable(node, parameter_set, counts[parameter_set]))
+    for alike in by_group(nodes):
+        ((key, _),) = model.site(alike[0].group).family.formulas
+        tables.append(FormulaTables(model, alike, key))
+    return tables
