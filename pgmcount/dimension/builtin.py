@@ -9,9 +9,11 @@ from pgmcount.dimension.fields import Precise
 from pgmcount.dimension.functions import sigmoid
 from pgmcount.families.algebraic import Algebraic
 from pgmcount.families.base import Numbers
+from pgmcount.families.deterministic import Deterministic
 from pgmcount.families.linear import Linear
 from pgmcount.families.noisy_or import NoisyOr
 from pgmcount.families.rational import Rational
+from pgmcount.families.rows import RowFamily
 from pgmcount.families.scope import Scope, every_row
 from pgmcount.families.sigmoid import Sigmoid
 from pgmcount.inference.elimination import Array
@@ -23,6 +25,7 @@ def free_table(field: Precise, family: Algebraic, point: Array, numbers: Numbers
         return _regression(field, family, point - field.constants(0.5), scope)
     if isinstance(family, NoisyOr):
         return _noisy_or(field, family, point, scope)
+    assert isinstance(family, RowFamily | Deterministic)
     return _affine(field, family, point / scope.node.size, numbers, scope)
 
 
@@ -72,6 +75,6 @@ def _noisy_or(field: Precise, family: NoisyOr, point: Array, scope: Scope) -> Ra
 
 
 def _by_features(values: Array, slopes: Array, ties: Array) -> Rational:
-    """``values`` (rows, states), with ``slopes`` (rows, features, states) by the parameters ``ties`` (features, states)."""
+    """``values`` (rows, states), with ``slopes`` (rows, features, states) by the columns in ``ties``."""
     rows, features, states = np.nonzero(slopes)
     return Rational(values, rows * values.shape[1] + states, ties[features, states], slopes[rows, features, states])

@@ -118,7 +118,8 @@ def effective_dimension(net: Network) -> EffectiveDimension:
     Raises
     ------
     PgmcountError
-        If a node's family or its infinite states allow no exact rank, the rank is not clear, or the work would pass a limit.
+        If a node's family or its infinite states allow no exact rank, the rank is not clear, or the work would
+        pass a limit.
 
     Examples
     --------

@@ -112,7 +112,8 @@ class Precise(Field):
     """Decimals of so many ``digits``, in arrays of objects. Work with them inside ``decimal.localcontext(context)``.
 
     What is undefined is NaN or infinite, since it may lie on a side of an ``if`` that is not taken.
-    ``orders`` is the furthest from 1, in powers of ten, of the numbers that were given to `note`.
+    ``orders`` is the furthest from 1, in powers of ten, of the numbers that were given to `note`, and
+    ``orders_above`` the furthest above it.
     """
 
     dtype = object
@@ -124,6 +125,7 @@ class Precise(Field):
         self.context = decimal.Context(prec=digits, traps=[])
         self.noise = Decimal(f"1e-{digits * 5 // 6}")
         self.orders = 0
+        self.orders_above = 0
 
     def reduced(self, numbers: Any) -> Array:
         return np.asarray(numbers, object)
@@ -153,5 +155,7 @@ class Precise(Field):
     def note(self, numbers: Array) -> Array:
         for number in numbers.flat:
             if abs(number) > 0:
-                self.orders = max(self.orders, abs(Decimal(number).adjusted()))
+                exponent = Decimal(number).adjusted()
+                self.orders = max(self.orders, abs(exponent))
+                self.orders_above = max(self.orders_above, exponent)
         return numbers

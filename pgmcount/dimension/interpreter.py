@@ -17,6 +17,7 @@ from pgmcount.inference.elimination import Array
 
 _RATIONAL = ("+", "-", "*", "/", "negative")
 _PIECEWISE = ("abs", "min", "max", "//", "%")
+_SATURATING = ("exp", "sigmoid", "tanh", "softplus", "normal_cdf")
 _LARGEST_EXPONENT = 10**6  # beyond it, a polynomial has too many roots among the residues
 
 
@@ -119,10 +120,12 @@ class Run:
             case "*":
                 return field.times(first, last)
             case "/":
-                return field.times(first, field.inverse(last))
+                return field.times(first, field.note(field.inverse(last)))
             case "^":
                 return field.note(field.power(first, self._exponents(operation)))
         assert isinstance(field, Precise)
+        if operation.function in _SATURATING:  # even of a constant, which may hide what it multiplies
+            field.note(field.each(functions.SLOPES[operation.function][0], first))
         return field.each(functions.VALUES[operation.function], *operands)
 
     def _exponents(self, power: Apply) -> Array:

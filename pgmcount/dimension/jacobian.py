@@ -79,9 +79,8 @@ class Jacobian(ABC):
         return listing(names, 4)
 
     def too_large(self, needed: str, limit: int) -> PgmcountError:
-        message = (
-            f"the effective dimension is out of reach: the limit is {limit:,} cells, and {self.names} need {needed}"
-        )
+        message = f"the effective dimension is out of reach: the limit is {limit:,} cells, "
+        message += f"and {self.names} need {needed}"
         has_hidden = any(map(self.model.is_hidden, self.nodes))
         hint = "Hide fewer nodes, or use smaller sizes." if has_hidden else "Use smaller sizes."
         return PgmcountError(message, self.owners[0].entry.place, hint)

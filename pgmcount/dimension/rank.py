@@ -6,6 +6,7 @@ An unlucky point, or too few digits, can only give too low a rank. So a full ran
 from __future__ import annotations
 
 import decimal
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -98,13 +99,19 @@ class RankSearch:
         """A rank that falls short must be the highest seen, and clear at two points. Otherwise the digits double."""
         n_hidden = sum(map(self.jacobian.model.is_hidden, self.jacobian.nodes))
         highest_rank = 0
+        was_defined = False
         for attempt in _ATTEMPTS:
             self._affordable_work(Precise(attempt.digits))
             self.digits = attempt.digits
             clear_ranks = []
             for seed in (0, 1):
-                field = Precise(attempt.digits)
-                space = self._space_in_domain(field, attempt.scale, seed)
+                outcome = self._space_in_domain(attempt, seed)
+                if outcome is None:
+                    break
+                space, field = outcome
+                was_defined = True
+                if field.orders_above > attempt.digits // 2:
+                    break  # the rounding errors of such great numbers could pass for directions
                 if space.rank == self.jacobian.max_rank:
                     return space
                 highest_rank = max(highest_rank, space.rank)
@@ -114,22 +121,25 @@ class RankSearch:
                 clear_ranks.append(space.rank)
             if clear_ranks == [highest_rank] * 2:
                 return space
+        if not was_defined:
+            reason = "a formula has no value or no derivative at the points that were tried"
+            raise self._not_clear(reason, 0, "Give the arrays `values` round which the formulas are smooth.")
         reason = f"{self.digits} digits do not tell small effects from rounding errors"
         raise self._not_clear(reason, highest_rank, "Use smaller sizes, or numbers nearer to 1 in the formulas.")
 
-    def _space_in_domain(self, field: Precise, scale: str, seed: int) -> PreciseRowSpace:
-        """At a random point; or, where a formula is undefined there, at one near the arrays' values."""
-        with decimal.localcontext(field.context), np.errstate(all="ignore"):
-            for near_values in (False, True):
-                point = Point(self.jacobian.model, field, np.random.default_rng(seed), scale, near_values)
-                try:
-                    return self._filled(PreciseRowSpace(self.jacobian.columns.n_free, field), point)
-                except _Undefined:
-                    field.orders = 0
-        message = f"the effective dimension cannot be found, since the formulas of {self.jacobian.names} "
-        message += "have no value or no derivative at the points that were tried"
-        hint = "Give the arrays `values` round which the formulas are smooth."
-        raise PgmcountError(message, self.jacobian.owners[0].entry.place, hint)
+    def _space_in_domain(self, attempt: _Attempt, seed: int) -> tuple[PreciseRowSpace, Precise] | None:
+        """At a random point; or, where a formula is undefined there, at one near the arrays' values.
+
+        The result is None if both fail, or if a number overflows or underflows.
+        """
+        for near_values in (False, True):
+            field = Precise(attempt.digits)
+            point = Point(self.jacobian.model, field, np.random.default_rng(seed), attempt.scale, near_values)
+            with decimal.localcontext(field.context) as context, np.errstate(all="ignore"), suppress(_Undefined):
+                space = self._filled(PreciseRowSpace(self.jacobian.columns.n_free, field), point)
+                if not context.flags[decimal.Underflow] and not context.flags[decimal.Overflow]:
+                    return space, field
+        return None
 
     def _filled(self, space: Space, point: Point) -> Space:
         """An empty ``space``, widened to the span of the Jacobian's rows at a point."""

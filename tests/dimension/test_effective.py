@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import pgmcount
 from pgmcount import PgmcountError, effective_dimension, limits, priors
+from pgmcount.dimension.tables import BuiltInTable
 from pgmcount.language import document
 from pgmcount.network import model_of
 
@@ -196,3 +197,11 @@ def test_the_commands(run):
     assert "identifiable at K = 2; not identifiable at K = 3..5" in done.stdout
     result = pgmcount.compare([example("latent-class")], over="K=2..5", effective=True)
     assert result.to_dict()["over"]["effective"] == {"Latent classes": [9, 13, 15, 15]}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_long_decimals_agree_with_residues_on_the_built_in_families(seed, monkeypatch):
+    net = random_model(np.random.default_rng(seed))
+    exact = effective_dimension(net)
+    monkeypatch.setattr(BuiltInTable, "is_rational", False)
+    assert effective_dimension(net).deficits == exact.deficits
