@@ -71,7 +71,7 @@ class NamedArray:
     def box_shape(self) -> tuple[int, ...]:
         """The length of each axis, from the least to the greatest subscript of an element."""
         if not len(self):
-            return (0,) * self.subscripts.shape[1]
+            return (0,) * len(self.entry.axes)
         return tuple((self.subscripts.max(axis=0) - self._lows + 1).tolist())
 
     @cached_property

@@ -23,6 +23,7 @@ from pgmcount.model.unroll import TooLarge, unroll
 from pgmcount.support.arrays import Mask
 
 _SMALL_SYMBOL = 12  # a symbol up to this keeps its value in a trial
+_MODERATE_SYMBOL = 1_000  # likewise, in the trial that confirms a fault
 _SMALL_PLATE = 5_000  # nodes
 _SMALL_PLATE_WITH_RANGES = 300  # whose arcs may be the square of that
 _REACH_CELLS = 4_000_000  # that are worked through to find the elements that no node reaches
@@ -38,25 +39,32 @@ def check_formulas(preview: Model) -> None:
         model = _whole_if_small(preview)
         if check_rows(model) and model.graph.whole:
             return
-    fault = _fault_at_trial_sizes(declaration)
-    if fault is None:
+    if _fault_at_trial_sizes(declaration, _SMALL_SYMBOL) is None:
         return
+    # The formula may be meant for the set sizes alone. They have the last word, or as many of them as can be kept.
+    model = _whole_within_limits(preview)
+    if model is not None and check_rows(model, any_arrays=True):
+        return
+    if fault := _fault_at_trial_sizes(declaration, _MODERATE_SYMBOL):
+        raise fault
+
+
+def _whole_within_limits(preview: Model) -> Model | None:
+    """The whole model, if all its nodes and elements can be listed."""
+    declaration = preview.declaration
     if declaration.missing:
-        raise fault
-    # The formula may be meant for the set sizes alone, so they have the last word where they can be unrolled.
+        return None
     try:
-        model = Model(declaration, unroll(declaration.entries, declaration.env), preview.sources.parameters)
-        for name in model.arrays:
-            _ = model.arrays[name]
+        for name in preview.arrays:
+            _ = preview.arrays[name]
+        return Model(declaration, unroll(declaration.entries, declaration.env), preview.sources.parameters)
     except TooLarge:
-        raise fault from None
-    if not check_rows(model, any_arrays=True):
-        raise fault
+        return None
 
 
 def _whole_if_small(preview: Model) -> Model:
     """The model with all its nodes if they are few, and otherwise the preview."""
-    declaration = preview.declaration
+    declaration, env = preview.declaration, preview.sources.arrays.env
     if preview.graph.whole:
         return preview
     has_ranges = any(parent.is_range for entry in declaration.entries for parent in entry.parents)
@@ -64,24 +72,24 @@ def _whole_if_small(preview: Model) -> Model:
     try:
         for entry in declaration.entries:
             if entry.plate:
-                nodes_left -= len(listed(ArrayEntry(entry.name, "real", entry.plate), declaration.env, nodes_left))
-        return Model(declaration, unroll(declaration.entries, declaration.env), preview.sources.parameters)
+                nodes_left -= len(listed(ArrayEntry(entry.name, "real", entry.plate), env, nodes_left))
+        return Model(declaration, unroll(declaration.entries, env), preview.sources.parameters)
     except TooLarge:
         return preview
 
 
-def _fault_at_trial_sizes(declaration: Declaration) -> PgmcountError | None:
-    """The first fault, if there is one at every trial of the symbols that are large or have no value."""
+def _fault_at_trial_sizes(declaration: Declaration, largest_kept: int) -> PgmcountError | None:
+    """The first fault, if there is one at every trial of the symbols that have no value or one above ``largest_kept``."""
     large = {
         name: None
         for name in declaration.whole_symbols
-        if isinstance(value := declaration.env.get(name), int) and value > _SMALL_SYMBOL
+        if isinstance(value := declaration.env.get(name), int) and value > largest_kept
     }
     on_trial = replace(declaration, symbols={**declaration.symbols, **large})
     first_fault = None
     for env in trials(on_trial, on_trial.env):
         try:
-            model = Model(on_trial, capped_graph(on_trial, env))
+            model = _whole_if_small(Model(on_trial, capped_graph(on_trial, env)))
         except PgmcountError:
             continue  # the network does not exist at these sizes
         try:

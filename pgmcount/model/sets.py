@@ -159,8 +159,8 @@ class Sources:
         entry = parameter_set.entry
         if isinstance(entry.family, FormulaFamily):
             site = self.site(parameter_set.group)
-            family = formula_at(site, np.array([parameter_set.owner.row]))
-            return Reading(family, self.arrays.numbers(site.arrays))
+            at_its_node = formula_at(site, np.array([parameter_set.owner.row]))
+            return Reading(at_its_node, self.arrays.numbers(site.arrays))
         if self.parameters and (computed := self.parameters.sets.get(parameter_set.key)):
             family, scope, numbers = computed.conditional
             _check_shape(scope, parameter_set.owner)

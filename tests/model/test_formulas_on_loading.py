@@ -97,6 +97,13 @@ def test_a_formula_may_hold_only_at_the_set_sizes():
     assert chain(20_000, "w[1..M - 10000]", "sigmoid(w[(i + 1)//2])").symbols["M"] == 20_000
 
 
+@pytest.mark.parametrize("size", [None, 10**9])
+def test_a_moderate_size_is_kept_beside_one_that_cannot_be_unrolled(size):
+    assert chain(size, "w[1..M, 1..J]", "sigmoid(w[i, 50])", J=50).symbols["J"] == 50
+    with pytest.raises(PgmcountError, match=r"no w\[\d+,51\].*tried at M = "):
+        chain(size, "w[1..M, 1..J]", "sigmoid(w[i, J + 1])", J=50)
+
+
 def test_a_long_sum_is_not_worked_out():
     assert chain(3, "w", "sigmoid(sum(w/k, k = 1..L))", L=10**9).symbols["L"] == 10**9
 
