@@ -28,7 +28,7 @@ HiddenNodes = Annotated[
 ]
 StructureOnly = Annotated[bool, typer.Option("--structure-only", help="Ignore the file's values, also broken ones.")]
 DefaultPrior = Annotated[
-    str | None, typer.Option(metavar="'dirichlet: 0.5'", help="The prior of the tables that declare none.")
+    str | None, typer.Option(metavar="'dirichlet: 0.5'", help="The prior of the tables and arrays that declare none.")
 ]
 
 # How to read data.

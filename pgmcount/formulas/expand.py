@@ -106,6 +106,9 @@ class Expander:
             return self._operation(formula.term, _Context(formula, exact))
         except RecursionError:
             raise PgmcountError("the parts of this formula are nested too deeply", formula.place) from None
+        except OverflowError:  # a symbol or an `outside` is exact, and may have far more digits than a float
+            message = "this formula uses a value that is too large for a floating-point number"
+            raise PgmcountError(message, formula.place, "Use a smaller number.") from None
 
     def _operation(self, term: Term, context: _Context) -> Operation:
         self._terms += 1

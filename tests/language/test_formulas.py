@@ -133,6 +133,7 @@ def test_a_function_is_a_name_unless_it_is_called():
         ("sum(x[1..M])", "sum(x[k], k = 1..M)"),
         ("sum(a, i = 1..2, j = 1..2)", "inside another"),
         ("prod(a, k = 1..2 if k != i)", "else 1"),
+        ("1e999 - a", "too large"),
         ("a && b", "`and`"),
         ("s == 'wet", "Close the quotes"),
         ("__import__('os').getpid()", "cannot stand in a formula"),

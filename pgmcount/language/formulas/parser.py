@@ -13,6 +13,7 @@ The grammar, in which operators bind as they do in Python:
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 
 from pgmcount import limits
@@ -172,7 +173,10 @@ class _Parser:
         is_lone_percentage = token.start == 0 and [later.text for later in self.tokens] == ["%", ""]
         text = token.text + self.tokens.popleft().text if is_lone_percentage else token.text
         with placed(self.place):
-            return Term("number", number=expressions.parse_freely(text).number, start=token.start)
+            number = expressions.parse_freely(text).number
+        if number > sys.float_info.max:
+            raise self.error(f"{quote(text)} is too large for a floating-point number", token, "Use a smaller number.")
+        return Term("number", number=number, start=token.start)
 
     def name(self, token: Token) -> Term:
         if not self.accept("["):

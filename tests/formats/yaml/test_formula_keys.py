@@ -199,6 +199,10 @@ def test_the_schema_knows_the_keys():
         assert not validator.is_valid(yaml.safe_load(EVERY_KEY.replace(right, wrong)))
 
 
+def test_a_symbol_beyond_the_floats_is_refused():
+    assert "too large" in str(refusal("symbols: {c: 1e999}\nnodes: {a: {states: 2, probability: 1/c}}"))
+
+
 def test_nested_sums_have_a_limit():
     def nested(sums):
         formula = "sum(" * sums + "1/4" + "".join(f", k{level} = 1..1)" for level in range(sums))
