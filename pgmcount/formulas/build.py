@@ -45,15 +45,20 @@ def product(term: Operation, in_range: Mask, exact: bool) -> Operation:
     return _folded(Product((_padded(term, in_range, 1, exact),)))
 
 
-def total(term: Operation, in_range: Mask, exact: bool) -> Operation:
+def termwise_total(term: Operation, in_range: Mask, exact: bool) -> Operation:
     """The sum of ``term`` along the first axis of ``in_range``, over the places that it marks."""
+    return _folded(Total((_padded(term, in_range, 0, exact),)))
+
+
+def total(term: Operation, in_range: Mask, exact: bool) -> Operation:
+    """As `termwise_total`, but a sum of products becomes a `Dot` where it can."""
     factors = _factors(term)
     along = [factor for factor in factors if _has_first_axis(factor, in_range)]
     apart = [factor for factor in factors if factor not in along]
     # The sum may be rearranged only if what stands beyond the range is finite, since it is then multiplied by 0.
     is_safe = in_range.all() or all(map(_is_finite, factors))
     if len(along) < 2 or not is_safe:
-        return _folded(Total((_padded(term, in_range, 0, exact),)))
+        return termwise_total(term, in_range, exact)
     *others, with_most_cases = sorted(along, key=lambda factor: factor.shape[-1])
     weights = _padded(_multiplied(others), in_range, 0, exact)
     return _multiplied([_folded(Dot((weights, with_most_cases))), *apart])

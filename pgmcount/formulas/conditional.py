@@ -15,7 +15,7 @@ from pgmcount.families.blocks import Layout
 from pgmcount.families.scope import Cases, Scope
 from pgmcount.formulas import faults, links
 from pgmcount.formulas.evaluate import Evaluation
-from pgmcount.formulas.expand import Expander, expand
+from pgmcount.formulas.expand import Expander
 from pgmcount.formulas.site import Site
 from pgmcount.language.expressions import Expr, constant
 from pgmcount.support.arrays import Floats, Ints
@@ -68,14 +68,16 @@ class FormulaAt(Family):
             last_case = cases.part(slice(-1, None))
             widths = [self.site.scope.node.size]
             for key, _ in self.site.family.formulas:
-                expander = Expander(self.site, key, last_case, self.rows[-1:])
+                expander = Expander(self.site, key, last_case, self.rows[-1:], termwise=self.continuous)
                 expander.expanded(exact=False)
                 widths.append(expander.widest)
             known.append(max(widths))
         return known[0]
 
     def _value(self, key: str, numbers: Numbers, cases: Cases, rows: Ints) -> Floats:
-        return Evaluation(expand(self.site, key, cases, rows), numbers, cases.lead).value
+        # A gaussian node's rows show every digit, and a seed must give the same ones in any batch.
+        expander = Expander(self.site, key, cases, rows, termwise=self.continuous)
+        return Evaluation(expander.expanded(exact=False), numbers, cases.lead).value
 
     def _no_distribution(
         self, key: str, fault: str, numbers: Numbers, cases: Cases, rows: Ints, case: int

@@ -105,12 +105,19 @@ def apply(operation: Operation, operands: list[Floats]) -> Floats:
         case Choice():
             return np.where(operation.condition, *operands)
         case Total():
-            return np.asarray(operands[0].sum(axis=0))
+            return _total(operands[0])
         case Product():
             return np.asarray(operands[0].prod(axis=0))
         case Dot():
             return _dot(*operands)
     raise TypeError(operation)
+
+
+def _total(terms: Floats) -> Floats:
+    """The sum along the first axis, from first to last. NumPy would add in pairs where that axis is contiguous."""
+    if terms.size == len(terms):
+        return np.asarray(terms.cumsum(axis=0)[-1])
+    return np.asarray(np.ascontiguousarray(terms).sum(axis=0))
 
 
 def _dot(left: Floats, right: Floats) -> Floats:

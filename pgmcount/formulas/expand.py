@@ -80,6 +80,7 @@ class Expander:
     """Does the work of `expand`. Afterwards ``widest`` is the size of the largest array that the formula needs.
 
     ``on_elements`` is told of each use of a named array: its name, the positions, and where they are needed.
+    With ``termwise``, no sum becomes a matrix product, in which a case's last digits depend on the other cases.
     """
 
     def __init__(
@@ -89,8 +90,10 @@ class Expander:
         cases: Cases,
         rows: Ints,
         on_elements: Callable[[str, Ints, Mask], None] | None = None,
+        termwise: bool = False,
     ) -> None:
         self._on_elements = on_elements
+        self._termwise = termwise
         self.site = site
         self.key = key
         self.cases = cases
@@ -234,7 +237,8 @@ class Expander:
         index = np.arange(first, last + 1).reshape(-1, *[1] * context.axes)
         in_range = (low <= index) & (index <= high)
         inner = replace(context.only_where(in_range), bound={**context.bound, term.name: index}, axes=context.axes + 1)
-        reduce = build.total if term.op == "sum" else build.product
+        total = build.termwise_total if self._termwise else build.total
+        reduce = total if term.op == "sum" else build.product
         return reduce(self._operation(inner_term, inner), in_range, context.exact)
 
     # Names.
