@@ -11,6 +11,7 @@ import numpy as np
 
 from pgmcount.counting import walk
 from pgmcount.errors import PgmcountError, Problems, listing, note, quote
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.language import document
 from pgmcount.language.expressions import whole
 from pgmcount.model.model import Model
@@ -98,7 +99,8 @@ def shrink(
     """Find the closest network within a budget of parameters, or the smallest within a KL.
 
     With neither ``budget`` nor ``max_kl``, it makes the savings that cost nothing. The result is the best of the
-    changes that were tried, not of all networks. Gaussian nodes and their children stay as they are.
+    changes that were tried, not of all networks. Formula nodes, gaussian nodes and the children of
+    gaussian nodes stay as they are.
 
     Parameters
     ----------
@@ -146,7 +148,7 @@ def shrink(
     costs = walk.counts_by_set(model)
     _note_special_nodes(costs)
     changeable = _changeable(costs)
-    original_cost = sum(costs.values())
+    original_cost = walk.total(model)
     unchangeable_cost = original_cost - sum(changeable.values())
 
     marginals = Marginals(net)
@@ -207,14 +209,19 @@ def _require_values(model: Model) -> None:
 
 def _note_special_nodes(costs: Mapping[ParameterSet, int]) -> None:
     """Tell the user which nodes cannot be shrunk, and for which a distribution is assumed."""
+    formulas = []
     continuous = []
     inputs = []
     for parameter_set, cost in costs.items():
         title = parameter_set.entry.title
+        if isinstance(parameter_set.entry.family, FormulaFamily):
+            formulas.append(title)
         if cost and not parameter_set.owner.is_discrete:
             continuous.append(title)
         if parameter_set.is_input:
             inputs.append(title)
+    if formulas:
+        note(f"formula nodes stay as they are: {listing(dict.fromkeys(formulas))}")
     if continuous:
         note(f"gaussian nodes and their children stay as they are: {listing(dict.fromkeys(continuous))}")
     if inputs:
