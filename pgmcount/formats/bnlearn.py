@@ -8,11 +8,13 @@ import numpy as np
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import States
+from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, warn
 from pgmcount.families import Gaussian
-from pgmcount.formats import r_objects
+from pgmcount.formats import linear_gaussian, r_objects
 from pgmcount.formats.builder import Builder
 from pgmcount.formats.draft import Draft
+from pgmcount.formats.linear_gaussian import Coefficients
 from pgmcount.formats.r_objects import RObject
 from pgmcount.language.document import Array
 from pgmcount.support.arrays import Floats
@@ -61,24 +63,44 @@ def _declaration(nodes: dict[str, RObject], builder: Builder, place: Place) -> D
         else:
             hint = "Only discrete, ordinal and gaussian nodes can be."
             raise PgmcountError(f"{name} is of the class {listing(node.classes)}, which cannot be read", place, hint)
+    regressions: dict[str, Coefficients | None] = {}  # the gaussian nodes that have a gaussian parent
     for name, node in nodes.items():
         fields = node.fields()
         parents = fields["parents"].strings()
-        if gaussian.intersection(parents):
-            message = f"{name} is a linear gaussian node, with a continuous parent, which cannot be read"
-            hint = "A gaussian node's parents must be discrete. In R, nparams() counts this network, or discretize()."
-            raise PgmcountError(message, place, hint)
         draft = builder.connect(name, parents, place)
         if name in gaussian:
             draft.family = Gaussian()
-        if not builder.structure_only:
-            with builder.reading_values():
-                read_values = _read_gaussian if name in gaussian else _read_table
-                read_values(draft, fields, place)
+            if gaussian.intersection(parents):
+                regressions[name] = None
+        if builder.structure_only:
+            continue
+        with builder.reading_values():
+            if name in regressions:
+                regressions[name] = _coefficients(draft, fields, gaussian, place)
+            elif name in gaussian:
+                means, _, variances = _coefficients(draft, fields, gaussian, place)
+                draft.values["means"] = Array(means.reshape(-1, 1), place)
+                draft.values["covariances"] = Array(variances.reshape(-1, 1, 1), place)
+            else:
+                _read_table(draft, fields, place)
+    arrays = _write_as_formulas(builder, regressions, gaussian, place)
     declaration = builder.declaration()
-    return declaration.with_entries(
-        replace(entry, states=States()) if entry.name in gaussian else entry for entry in declaration.entries
-    )
+    entries = [replace(entry, states=States()) if entry.family.continuous else entry for entry in declaration.entries]
+    return replace(declaration.with_entries(entries), arrays=tuple(arrays))
+
+
+def _write_as_formulas(
+    builder: Builder, regressions: dict[str, Coefficients | None], gaussian: set[str], place: Place
+) -> list[ArrayEntry]:
+    """Give the drafts of the regressions their formulas, and return the arrays that those name."""
+    drafts = builder.drafts
+    linear_gaussian.rename_for_formulas(drafts.values(), [drafts[name] for name in regressions], place)
+    node_names = {draft.restored.name for draft in drafts.values()}
+    arrays = []
+    for name, values in regressions.items():
+        drafts[name].family, own_arrays = linear_gaussian.as_formulas(drafts[name], gaussian, values, node_names)
+        arrays += own_arrays
+    return arrays
 
 
 def _read_table(draft: Draft, fields: dict[str, RObject], place: Place) -> None:
@@ -92,7 +114,7 @@ def _read_table(draft: Draft, fields: dict[str, RObject], place: Place) -> None:
         axes = [axis_names.index(parent) for parent in parents]
         table = table.transpose(*axes, -1)
         levels = [levels[axis] for axis in axes]
-    rows = _in_order_of_states(table, levels, draft).reshape(-1, draft.variable.size)
+    rows = _in_order_of_states(table, levels, draft, draft.parents).reshape(-1, draft.variable.size)
     unseen = np.asarray(np.isnan(rows).all(1))
     if unseen.any():
         first = draft.scope.row_name(int(unseen.argmax()))
@@ -100,23 +122,26 @@ def _read_table(draft: Draft, fields: dict[str, RObject], place: Place) -> None:
     draft.set_flat(np.where(unseen[:, None], 1 / draft.variable.size, rows).ravel(), place)
 
 
-def _read_gaussian(draft: Draft, fields: dict[str, RObject], place: Place) -> None:
-    """There is an intercept and a deviation for each row, with the first parent changing fastest."""
-    levels = [parent.strings() for parent in fields["dlevels"].items()] if draft.parents else []
+def _coefficients(draft: Draft, fields: dict[str, RObject], gaussian: set[str], place: Place) -> Coefficients:
+    """bnlearn has a column of coefficients and a deviation for each row, with the first parent changing fastest.
 
-    def by_row(key: str) -> Floats:
-        numbers = fields[key].array().reshape([len(states) for states in levels], order="F")
-        return _in_order_of_states(numbers, levels, draft).reshape(-1, 1)
-
-    means, variances = by_row("coefficients"), by_row("sd") ** 2
-    if np.isnan(means + variances).any():
+    A column is the intercept, and then a slope for each continuous parent in their order.
+    """
+    factors = [parent for parent in draft.parents if parent.variable.name not in gaussian]
+    levels = [factor.strings() for factor in fields["dlevels"].items()] if factors else []
+    shape = [len(states) for states in levels]
+    terms = 1 + len(draft.parents) - len(factors)
+    columns = np.moveaxis(fields["coefficients"].array().reshape([terms, *shape], order="F"), 0, -1)
+    columns = _in_order_of_states(columns, levels, draft, factors)
+    deviations = _in_order_of_states(fields["sd"].array().reshape(shape, order="F"), levels, draft, factors)
+    if np.isnan(columns).any() or np.isnan(deviations).any():
         raise PgmcountError(f"bnlearn had too few data for some means or deviations of {draft.variable.name}", place)
-    draft.values = {"means": Array(means, place), "covariances": Array(variances[..., None], place)}
+    return Coefficients(columns[..., 0], columns[..., 1:], deviations**2)
 
 
-def _in_order_of_states(numbers: Floats, levels: list[list[str]], draft: Draft) -> Floats:
-    """Reorder the leading axes, labelled by ``levels``, so that each follows its parent's own states."""
-    for axis, (parent, labels) in enumerate(zip(draft.parents, levels, strict=True)):
+def _in_order_of_states(numbers: Floats, levels: list[list[str]], draft: Draft, parents: list[Draft]) -> Floats:
+    """Reorder the leading axes, labelled by ``levels``, so that each follows the states of one of these parents."""
+    for axis, (parent, labels) in enumerate(zip(parents, levels, strict=True)):
         if sorted(labels) != sorted(parent.variable.states):
             raise PgmcountError(f"{draft.variable.name} has other states for its parent {parent.variable.name}")
         numbers = numbers.take([labels.index(state) for state in parent.variable.states], axis)

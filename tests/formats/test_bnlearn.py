@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import assert_mean
 from helpers.peers import peer
 
 import pgmcount
@@ -46,6 +47,24 @@ def test_gaussian_nodes_with_discrete_parents():
         assert variances[position(net, "weeds", row)] == pytest.approx(float(row["sd"]) ** 2)
 
 
+def test_a_linear_gaussian_node_is_a_formula():
+    net = pgmcount.load(FOLDER / "gaussian.rds")
+    assert pgmcount.analyse(net).parameters.value == 5  # nparams()
+    assert net.array("heat_slope") == pytest.approx([2], abs=0.2)  # make.R's truth
+
+
+def test_regressions_by_row_have_the_moments_that_r_gives(tmp_path):
+    with pytest.warns(PgmcountWarning, match="sun.hours as sun_hours"):
+        pgmcount.save(pgmcount.load(FOLDER / "conditional.rds"), tmp_path / "saved.yaml")
+    net = pgmcount.load(tmp_path / "saved.yaml")
+    assert pgmcount.analyse(net).parameters.value == 32  # nparams()
+    for row in rows_of("harvest.csv"):
+        do = {"soil": row["soil"], "plot": row["plot"], "sun_hours": row["sun.hours"], "heat": row["heat"]}
+        harvest = pgmcount.sample(net, 2000, seed=0, do=do)["harvest"] - float(row["mean"])
+        assert_mean(harvest, 0)
+        assert_mean(harvest**2, float(row["sd"]) ** 2)
+
+
 def test_a_row_without_data_is_uniform():
     with pytest.warns(PgmcountWarning, match="no data"):
         net = pgmcount.load(FOLDER / "unseen.rds")
@@ -55,7 +74,6 @@ def test_a_row_without_data_is_uniform():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("gaussian.rds", "heat is a linear gaussian node"),
         ("structure.rds", "no states"),
         ("frame.rds", "no bn.fit, but data.frame"),
         ("two.rda", "several fitted networks: discrete, gaussian"),

@@ -39,3 +39,15 @@ rows$mean <- predict(mixed, "weeds", cbind(rows, sun = 0))
 rows$sd <- mapply(function(s, r) sd(weeds[soil == s & rain == r]), rows$soil, rows$rain)
 write.csv(rows, "weeds.csv", row.names = FALSE)
 cat(nparams(discrete), nparams(mixed), "\n")
+
+# A regression for each row. One discrete parent has numbers for its states, and one node a name with a dot.
+plot <- factor(sample(c(10, 2), n, TRUE), c(10, 2))
+harvest <- 3 * as.integer(soil) * sun - 5 * as.integer(plot) * heat + rnorm(n, sd = as.integer(soil) * as.integer(plot))
+fields <- data.frame(soil, plot, sun.hours = sun, heat, harvest)
+conditional <- fitted("[soil][plot][sun.hours][heat|sun.hours][harvest|heat:soil:sun.hours:plot]", fields)
+saveRDS(conditional, "conditional.rds")
+rows <- fields[!duplicated(fields[c("soil", "plot")]), ]
+rows$mean <- predict(conditional, "harvest", rows)
+rows$sd <- mapply(function(s, p) sigma(lm(harvest ~ sun + heat, subset = soil == s & plot == p)), rows$soil, rows$plot)
+write.csv(rows, "harvest.csv", row.names = FALSE)
+cat(nparams(gaussian), nparams(conditional), "\n")
