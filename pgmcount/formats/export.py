@@ -164,12 +164,13 @@ class Export:
 
     def _lost_features(self) -> list[str]:
         """What the network uses that no other format can say."""
-        entries = self._declaration.entries
+        entries, arrays = self._declaration.entries, self._declaration.arrays
         is_used = {
             "sharing": any(len(shared.members) > 1 for shared in self._model.shared_groups),
-            "priors": any(entry.prior for entry in entries),
+            "named parameters": bool(arrays),
+            "priors": any(entry.prior for entry in entries) or any(array.prior for array in arrays),
             "`hidden`": self._declaration.hidden_elements or any(entry.hidden for entry in entries),
-            "`fixed`": any(entry.fixed for entry in entries),
+            "`fixed`": any(entry.fixed for entry in entries) or any(array.fixed for array in arrays),
             "structural zeros": any(notation_of(entry.family).settings().get("zeros") for entry in entries),
         }
         return [feature for feature, used in is_used.items() if used]

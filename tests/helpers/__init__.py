@@ -1,5 +1,6 @@
 """Helpers that several test modules use."""
 
+import hashlib
 import itertools
 import math
 import re
@@ -117,6 +118,19 @@ def assert_distributed_as(rows, expected):
     common = due >= 10
     statistic = ((seen - due)[common] ** 2 / due[common]).sum()
     assert chi2.sf(statistic, max(common.sum(), 1)) > 1e-5
+
+
+def fingerprint(rows):
+    """A hash of the discrete columns, and sums of the continuous ones, whose last digits may differ by platform."""
+    digest, sums = hashlib.sha256(), np.zeros(2)
+    for number, (name, column) in enumerate(rows.items(), 1):
+        digest.update(f"{name} {column.dtype} {column.shape}".encode())
+        if column.dtype.kind == "f":
+            cells = column.ravel()
+            sums += number * cells.sum(), cells @ np.cos(np.arange(cells.size))
+        else:
+            digest.update(np.ascontiguousarray(column).tobytes())
+    return [digest.hexdigest()[:16], *sums.tolist()]
 
 
 def process(*args, **options):

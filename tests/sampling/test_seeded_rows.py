@@ -3,13 +3,11 @@
 The pins in seeded_rows.json are what version 0.1.0 gave. They are never renewed: a failure here is a broken promise.
 """
 
-import hashlib
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
-from helpers import EXAMPLES, example, network, plate
+from helpers import EXAMPLES, example, fingerprint, network, plate
 from helpers.cases import VARIANTS, blank, title_of
 
 import pgmcount
@@ -17,19 +15,6 @@ from pgmcount import limits
 
 PINS = Path(__file__).with_name("seeded_rows.json")
 FEW, MANY = 40, 6000  # below 2,000 rows a table is searched; above, it gets a guide
-
-
-def fingerprint(rows):
-    """A hash of the discrete columns, and sums of the continuous ones, whose last digits may differ by platform."""
-    digest, sums = hashlib.sha256(), np.zeros(2)
-    for number, (name, column) in enumerate(rows.items(), 1):
-        digest.update(f"{name} {column.dtype} {column.shape}".encode())
-        if column.dtype.kind == "f":
-            cells = column.ravel()
-            sums += number * cells.sum(), cells @ np.cos(np.arange(cells.size))
-        else:
-            digest.update(np.ascontiguousarray(column).tobytes())
-    return [digest.hexdigest()[:16], *sums.tolist()]
 
 
 def wide(**keys):
