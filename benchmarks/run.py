@@ -14,6 +14,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 PARTS = {
     "samplers": lambda write: samplers.against_peers(DOCS / "pictures/samplers.png" if write else None),
     "shapes": lambda write: samplers.shapes(),
+    "formulas": lambda write: samplers.formulas(),
     "commands": lambda write: commands.measures(),
     "searches": lambda write: searches.measures(),
 }

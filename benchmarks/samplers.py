@@ -124,3 +124,33 @@ def shapes() -> list[list[str]]:
         net = _filled({"x[i]": causes, "y": {"states": 2, "parents": f"x[1..{count}]", "family": "sigmoid"}})
         found[f"a sigmoid node and its {count:,} parents"] = ours(net, DRAWS // 2, 1)[0]
     return [["case", "million node draws a second"], *([case, f"{rate:.3g}"] for case, rate in found.items())]
+
+
+def _logistic_pair(parent: dict[str, object], count: int) -> list[pgmcount.Network]:
+    """A logistic node over ``count`` such parents: as a formula, and in the `sigmoid` family."""
+    parents = {"for": f"i = 1..{count}", "fixed": True, **parent}
+    node = {"states": 2, "parents": f"x[1..{count}]"}
+    by_formula = {
+        "parameters": {"b": "real", f"w[1..{count}]": "real"},
+        "nodes": {"x[i]": parents, "y": {**node, "probability": f"sigmoid(b + sum(w[i]*x[i], i = 1..{count}))"}},
+    }
+    by_family = {"nodes": {"x[i]": parents, "y": {**node, "family": "sigmoid"}}}
+    return [pgmcount.sample(pgmcount.from_dict(file), 0, seed=0).network for file in (by_formula, by_family)]
+
+
+def formulas() -> list[list[str]]:
+    """A logistic node as a formula, against the family."""
+    binary, gaussian = {"states": 2}, {"family": "gaussian"}
+    cases = {
+        "10 binary parents": (binary, 10),
+        "100 binary parents": (binary, 100),
+        "1,000 binary parents": (binary, 1000),
+        "10 covariates": (gaussian, 10),
+    }
+    table = [["case", "formula", "`sigmoid`", "ratio"]]
+    for case, (parent, count) in cases.items():
+        rows = DRAWS // 10 // count
+        works = [partial(pgmcount.sample, net, rows, 0, threads=1) for net in _logistic_pair(parent, count)]
+        formula, family = fastest(*works)
+        table.append([f"{case}, {rows:,} rows", f"{formula:.3g} s", f"{family:.3g} s", f"{formula / family:.2f}"])
+    return table
