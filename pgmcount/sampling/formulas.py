@@ -10,6 +10,7 @@ import numpy as np
 
 from pgmcount.families.base import Conditional, Continuous, Numbers
 from pgmcount.families.scope import Cases, cases_at
+from pgmcount.formulas.alike import is_homogeneous
 from pgmcount.formulas.conditional import formula_at
 from pgmcount.formulas.site import Site
 from pgmcount.sampling.breaks import Sticks
@@ -26,26 +27,27 @@ def formula_step(site: Site, nodes: int, numbers: Numbers, n: int, draws: int | 
 
     With ``draws``, some arrays in ``numbers`` have a leading axis of that length, and the cases are spread over it.
     """
-    if _tables_pay(site, nodes, n, draws or 1):
-        return _from_tables(site, nodes, numbers, n, draws)
+    tables = 1 if nodes == 1 or is_homogeneous(site.entry) else nodes  # for each draw
+    if _tables_pay(site, nodes, tables, n, draws or 1):
+        return _from_tables(site, tables, numbers, nodes * n, draws)
     return _from_formula(site, numbers, by_draw=draws is not None)
 
 
-def _tables_pay(site: Site, nodes: int, n: int, draws: int) -> bool:
+def _tables_pay(site: Site, nodes: int, tables: int, n: int, draws: int) -> bool:
     scope = site.scope
     if any(variable.dimensions for variable in (scope.node, *scope.parents)):
         return False
-    rows = draws * scope.rows
+    rows = draws * tables * scope.rows
     cells = rows * scope.node.size
-    if cells > CELLS_AT_ONCE or nodes * cells > _MOST_GROUP_CELLS:
+    if cells > min(nodes * CELLS_AT_ONCE, _MOST_GROUP_CELLS):
         return False
     # The nodes of a chain are drawn in turn, so without tables each would set the formula up anew.
-    saves_calls = nodes > 1 and cells <= _CELLS_OF_A_CALL
-    return rows <= n or saves_calls
+    saves_calls = nodes > 1 and cells <= nodes * _CELLS_OF_A_CALL
+    return rows <= nodes * n or saves_calls
 
 
 def _tables(site: Site, nodes: int, numbers: Numbers, draws: int | None) -> Floats:
-    """The tables of all the nodes, of shape (draws × nodes × rows, states), from one evaluation."""
+    """The tables of the first ``nodes``, of shape (draws × nodes × rows, states), from one evaluation."""
     scope = site.scope
     shape = draws or 1, nodes, scope.rows
     draw, node, row = np.indices(shape).reshape(3, -1)
@@ -54,17 +56,18 @@ def _tables(site: Site, nodes: int, numbers: Numbers, draws: int | None) -> Floa
     return Conditional(family, scope, numbers).probabilities(cases)
 
 
-def _from_tables(site: Site, nodes: int, numbers: Numbers, n: int, draws: int | None) -> Step:
-    sticks = Sticks(_tables(site, nodes, numbers, draws), nodes * n)
+def _from_tables(site: Site, tables: int, numbers: Numbers, n: int, draws: int | None) -> Step:
+    """For ``n`` cases in all. Under each draw there is a table for each node, or one that serves them all."""
+    sticks = Sticks(_tables(site, tables, numbers, draws), n)
     row_in_table = row_finder(site.scope.shape)
     rows_per_table = site.scope.rows
 
     def step(cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
         rows = row_in_table(cases)
-        if nodes > 1:
+        if tables > 1:
             rows = cases.lead[-1] * rows_per_table + rows
         if draws:
-            rows = (cases.lead[0] * nodes * rows_per_table + rows).astype(np.uint32)
+            rows = (cases.lead[0] * tables * rows_per_table + rows).astype(np.uint32)
         sticks.draw(rows, uniforms, start, out)
 
     return step

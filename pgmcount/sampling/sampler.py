@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import groupby
 
 import numpy as np
@@ -16,12 +16,13 @@ from pgmcount.errors import listing, note, placed, warn
 from pgmcount.families.base import Conditional, Numbers
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Cases, every_row
+from pgmcount.formulas.alike import is_homogeneous
 from pgmcount.model.graph import Graph, Group, Node
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, model_of, with_numbers
 from pgmcount.sampling.drawing import Drawing, Drawn, first_draw
-from pgmcount.sampling.evidence import Evidence, Rejection
+from pgmcount.sampling.evidence import Evidence, Rejection, Tables
 from pgmcount.sampling.formulas import formula_step
 from pgmcount.sampling.links import Columns, Link, run
 from pgmcount.sampling.request import Request
@@ -68,7 +69,7 @@ class Sampler:
         self._lock = threading.Lock()
         self._batches: dict[int, Batch] = {}
         if rejection := self._batch(0).rejection:  # so that every fault is met before any row is written
-            rejection.evidence.refuse_contradictions(partial(self._tables, self._first_drawn, 1))
+            rejection.evidence.refuse_contradictions(self._tables(self._first_drawn, 1))
             rejection.announce()
 
     @cached_property
@@ -122,7 +123,7 @@ class Sampler:
         if not evidence:
             return Batch(first, [*forced, *usual])
         if evidence.plan:
-            return Batch(first, [*forced, *evidence.posterior(partial(self._tables, drawn, draws), n), *usual])
+            return Batch(first, [*forced, *evidence.posterior(self._tables(drawn, draws), n), *usual])
         tried = self._links(conditioned, drawn, max(n, _FEWEST_TRIES))
         return Batch(first, usual, Rejection(evidence, [*forced, *tried], self.storage))
 
@@ -187,7 +188,22 @@ class Sampler:
                 numbers[name] = self.model.array_values[name]
         return numbers
 
-    def _tables(self, drawn: Drawn, draws: int, node: Node) -> Floats:
+    def _tables(self, drawn: Drawn, draws: int) -> Tables:
+        """The function from a node to its tables. A homogeneous formula is evaluated once for its group."""
+        tables_of = partial(self._tables_of, drawn, draws)
+
+        @cache
+        def common_tables(group: Group) -> Floats | None:
+            is_common = _has_formula(group) and is_homogeneous(group.entry)
+            return tables_of(self.model.graph.first(group)) if is_common else None
+
+        def tables(node: Node) -> Floats:
+            common = common_tables(node.group)
+            return tables_of(node) if common is None else common
+
+        return tables
+
+    def _tables_of(self, drawn: Drawn, draws: int, node: Node) -> Floats:
         """A node's tables, of shape (rows, states, draws). Where nothing is drawn, one serves all the draws."""
         parameter_set, scope = self.model.set_of(node), node.scope
         if parameter_set in drawn.sets:
