@@ -42,8 +42,8 @@ def check_formulas(preview: Model) -> None:
     if _fault_at_trial_sizes(declaration, _SMALL_SYMBOL) is None:
         return
     # The formula may be meant for the set sizes alone. They have the last word, or as many of them as can be kept.
-    model = _whole_within_limits(preview)
-    if model is not None and check_rows(model, any_arrays=True):
+    whole = _whole_within_limits(preview)
+    if whole is not None and check_rows(whole, any_arrays=True):
         return
     if fault := _fault_at_trial_sizes(declaration, _MODERATE_SYMBOL):
         raise fault
@@ -79,7 +79,7 @@ def _whole_if_small(preview: Model) -> Model:
 
 
 def _fault_at_trial_sizes(declaration: Declaration, largest_kept: int) -> PgmcountError | None:
-    """The first fault, if there is one at every trial of the symbols that have no value or one above ``largest_kept``."""
+    """The first fault, if every trial has one. On trial are the symbols that are unset or above ``largest_kept``."""
     large = {
         name: None
         for name in declaration.whole_symbols
