@@ -95,7 +95,10 @@ def values_of(slots: Ints, dimensions: Ints, cases: Cases, meanings: Meanings, m
             columns[rows] = [cases.parents[wanted_slots[n]][:, wanted_dimensions[n]] for n in group]
         else:
             states = np.array([cases.parents[wanted_slots[n]] for n in group])
-            columns[rows] = meanings.table(slot, meaning, exact).take(states)
+            worths = meanings.table(slot, meaning, exact)
+            # Most often a state is worth its position, and a cast is several times quicker than a look-up.
+            is_position = not exact and np.array_equal(worths, np.arange(len(worths)))
+            columns[rows] = states if is_position else worths.take(states)
 
     if which.shape[-1] > 1:
         return np.asarray(columns[which, np.arange(cases.n)])
