@@ -61,7 +61,33 @@ def _fit_against_pyagrum() -> list[str]:
     return [what, f"{ours[0] / theirs[0]:.2f} of pyAgrum's time", f"{ours[0]:.3g} s"]
 
 
+def _cpu_seconds(net: pgmcount.Network, rows: pgmcount.Rows) -> float:
+    """The least of three fits."""
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        pgmcount.fit(net, rows)
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def _fit_of_a_formula(kind: str, parent: dict[str, object]) -> list[str]:
+    inputs = {"x[m]": {"for": "m = 1..20", **parent}}
+    child = {"states": 2, "parents": "x[1..20]"}
+    family = pgmcount.from_dict({"nodes": {**inputs, "y": {**child, "family": "sigmoid"}}})
+    by_hand = {**child, "probability": "sigmoid(b + sum(w[m]*x[m], m = 1..20))"}
+    formula = pgmcount.from_dict({"parameters": {"b": "real", "w[1..20]": "real"}, "nodes": {**inputs, "y": by_hand}})
+    rows = pgmcount.sample(family, 100_000, seed=0)
+    ours, theirs = _cpu_seconds(formula, rows), _cpu_seconds(family, rows)
+    what = f"`fit` of a logistic formula, 20 {kind} parents, 1e5 rows"
+    return [what, f"{ours / theirs:.2f} of the `sigmoid` family's time", f"{ours:.2g} s"]
+
+
 def measures() -> list[list[str]]:
     shrunk = [_shrink("hepar2", 613), _shrink("win95pts", None), _shrink("munin", 10_000)]
     dimensions = [_effective("hepar2", None), _effective("pigs", 0.25)]
-    return [["measure", "result", "time"], *shrunk, *dimensions, *_fit(), _fit_against_pyagrum()]
+    formulas = [
+        _fit_of_a_formula("binary", {"states": 2, "table": [0.5, 0.5], "fixed": True}),
+        _fit_of_a_formula("gaussian", {"family": "gaussian", "fixed": True}),
+    ]
+    return [["measure", "result", "time"], *shrunk, *dimensions, *_fit(), _fit_against_pyagrum(), *formulas]

@@ -15,7 +15,7 @@ from pgmcount.fitting.arrays import penalties
 from pgmcount.fitting.arrays.cases import GroupPool
 from pgmcount.fitting.arrays.guards import guards_of
 from pgmcount.fitting.arrays.likelihood import Likelihood, Part
-from pgmcount.fitting.arrays.maximiser import Maximum, maximise
+from pgmcount.fitting.arrays.maximiser import Maximum
 from pgmcount.fitting.arrays.pieces import pieces_of
 from pgmcount.fitting.arrays.result import ArrayEstimate, FittedArray
 from pgmcount.fitting.arrays.space import Space
@@ -31,6 +31,7 @@ _CELLS_KEPT = 1 << 23  # data that expand to more are expanded anew on each pass
 _FAR_OUT = 2
 _STILL_MOVING = 0.01
 _TAMING_SD = 5  # in the same units; for a logistic weight it is 10
+_GROWTH = 1e-4  # the least share of its value by which a diverging element grows in a step
 _COLLAPSED = 1e-13  # a standard deviation, as a share of the values, that is nothing but their rounding
 
 
@@ -76,7 +77,9 @@ def _estimate_together(model: Model, pools: Sequence[GroupPool], data_place: Pla
     place = pools[0].site.entry.place
     is_diverging = _diverging(space, mode, starts)
     if is_diverging.any():
-        values = maximise(likelihood, values, [*priors, _taming(values, is_diverging, starts)]).values
+        # In a linear model the other elements have their estimates. Otherwise they may have gone astray too.
+        taming = _taming(np.where(is_diverging, 0, values) if starts.is_linear else starts.values[0], starts)
+        values = starts.best([*priors, taming]).values
         cause = f"the data are separated: the best values of {listing(_names(space, is_diverging))} are infinite"
         warn(f"{cause}. A weak prior keeps them finite; choose your own with a `prior` under `parameters`", place)
     if not (maximum.converged and mode.converged):
@@ -110,20 +113,21 @@ def _parts_of(pools: Sequence[GroupPool], space: Space) -> Callable[[], Iterable
 
 
 def _diverging(space: Space, maximum: Maximum, starts: Starts) -> Mask:
-    """Marks the elements that were still moving outwards when the likelihood had stopped rising.
+    """Marks the elements that were still moving outwards when the search ended.
 
     One that ends on a bound of its kind, such as a probability of 0, has a maximum there.
     """
     sensitivity = np.sqrt(np.maximum(starts.information.diagonal(), 0) / np.maximum(starts.seen, 1e-300))
     is_far_out = np.abs(maximum.values) * sensitivity > _FAR_OUT
-    is_leaving = np.sign(maximum.values) * maximum.drift * sensitivity > _STILL_MOVING
-    return np.asarray(maximum.converged & is_far_out & is_leaving & space.of_kinds("real", "ordered", "positive"))
+    outward_drift = np.sign(maximum.values) * maximum.drift
+    is_leaving = (outward_drift * sensitivity > _STILL_MOVING) & (outward_drift > _GROWTH * np.abs(maximum.values))
+    return np.asarray(is_far_out & is_leaving & space.of_kinds("real", "ordered", "positive"))
 
 
-def _taming(values: Floats, is_diverging: Mask, starts: Starts) -> penalties.Penalty:
-    """A prior worth a small share of one case, whatever the units. It draws only the diverging elements towards 0."""
+def _taming(centre: Floats, starts: Starts) -> penalties.Penalty:
+    """A prior worth a small share of one case, whatever the units. It draws the elements towards ``centre``."""
     scale = sparse.diags_array(1 / np.sqrt(np.where(starts.seen > 0, starts.seen, np.inf)) / _TAMING_SD)
-    return penalties.normal(np.where(is_diverging, 0, values), sparse.csr_array(scale @ starts.information @ scale))
+    return penalties.normal(centre, sparse.csr_array(scale @ starts.information @ scale))
 
 
 def _names(space: Space, is_marked: Mask) -> list[str]:

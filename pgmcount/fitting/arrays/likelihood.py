@@ -62,7 +62,7 @@ class Likelihood:
         return gradient, information
 
     def coverage(self, values: Floats) -> tuple[Floats, sparse.csr_array]:
-        """For each element, the weight of the cases that it moves at these values; and the Fisher information."""
+        """For each element, the weight of the cases that it moves; and the discrete nodes' Fisher information."""
         _, information, seen = self._sums(values, 0, counts_cases=True)
         return seen, information
 
@@ -75,8 +75,9 @@ class Likelihood:
                 continue
             derivatives = piece.derivatives(numbers, outcome, barrier)
             gradient[piece.elements] += derivatives.gradient
-            block = sparse.coo_array(derivatives.information)
-            information.add(block.data, piece.elements[block.row], piece.elements[block.col])
+            if not (counts_cases and piece.link == "gaussian"):
+                block = sparse.coo_array(derivatives.information)
+                information.add(block.data, piece.elements[block.row], piece.elements[block.col])
             if counts_cases:
                 is_moved = piece.sum_by_case(abs(derivatives.jacobian)) > 0
                 seen[piece.elements] += is_moved.T @ piece.weights(outcome)

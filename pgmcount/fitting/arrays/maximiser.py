@@ -14,7 +14,7 @@ from pgmcount.fitting.arrays.penalties import Penalty
 from pgmcount.fitting.arrays.search import Outcome, Point, climb
 from pgmcount.support.arrays import Floats
 
-MOST_STEPS = 500
+MOST_STEPS = 300
 _TOLERANCE = 1e-12  # of the log-likelihood, for each case
 _FEWEST_CASES = 100  # fewer get the tolerance of this many
 _BARRIERS = (1e-4, 1e-6, 1e-8, 1e-10, 1e-12)  # as shares of the weight of all the cases
@@ -25,7 +25,7 @@ class Maximum(NamedTuple):
 
     values: Floats  # (elements,)
     value: float  # the log-likelihood, with the penalties
-    drift: Floats  # (elements,): how far one more step would move each element
+    drift: Floats  # (elements,): how far one more step would move each element; 0 where that is not known
     converged: bool
 
 
@@ -64,7 +64,7 @@ def maximise(
             inside = _under_barriers(objective, first_vector, tolerance, steps)
             if inside.value > outcome.value - 100 * tolerance:
                 outcome = inside
-        drift = space.jacobian(outcome.vector) @ outcome.next_step
+        drift = space.jacobian(outcome.vector) @ outcome.next_step if outcome.converged else np.zeros(space.size)
         return Maximum(space.values_at(outcome.vector), outcome.value, drift, outcome.converged)
 
 

@@ -17,6 +17,7 @@ from pgmcount.support.arrays import Floats
 _SPREADS = (0.5, 0.5, 1, 0.1, 0.01, 0.0001)
 _TRIAL_STEPS = 30  # that each start gets, before the best goes on alone
 _FIRST_DAMPING = 0.1
+_RUNAWAY = 4  # a factor of growth
 _TIE = 1e-6  # of log-likelihoods, within which the earlier start wins
 _OFF_THE_BOUND = 1e-6
 
@@ -33,6 +34,8 @@ class Starts:
 
     Attributes
     ----------
+    is_linear
+        Whether every predictor is linear in the arrays.
     preferred
         The given values, with neutral ones for the other arrays.
     values
@@ -40,13 +43,14 @@ class Starts:
     seen
         For each element, the weight of the cases that depend on it.
     information
-        The Fisher information at moderate values, which gives each element a unit.
+        The Fisher information at moderate values, which gives each element a unit. It leaves out gaussian nodes,
+        whose units are those of their data, and which cannot be separated.
     """
 
     def __init__(self, likelihood: Likelihood, given: Mapping[str, Floats]) -> None:
         self._likelihood = likelihood
         space = likelihood.space
-        self._is_linear = all(piece.is_linear for piece, _ in likelihood.parts())
+        self.is_linear = all(piece.is_linear for piece, _ in likelihood.parts())
         neutral = space.neutral_values()
         self.preferred = neutral.copy()
         for name in space.arrays.keys() & given.keys():
@@ -64,8 +68,9 @@ class Starts:
             return
 
         centre = self.values[-1] if self.values else neutral
-        random = [] if self._is_linear and self.values else self._possible(self._around(centre))
-        for values in self.values[-1:] + random[:1] + random[1:][-1:]:
+        random = [] if self.is_linear and self.values else self._possible(self._around(centre))
+        widest_and_narrowest = random[:1] + random[1:][-1:]
+        for values in self.values[-1:] + widest_and_narrowest:
             with np.errstate(all="ignore"):
                 seen, information = likelihood.coverage(values)
             self.seen = np.maximum(self.seen, seen)
@@ -87,13 +92,19 @@ class Starts:
 
     def best(self, penalties: Sequence[Penalty] = ()) -> Maximum:
         """The highest maximum that the starts lead to."""
-        if self._is_linear:
-            return _highest([maximise(self._likelihood, start, penalties) for start in self.values])
+        if self.is_linear:
+            maxima = [maximise(self._likelihood, start, penalties) for start in self.values]
+            return _highest(maxima)
         trials = [maximise(self._likelihood, start, penalties, _TRIAL_STEPS, _FIRST_DAMPING) for start in self.values]
         leader = _highest(trials)
         if leader.converged:
             return leader
-        return _highest([maximise(self._likelihood, leader.values, penalties, damping=_FIRST_DAMPING), leader])
+        final = _highest([maximise(self._likelihood, leader.values, penalties, damping=_FIRST_DAMPING), leader])
+        if final.converged:
+            return final
+        # The last step of a search that crawls says little, so what has run away since the trial counts as drifting.
+        has_run_away = np.abs(final.values) > _RUNAWAY * np.abs(leader.values)
+        return final._replace(drift=np.where(has_run_away, final.values, 0))
 
 
 def _highest(maxima: Sequence[Maximum]) -> Maximum:
