@@ -17,7 +17,8 @@ from pgmcount.families.algebraic import Algebraic
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.rational import Rational
 from pgmcount.families.scope import Cases, cases_at
-from pgmcount.formulas.expand import Expander, evaluated_states, expand
+from pgmcount.formulas.context import evaluated_states
+from pgmcount.formulas.expand import Expander, expand
 from pgmcount.formulas.graph import Operation
 from pgmcount.formulas.links import link_of
 from pgmcount.model.graph import Group, Node

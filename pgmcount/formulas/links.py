@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pgmcount.errors import PgmcountError
-from pgmcount.formulas.expand import evaluated_states
+from pgmcount.formulas.context import evaluated_states
 from pgmcount.formulas.nodes import names_its_node
 from pgmcount.formulas.site import Site
 from pgmcount.support.arrays import Floats, Mask

@@ -16,9 +16,10 @@ from pgmcount.families.formula import GAUSSIAN_KEYS
 from pgmcount.families.scope import Cases
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.formulas import likelihoods
+from pgmcount.formulas.context import evaluated_states
 from pgmcount.formulas.derivatives import adjoints, is_affine
 from pgmcount.formulas.evaluate import Evaluation
-from pgmcount.formulas.expand import evaluated_states, expand
+from pgmcount.formulas.expand import expand
 from pgmcount.formulas.graph import Apply, Gather, in_order
 from pgmcount.formulas.likelihoods import SQUASHES, Slopes
 from pgmcount.formulas.links import link_of
