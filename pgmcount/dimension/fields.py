@@ -24,7 +24,7 @@ FEWEST_DIGITS = 120
 class Field(ABC):
     """Numbers with the four operations."""
 
-    dtype: type
+    dtype: type[Any]
     arithmetic: Arithmetic
     cost: int  # of one operation, in cells of work
     context: decimal.Context | None = None
@@ -137,7 +137,7 @@ class Precise(Field):
         return self.each(lambda base, exponent: Decimal(base) ** exponent if exponent else Decimal(1), bases, exponents)
 
     def is_zero(self, numbers: Array) -> Array:
-        return np.asarray(abs(numbers) < self.noise)
+        return np.asarray(abs(numbers) < np.asarray(self.noise))
 
     def random(self, shape: int | tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.each(Decimal, rng.integers(1, 10**18, shape)) / 10**18

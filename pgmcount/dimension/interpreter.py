@@ -53,7 +53,7 @@ def _whole_numbers(operation: Operation) -> Array | None:
     if any(operand is None for operand in operands):
         return None
     by_numpy = {"+": np.add, "-": np.subtract, "*": np.multiply, "negative": np.negative}
-    result = np.asarray(by_numpy[operation.function](*operands))  # type: ignore[operator]
+    result = np.asarray(by_numpy[operation.function](*operands))
     return result if np.abs(result).max() < _LARGEST_EXPONENT else None
 
 
@@ -77,7 +77,8 @@ class Run:
         shape = (states, n_cases)
         result = Rational.constant(np.broadcast_to(self._values[self.root], shape).T)
         cell_numbers = np.arange(states * n_cases).reshape(n_cases, states).T
-        cells, columns, slopes = [result.cells], [result.columns], [result.slopes.astype(self.field.dtype)]
+        cells, columns = [result.cells], [result.columns]
+        slopes: list[Array] = [result.slopes.astype(self.field.dtype)]
         for gather, adjoint in self._adjoints(shape, first_columns).items():
             is_entry = adjoint != 0
             cells.append(np.broadcast_to(cell_numbers, adjoint.shape)[is_entry])
@@ -143,7 +144,7 @@ class Run:
             if is_free or not moving.isdisjoint(operation.operands):
                 moving.add(operation)
 
-        adjoints = {self.root: np.ones(shape, field.dtype)}
+        adjoints: dict[Operation, Array] = {self.root: np.ones(shape, field.dtype)}
         of_gathers = {}
         for operation in filter(moving.__contains__, reversed(self._order)):
             adjoint = adjoints.pop(operation)

@@ -107,7 +107,7 @@ class Jacobian(ABC):
     def random_gradients(self, field: Field, tables: Sequence[Rational], n: int, rng: np.random.Generator) -> Array:
         """``n`` random combinations of the Jacobian's rows, of shape (n, free parameters)."""
         # The chain rule: for each parameter, sum over the cells d(functional)/d(cell) * d(cell)/d(parameter).
-        gradients = np.zeros((self.columns.size, n), field.dtype)
+        gradients: Array = np.zeros((self.columns.size, n), field.dtype)
         for rational, by_cell in zip(tables, self._by_cells(field, tables, n, rng), strict=True):
             if len(rational.cells) == 0:
                 continue

@@ -40,8 +40,8 @@ def of_breaks(field: Field, breaks: Rational) -> Rational:
     n_cases, n_breaks = breaks.table.shape
     table = np.zeros((n_cases, n_breaks + 1), field.dtype)
     slopes = np.zeros((n_cases, n_breaks, n_breaks + 1), field.dtype)
-    left = np.ones(n_cases, field.dtype)
-    left_slopes = np.zeros((n_cases, n_breaks), field.dtype)
+    left: Array = np.ones(n_cases, field.dtype)
+    left_slopes: Array = np.zeros((n_cases, n_breaks), field.dtype)
     for state, share in enumerate(breaks.table.T):
         table[:, state] = field.times(left, share)
         slopes[:, :, state] = field.times(left_slopes, share[:, None])

@@ -20,6 +20,7 @@ from pgmcount.formulas.graph import Apply, Operation
 from pgmcount.language.formulas.tree import COMPARISONS, Term
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
+from pgmcount.support.arrays import Column
 
 _INSIDE_0_AND_1 = ("sigmoid", "normal_cdf")
 _ONE_TO_ONE = (*_INSIDE_0_AND_1, "exp", "log", "sqrt", "tanh", "softplus")
@@ -48,13 +49,14 @@ class ObservedFormula(FormulaTables):
     def _cases(self, n: int) -> Cases:
         scope = self.site.scope
         rng = np.random.default_rng(self.nodes[0].number)
+        columns: list[Column]
         if scope.rows > limits.FORMULA_ROWS:
             columns = [rng.integers(size, size=n) for size in scope.shape]
         else:
             columns = list(super()._cases(n).parents)
         for position, parent in enumerate(scope.parents):
             if parent.dimensions:
-                columns[position] = rng.normal(size=(n, parent.dimensions))  # type: ignore[call-overload]
+                columns[position] = rng.normal(size=(n, parent.dimensions))
         return Cases(columns, n)
 
     @cached_property

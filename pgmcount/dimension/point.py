@@ -99,20 +99,22 @@ class Point:
             return uniform
         if self.near_values and values is not None:
             inward = np.where(values >= 1, -1, 1)  # so that a probability stays one
-            return field.constants(values) + _NEAR * self.scale * inward * uniform
-        match array.entry.kind:
-            case "real":
-                return self.scale * (2 * uniform - 1)
-            case "ordered":
-                return self.scale * (2 * np.sort(uniform) - 1)
-            case "positive":
-                return self.scale * (uniform + Decimal("0.5"))
-            case _:
-                return Decimal("0.1") + Decimal("0.8") * uniform
+            return field.reduced(field.constants(values) + inward * uniform * np.asarray(_NEAR * self.scale))
+        if array.entry.kind == "ordered":
+            uniform = np.sort(uniform)
+        low, high = self._range(array.entry.kind)
+        return field.each(lambda share: low + (high - low) * share, uniform)
+
+    def _range(self, kind: str) -> tuple[Decimal, Decimal]:
+        if kind in ("real", "ordered"):
+            return -self.scale, self.scale
+        if kind == "positive":
+            return self.scale / 2, self.scale * 2
+        return Decimal("0.1"), Decimal("0.9")
 
     def _normalised(self, array: NamedArray, weights: Array) -> Array:
         last = _last_of_row(array)
-        totals = np.zeros(len(array), self.field.dtype)
+        totals: Array = np.zeros(len(array), self.field.dtype)
         np.add.at(totals, last, weights)
         return self.field.times(weights, self.field.inverse(self.field.reduced(totals[last])))
 

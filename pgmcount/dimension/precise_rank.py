@@ -52,6 +52,6 @@ class PreciseRowSpace:
 
     def undetermined(self) -> NDArray[np.intp]:
         """The numbers of the columns in which some vector of the null space is not 0."""
-        magnified_noise = self._field.noise / self._least_pivot
+        magnified_noise = np.asarray(self._field.noise / self._least_pivot)
         depends_on_free = (abs(self._basis) > magnified_noise).any(axis=1)
         return np.append(self._free_columns, self._pivot_columns[depends_on_free])
