@@ -101,12 +101,15 @@ def _sampled_table(rows: ColumnTable, place: Place) -> Table:
     import pyarrow as pa
 
     fields = rows._fields()
+    dictionaries: dict[int, Array] = {}  # by the identity of the states, which the nodes of a plate share
 
     def array_at(column: int) -> Array:
         field = fields[column]
         if not field.states:
             return pa.array(field.of(rows))
-        return pa.DictionaryArray.from_arrays(field.of(rows), list(field.states), safe=False)
+        if id(field.states) not in dictionaries:
+            dictionaries[id(field.states)] = pa.array(list(field.states))
+        return pa.DictionaryArray.from_arrays(field.of(rows), dictionaries[id(field.states)], safe=False)
 
     return arrow_table([field.name for field in fields], lambda columns: [list(map(array_at, columns))], place)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from pgmcount.data.weights import find_weights, holds_numbers, is_named_like_a_c
 from pgmcount.errors import PgmcountError, Place, Source, note, quote, warn
 from pgmcount.support import files
 from pgmcount.support.arrays import Column, Floats, narrowest
+
+_SHORT_COLUMN = 256  # cells
 
 
 class Data:
@@ -140,10 +143,13 @@ class _PieceReader:
 
     def __init__(self, fields: Sequence[Field], table: Table, weights: str | None) -> None:
         self.fields = fields
-        self.readers = [
-            StateReader(field, table.is_case_file) if field.states else NumberReader(field.name, table.separator)
-            for field in fields
-        ]
+        self._is_case_file = table.is_case_file
+        self._number_readers = {
+            position: NumberReader(field.name, table.separator)
+            for position, field in enumerate(fields)
+            if not field.states
+        }
+        self._state_readers: dict[int, StateReader] = {}  # by position; each is made when it is first needed
         self.weight_reader = None if weights is None else NumberReader(weights, table.separator)
 
     def read(self, arrays: list[Array]) -> Batch:
@@ -164,22 +170,49 @@ class _PieceReader:
     def _batch(self, arrays: list[Array], weights: Floats | None) -> Batch:
         columns: dict[str, Column] = {}
         dimensions = defaultdict(list)
-        for field, reader, array in zip(self.fields, self.readers, arrays, strict=True):
-            if field.states:
-                columns[field.node] = reader.read(array)
+        already_read = self._read_together(arrays) if arrays and len(arrays[0]) <= _SHORT_COLUMN else {}
+        for position, (field, array) in enumerate(zip(self.fields, arrays, strict=True)):
+            if position in already_read:
+                columns[field.node] = already_read[position]
+            elif field.states:
+                columns[field.node] = self._state_reader(position).read(array)
             else:
-                dimensions[field.node].append(reader.read(array))
+                dimensions[field.node].append(self._number_readers[position].read(array))
         for node, values in dimensions.items():
             columns[node] = np.column_stack(values)
         return Batch(columns, weights)
 
+    def _state_reader(self, position: int) -> StateReader:
+        if position not in self._state_readers:
+            self._state_readers[position] = StateReader(self.fields[position], self._is_case_file)
+        return self._state_readers[position]
+
+    def _read_together(self, arrays: list[Array]) -> dict[int, Column]:
+        """Read the columns that have the same states as one, since a short column costs little but its set-up.
+
+        Those with a bad cell among them are left out, so that reading them one by one names its place.
+        """
+        import pyarrow as pa
+
+        alike = defaultdict(list)
+        for position, (field, array) in enumerate(zip(self.fields, arrays, strict=True)):
+            if field.states:
+                alike[id(field.states), field.levels, array.type].append(position)
+        columns: dict[int, Column] = {}
+        for positions in alike.values():
+            with suppress(CellError, pa.ArrowException):  # Arrow cannot join all categorical columns
+                end_to_end = pa.concat_arrays([arrays[position] for position in positions])
+                states = self._state_reader(positions[0]).read(end_to_end)
+                columns.update(zip(positions, states.reshape(len(positions), len(arrays[0])), strict=True))
+        return columns
+
     def finish(self, place: Place) -> None:
-        for reader in (*self.readers, self.weight_reader):
-            if isinstance(reader, NumberReader):
+        for reader in (*self._number_readers.values(), self.weight_reader):
+            if reader is not None:
                 reader.finish(place)
         # Where a node has states, a row of totals shows itself: it has a gap there, or a word that is no state.
-        are_totals = [isinstance(reader, NumberReader) and reader.ends_in_total() for reader in self.readers]
-        if are_totals and all(are_totals):
+        are_totals = [reader.ends_in_total() for reader in self._number_readers.values()]
+        if are_totals and all(are_totals) and len(are_totals) == len(self.fields):
             warn("the last row is the sum of the others, yet it is read as a case; if it is a total, remove it", place)
 
 

@@ -97,9 +97,11 @@ def fit(net: Network, data: Any, *, weights: str | None = None, columns: Mapping
     with_prior = [parameter_set.owner.name for parameter_set in free_sets if parameter_set.declared_prior]
     with_prior += [array.name for array in arrays if array.elements.entry.prior]
     inputs = [parameter_set for parameter_set in model.sets if parameter_set.is_input]
+    log_likelihood = sum((outcome.log_likelihood for outcome in estimates.values()), 0.0)
+    log_likelihood += sum(outcome.log_likelihood for outcome in array_estimates)
     return Fit(
         network=with_numbers(net, _new_numbers(fitted), arrays={array.name: array.values for array in arrays}),
-        log_likelihood=sum((outcome.log_likelihood for outcome in (*estimates.values(), *array_estimates)), 0.0),
+        log_likelihood=log_likelihood,
         parameters=walk.total(model),
         rows=_plain(source.rows),
         incomplete_rows=_plain(source.incomplete),

@@ -11,7 +11,7 @@ from pgmcount.fitting.arrays import cases, estimate, pieces
 pytestmark = pytest.mark.filterwarnings("error::pgmcount.PgmcountWarning")
 
 INPUT = {"family": "gaussian", "fixed": True}
-CAUSES = {"x[m]": {"for": "m = 1..3", "states": 2, "table": [0.5, 0.5], "fixed": True}}
+CAUSES = {"x[m]": {"for": "m = 1..3", "states": 2, "table": [0.5, 0.5], "fixed": True, "share": True}}
 CHILD = {"states": 2, "parents": "x[1..3]"}
 LOGISTIC = "sigmoid(b + sum(w[m]*x[m], m = 1..3))"
 WEIGHTS = {"b": "real", "w[1..3]": "real"}
@@ -185,6 +185,13 @@ def test_separated_data_are_scored_at_their_limit():
     assert result.separated == ("a", "b")
     assert result.log_likelihood == pytest.approx(2 * np.log(0.5), abs=1e-5)
     assert 1 < result.network.array("b") < 10
+
+
+def test_the_cut_of_an_empty_end_category_diverges():
+    net = one_node({"cut[0..2]": "ordered", "w": "real"}, states=4, cumulative="sigmoid(cut[y] - w*x)")
+    with pytest.warns(PgmcountWarning, match="separated|stopped rising"):
+        result = pgmcount.fit(net, {"x": [0.0, 1, 2, 3], "y": [1, 2, 1, 2]})
+    assert result.separated == ("cut[0]", "cut[2]")
 
 
 def test_nodes_pool_a_shared_array_and_keep_what_is_fixed_or_unseen():

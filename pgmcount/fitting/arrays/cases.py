@@ -72,7 +72,8 @@ class GroupPool:
             yield GroupCases(Cases(parents, len(seen)), rows.astype(np.int64), table[seen].T.copy())
             return
         for columns, weights in self._spool.read(self._names):
-            for rows, (*parents, own), case_weights in self._stacked(columns, weights):
+            for rows, stacked, case_weights in self._stacked(columns, weights):
+                parents, own = stacked[:-1], stacked[-1]
                 yield GroupCases(Cases(parents, len(rows)), rows, self._outcome(own, case_weights))
 
     def _stacked(self, columns: list[Column], weights: Floats | None) -> Iterator[tuple[Ints, list[Column], Floats]]:

@@ -32,6 +32,7 @@ _FAR_OUT = 2
 _STILL_MOVING = 0.01
 _TAMING_SD = 5  # in the same units; for a logistic weight it is 10
 _GROWTH = 1e-4  # the least share of its value by which a diverging element grows in a step
+_FADED = 1e-5  # the share of its information that an element has left, where it has all but diverged
 _COLLAPSED = 1e-13  # a standard deviation, as a share of the values, that is nothing but their rounding
 
 
@@ -75,7 +76,7 @@ def _estimate_together(model: Model, pools: Sequence[GroupPool], data_place: Pla
 
     values = mode.values
     place = pools[0].site.entry.place
-    is_diverging = _diverging(space, mode, starts)
+    is_diverging = _diverging(likelihood, mode, starts)
     if is_diverging.any():
         # In a linear model the other elements have their estimates. Otherwise they may have gone astray too.
         taming = _taming(np.where(is_diverging, 0, values) if starts.is_linear else starts.values[0], starts)
@@ -86,7 +87,7 @@ def _estimate_together(model: Model, pools: Sequence[GroupPool], data_place: Pla
         cause = f"the search for {listing(space.arrays)} ended before the likelihood stopped rising"
         warn(f"{cause}, so it may have no maximum. Other `values` to start from, or a `prior`, may help", place)
     arrays = [FittedArray(space.arrays[name], values[own], starts.seen[own]) for name, own in space.elements.items()]
-    return ArrayEstimate(arrays, maximum.value, _names(space, _diverging(space, maximum, starts)))
+    return ArrayEstimate(arrays, maximum.value, _names(space, _diverging(likelihood, maximum, starts)))
 
 
 def _space_of(model: Model, pools: Sequence[GroupPool]) -> Space:
@@ -112,7 +113,7 @@ def _parts_of(pools: Sequence[GroupPool], space: Space) -> Callable[[], Iterable
     return lambda: kept
 
 
-def _diverging(space: Space, maximum: Maximum, starts: Starts) -> Mask:
+def _diverging(likelihood: Likelihood, maximum: Maximum, starts: Starts) -> Mask:
     """Marks the elements that were still moving outwards when the search ended.
 
     One that ends on a bound of its kind, such as a probability of 0, has a maximum there.
@@ -121,7 +122,10 @@ def _diverging(space: Space, maximum: Maximum, starts: Starts) -> Mask:
     is_far_out = np.abs(maximum.values) * sensitivity > _FAR_OUT
     outward_drift = np.sign(maximum.values) * maximum.drift
     is_leaving = (outward_drift * sensitivity > _STILL_MOVING) & (outward_drift > _GROWTH * np.abs(maximum.values))
-    return np.asarray(is_far_out & is_leaving & space.of_kinds("real", "ordered", "positive"))
+    if not maximum.converged:  # so its steps say little; but an element may have ceased to matter
+        _, information = likelihood.coverage(maximum.values)
+        is_leaving |= information.diagonal() < _FADED * starts.information.diagonal()
+    return np.asarray(is_far_out & is_leaving & likelihood.space.of_kinds("real", "ordered", "positive"))
 
 
 def _taming(centre: Floats, starts: Starts) -> penalties.Penalty:
@@ -131,7 +135,7 @@ def _taming(centre: Floats, starts: Starts) -> penalties.Penalty:
 
 
 def _names(space: Space, is_marked: Mask) -> list[str]:
-    names = []
+    names: list[str] = []
     for name, array in space.arrays.items():
         names += map(array.element_name, np.flatnonzero(is_marked[space.elements[name]]).tolist())
     return names

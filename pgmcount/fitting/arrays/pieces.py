@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +26,7 @@ from pgmcount.formulas.links import link_of
 from pgmcount.formulas.site import Site
 from pgmcount.support.arrays import Floats, Ints
 
-Matrix = Floats | sparse.csr_array
+Matrix = Any  # a NumPy array or a sparse one of SciPy's, which have the same operators
 
 _CELLS_AT_ONCE = 1 << 19
 _FEWEST_CASES_AT_ONCE = 16

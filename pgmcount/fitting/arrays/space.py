@@ -94,7 +94,7 @@ class Space:
     def _jacobian_of(self, name: str, vector: Floats) -> sparse.coo_array:
         array, layout = self.arrays[name], self._layouts[name]
         if array.entry.kind not in _ROW_KINDS or not layout.free:
-            slopes = layout.pull_back(vector, np.ones(len(array))) if layout.free else []
+            slopes = layout.pull_back(vector, np.ones(len(array))) if layout.free else np.empty(0)
             diagonal = np.arange(layout.free)
             return sparse.coo_array((slopes, (diagonal, diagonal)), shape=(len(array), layout.free))
 
