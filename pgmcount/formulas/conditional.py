@@ -91,6 +91,8 @@ class FormulaAt(Family):
         if used:
             message += f", at {faults.parameters(used, int(cases.lead[0][case]) if cases.lead else 0)}"
         hint = "Mend the formula. If it is meant to hold only for some parameters, give the arrays `values`."
+        if key == "cumulative":
+            hint = f"A cumulative is the chance of this state or an earlier one, so it must rise with the state. {hint}"
         return NoDistribution(message, self.site.family.formula(key).place, hint)
 
 

@@ -48,6 +48,9 @@ def parse(text: str, names: Collection[str]) -> Expr:
 
 def _undeclared(name: str, declared: Collection[str]) -> PgmcountError:
     hint = f"Declare it in the network: symbols: [{name}]"
+    if name.casefold() in ("inf", "infinity"):
+        hint = "A range needs a finite end. Cut a count off at a large number, as in 0..50."
+        return PgmcountError(f"{quote(name)} is not a declared symbol", hint=hint)
     # A name of one or two letters is more likely another symbol than a misspelling, unless only its case differs.
     differs_in_case = any(known.casefold() == name.casefold() for known in declared)
     if differs_in_case or (declared and len(name) > 2):

@@ -45,6 +45,13 @@ _OTHER_NAMES = {
     "binomial": "choose",
     "comb": "choose",
 }
+# Functions of other languages that are written in another way here.
+_REWRITINGS = {
+    "ifelse": "a if condition else b",
+    "pow": "a^b",
+    "gamma": "factorial(x - 1)",
+    "lgamma": "log(factorial(x - 1))",
+}
 
 
 def parse(text: str, place: Place | None = None) -> Formula:
@@ -102,7 +109,7 @@ class _Parser:
             hint = hint or "Complete it. Inside { }, a formula with a comma or an index goes in quotes."
             return self.error(f"the formula ends where {wanted} should follow", token, hint)
         if token.text == "=":
-            hint = hint or "To compare, write ==."
+            hint = "To compare, write ==."
         elif token.kind in ("name", "number") or token.text == "(":
             hint = hint or "A product needs its sign: 2*x, not 2x. A name is letters, digits and _."
         hint = hint or "Check the brackets and the signs before it."
@@ -205,6 +212,8 @@ class _Parser:
         if function not in _ARGUMENTS:
             hint = suggest(_OTHER_NAMES.get(function, function), [*_ARGUMENTS, *REDUCTIONS], "functions")
             hint += " An index goes in [ ], and a product needs its *."
+            if function in _REWRITINGS:
+                hint = f"Write: {_REWRITINGS[function]}"
             raise self.error(f"there is no function {quote(token.text)}", token, hint)
         arguments = self.formulas(")")
         wanted = _ARGUMENTS[function]
