@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pgmcount.errors import plural
 from pgmcount.fitting.result import RARE, Fit
+from pgmcount.network import declaration_of
 from pgmcount.report.page import (
     SEE_ALL,
     Inline,
@@ -64,6 +65,10 @@ def _remarks(result: Fit, everything: bool) -> Paragraph:
     for label, names in names_by_label.items():
         if names:
             lines.append((faint(f"{label}: "), NameList(names, width)))
+
+    # Named arrays often have directions that no data can see, such as the origin of a Rasch scale.
+    if any(not array.fixed for array in declaration_of(result.network).arrays):
+        lines.append((faint("AIC and BIC count every free parameter. `analyse --effective` says if fewer matter."),))
 
     lines.append((strong("Enough data? "), _coverage(result)))
     return Paragraph(lines)
