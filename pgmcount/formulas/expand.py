@@ -214,6 +214,8 @@ class Expander:
         if outside is None and (fault := self.fault(is_absent, context)):
             message = f"there is no {fault.element(term.name, subscripts)}, which is needed {fault.where}"
             hint = f"The array is {array.entry.title}. Mend the index or the range, or give it `outside: 0`."
+            if any(fault.pick(along) == 0 for along in subscripts):
+                hint += " In an index, states count from 0 unless they are declared as 1..K."
             raise context.error(message, term, hint)
         beyond = build.constant(outside.value(self.site.symbols) if outside else 0, context.exact)
         if is_absent.all():

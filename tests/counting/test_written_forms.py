@@ -91,3 +91,9 @@ def test_a_long_sum_is_left_to_the_json():
 
 def test_a_row_does_not_claim_the_gaps_of_a_stride():
     assert analyse(network(["M"], **{"x[2*i]": plate(2)})).blocks[0].nodes == "some of x[2..2*M]"
+
+
+def test_an_exponent_is_factored():
+    pairs = {"for": "i = 1..N, j = i+1..N", "states": 4}
+    joint = pgmcount.analyse(pgmcount.from_dict({"symbols": ["N"], "nodes": {"d[i,j]": pairs}})).baselines.joint
+    assert str(joint.formula) == "4**(N*(N - 1)/2) - 1"

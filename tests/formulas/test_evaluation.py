@@ -94,3 +94,8 @@ def test_the_links(keys, row):
 def test_a_fault_names_its_case(formula, words):
     with pytest.raises(pgmcount.PgmcountError, match=words):
         network(child(probability=f"sigmoid({formula})"), w_=W).table("y")
+
+
+def test_a_number_in_place_of_a_kind_points_to_values():
+    with pytest.raises(pgmcount.PgmcountError, match=r"values: 0\.3"):
+        pgmcount.loads("{parameters: {p: 0.3}, nodes: {y: {states: 2, probability: p}}}")

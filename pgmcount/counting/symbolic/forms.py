@@ -36,7 +36,13 @@ def tidy(expr: Formula) -> Formula:
     merged = merge_powers(expr)
     if all(map(_is_simple_factor, sympy.Mul.make_args(merged))):  # K*(K - 1)*(M - 1) needs no search
         return merged
-    return best_form([merged, *alternative_forms(expr)])
+    return best_form([merged, *alternative_forms(expr), _with_exponents_factored(merged)])
+
+
+def _with_exponents_factored(expr: Formula) -> Formula:
+    """K**(N*(N - 1)/2), not K**(N**2/2 - N/2)."""
+    powers = [power for power in expr.atoms(sympy.Pow) if power.exp.is_Add and power.exp.is_polynomial()]
+    return expr.xreplace({power: power.base ** _factored_if_shorter(power.exp) for power in powers})
 
 
 @lru_cache(maxsize=4096)

@@ -19,7 +19,7 @@ from pgmcount.formats.yaml import indices
 from pgmcount.formats.yaml.entries import free_text
 from pgmcount.formats.yaml.keys import ARRAY_KEYS
 from pgmcount.language import document, expressions, formulas
-from pgmcount.language.document import Item, Pairs
+from pgmcount.language.document import Item, Pairs, Scalar
 from pgmcount.notation.values import expressions_in
 from pgmcount.priors import Prior
 
@@ -63,6 +63,9 @@ def _array(key: Item, value: Item, symbols: Collection[str], structure_only: boo
     axes, condition = ((), None) if match["ranges"] is None else indices.axes(match["ranges"], symbols)
 
     keys = document.fields(value, ARRAY_KEYS, "a kind") if isinstance(value, Pairs) else {"kind": value}
+    if isinstance(value, Scalar) and re.fullmatch(f"[-+]?{expressions.DECIMAL}", value.text):
+        hint = f"Write {name}: {{kind: real, values: {value.text}}}. A constant belongs under `symbols`."
+        raise PgmcountError(f"the parameter {name} needs a kind, not a number", value.place, hint)
     if "kind" not in keys:
         raise PgmcountError(f"the parameter {name} has no `kind`", hint=f"Add one of: {listing(KINDS)}.")
     kind = document.keyword(keys["kind"], KINDS, "kind")
