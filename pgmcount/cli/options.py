@@ -39,6 +39,14 @@ NodeColumns = Annotated[
     list[str] | None,
     typer.Option("--columns", metavar="y=a,b", help="The columns of a node, or of an array in order. Repeatable."),
 ]
+KeepGaps = Annotated[bool, typer.Option("--keep-gaps", help="Use rows with gaps, by summing over what is missing.")]
+IdColumn = Annotated[
+    str | None,
+    typer.Option("--id", metavar="COLUMN", help="In the long layout, the column that tells sequences apart."),
+]
+TimeColumn = Annotated[
+    str | None, typer.Option("--time", metavar="COLUMN", help="In the long layout, the column that orders the steps.")
+]
 
 # What to report and to write.
 FormatChoice = Annotated[ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")]
