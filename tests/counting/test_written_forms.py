@@ -3,6 +3,7 @@
 import pytest
 from helpers import network, parsed, plate
 
+import pgmcount
 from pgmcount import analyse
 from pgmcount.counting.symbolic.growth import leading_terms
 from pgmcount.report import maths
