@@ -67,6 +67,9 @@ ROW_PAIRS = 10_000_000
 JACOBIAN_CELLS = 400_000_000
 # The cells that are worked through to find the rank of one block's Jacobian.
 RANK_WORK = 50_000_000_000
+# The cells of rank work, and the nodes, up to which a fit gives the dimension unasked. Past them it takes --effective.
+QUICK_RANK_WORK = 200_000_000
+QUICK_RANK_NODES = 5_000
 # The derivatives of one block's formulas, by case, state and element.
 FORMULA_DERIVATIVES = 10_000_000
 # The rows of an observed formula node that are all gone through. Of more, a sample is, which can only show a full rank.

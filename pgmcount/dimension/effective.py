@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,11 +132,21 @@ def effective_dimension(net: Network) -> EffectiveDimension:
     """
     _require_finite_states(declaration_of(net))
     model = model_of(net)
-    _require_rational_tables(model)
-    counts = walk.counts_by_set(model)
-    # Making a search refuses one that is too large. All are made first, so that a refusal comes before any work.
-    searches = [RankSearch(_jacobian(model, block, counts)) for block in doubtful_blocks(model, counts)]
+    return run_searches(net.name, model, plan_searches(model))
 
+
+def plan_searches(model: Model, of_full_rank: Set[Node] = frozenset()) -> list[RankSearch]:
+    """The searches that give a model's dimension. All are planned first, so that a refusal comes before any work.
+
+    ``of_full_rank`` are gaussian nodes whose parameters the caller knows to be determined, if all their rows occur.
+    """
+    _require_rational_tables(model, of_full_rank)
+    counts = walk.counts_by_set(model)
+    return [RankSearch(_jacobian(model, block, counts)) for block in doubtful_blocks(model, counts)]
+
+
+def run_searches(name: str, model: Model, searches: Sequence[RankSearch]) -> EffectiveDimension:
+    """Do the work that `plan_searches` planned for ``model``. ``name`` is the network's."""
     deficits = _arrays_without_nodes(model, searches)
     with progress.task("Effective dimension", sum(search.work for search in searches)) as advance:
         for search in searches:
@@ -145,10 +155,10 @@ def effective_dimension(net: Network) -> EffectiveDimension:
                 deficits.append(_deficit(search.jacobian, undetermined, search.jacobian.columns.n_free - rank))
     deficits.sort(key=lambda deficit: -deficit.directions)
 
-    parameters = sum(counts.values()) + sum(map(free_parameters, model.arrays.values()))
+    parameters = sum(walk.counts_by_set(model).values()) + sum(map(free_parameters, model.arrays.values()))
     unidentified = {name for deficit in deficits for name in (*deficit.nodes, *deficit.arrays)}
     return EffectiveDimension(
-        name=net.name,
+        name=name,
         dimension=parameters - sum(deficit.directions for deficit in deficits),
         parameters=parameters,
         unidentified=tuple(name for name in (*model.nodes, *model.arrays) if name in unidentified),
@@ -203,12 +213,12 @@ def _require_finite_states(declaration: Declaration) -> None:
     problems.raise_all()
 
 
-def _require_rational_tables(model: Model) -> None:
+def _require_rational_tables(model: Model, of_full_rank: Set[Node]) -> None:
     """Refuse the nodes of built-in families whose tables are no rational functions of their parameters."""
     problems = Problems()
-    covariates = _covariates_of_formulas(model)
+    exempt = _covariates_of_formulas(model) | of_full_rank
     for parameter_set in model.sets:
-        if isinstance(parameter_set.entry.family, FormulaFamily) or covariates.issuperset(parameter_set.nodes):
+        if isinstance(parameter_set.entry.family, FormulaFamily) or exempt.issuperset(parameter_set.nodes):
             continue
         family = parameter_set.family
         if parameter_set.is_input and not family.continuous:

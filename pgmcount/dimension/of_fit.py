@@ -1,0 +1,102 @@
+"""The effective dimension that a fit is scored by. Where it cannot be had, the fit stands without it."""
+
+from __future__ import annotations
+
+import math
+
+from pgmcount import limits
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.dimension.effective import EffectiveDimension, plan_searches, run_searches
+from pgmcount.dimension.mixtures import revealing_nodes, with_parents_observed
+from pgmcount.errors import PgmcountError, warn
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.network import Network, model_of
+
+_FIRST_LENGTH = 4
+
+
+class _TooSlow(Exception):
+    """The work is more than is done unasked."""
+
+
+def is_in_doubt(declaration: Declaration) -> bool:
+    """Whether nodes are hidden or have formulas, which is where a fit gives the dimension unasked."""
+    if declaration.hidden_elements:
+        return True
+    return any(entry.hidden or isinstance(entry.family, FormulaFamily) for entry in declaration.entries)
+
+
+def dimension_of_fit(net: Network, parameters: int, asked: bool, longest: tuple[str, int] | None = None) -> int | None:
+    """The effective dimension of a network that was fitted, or None if it is slow or cannot be found for certain.
+
+    Parameters
+    ----------
+    net
+        The network. Its fitted values play no part.
+    parameters
+        The fit's number of free parameters.
+    asked
+        Whether the user asked for it. Then slow work is done too, and a warning says why there is no answer.
+    longest
+        For sequences whose steps are all alike: the symbol of their length, and its value at the longest one.
+    """
+    finder = _Finder(asked)
+    try:
+        if longest is None:
+            return finder.dimension(net).dimension
+        return _at_length(finder, net, parameters, *longest)
+    except _TooSlow:
+        return None
+    except PgmcountError as reason:
+        if asked:
+            warn(f"{reason.message}. The fit is scored by its count alone")
+        return None
+
+
+def _at_length(finder: _Finder, net: Network, parameters: int, symbol: str, longest: int) -> int:
+    """The dimension at the longest length, which is found at a short one where it has stopped rising.
+
+    A longer sequence shows all that a shorter one does, so a full rank is final. Any other is taken as final once
+    all the parameters are in play, and doubling the length adds nothing.
+    """
+    previous = None
+    length = _FIRST_LENGTH
+    while length < longest:
+        short = _bound_if_valid(net, symbol, length)
+        length *= 2
+        if short is None:
+            continue
+        at_short = finder.dimension(short)
+        if at_short.parameters == parameters:
+            if at_short.dimension in (parameters, previous):
+                return at_short.dimension
+            previous = at_short.dimension
+    return finder.dimension(net.bind(**{symbol: longest})).dimension
+
+
+def _bound_if_valid(net: Network, symbol: str, length: int) -> Network | None:
+    """A network may need some least length, as when it names a late node."""
+    try:
+        return net.bind(**{symbol: length})
+    except PgmcountError:
+        return None
+
+
+class _Finder:
+    """Finds dimensions within one allowance of work, which has no end if the user ``asked``."""
+
+    def __init__(self, asked: bool) -> None:
+        self._work_left = math.inf if asked else limits.QUICK_RANK_WORK
+        self._most_nodes = math.inf if asked else limits.QUICK_RANK_NODES
+
+    def dimension(self, net: Network) -> EffectiveDimension:
+        model = model_of(net)
+        if len(model.graph.names) > self._most_nodes:
+            raise _TooSlow
+        gaussians = revealing_nodes(model)
+        model = with_parents_observed(model, gaussians)
+        searches = plan_searches(model, gaussians)
+        self._work_left -= sum(search.work for search in searches)
+        if self._work_left < 0:
+            raise _TooSlow
+        return run_searches(net.name, model, searches)
