@@ -15,17 +15,9 @@ EXAMPLES = """\
 def command(
     path: options.NetworkPath,
     settings: options.SymbolSettings = None,
-    localise: Annotated[
-        int | None,
-        typer.Option("--localise", "--localize", metavar="R", min=0, help="Keep each node's last R parents."),
-    ] = None,
-    share: Annotated[
-        bool, typer.Option("--share", help="Share parameters along plates, and among like nodes.")
-    ] = False,
-    parameterise: Annotated[
-        str | None,
-        typer.Option("--parameterise", "--parameterize", metavar="FAMILY", help="Give every table this family."),
-    ] = None,
+    localise: options.Localise = None,
+    share: options.Share = False,
+    parameterise: options.Parameterise = None,
     structural_zeros: Annotated[
         bool, typer.Option("--structural-zeros", help="Count no parameter for a cell that is exactly 0.")
     ] = False,
@@ -52,19 +44,9 @@ def command(
     declaration = formats.read(path, structure_only)
     values = parsing.symbol_settings(settings)
     net = loading.apply_options(declaration, values, hide, structure_only, prior, structural_zeros)
-    applied = []  # the changes to the file's network, in words for the report's title
+    net, applied = loading.reduce_network(net, localise, share, parameterise)
     if structural_zeros:
-        applied.append("structural zeros")
-    if localise is not None:
-        net = net.localise(localise)
-        applied.append(f"localised to {localise}")
-    if share:
-        net = net.share()
-        applied.append("shared")
-    if parameterise is not None:
-        with parsing.blaming("--parameterise"):
-            net = net.parameterise(parameterise)
-        applied.append(f"tables as {parameterise}")
+        applied.insert(0, "structural zeros")
 
     row_count = parsing.optional_whole_number(rows, "--rows")
     result = analyse(net, effective=effective, rows=row_count, kl=kl)

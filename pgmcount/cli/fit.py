@@ -17,6 +17,9 @@ def command(
     output: options.NetworkOutput = None,
     weights: options.WeightsColumn = None,
     columns: options.NodeColumns = None,
+    localise: options.Localise = None,
+    share: options.Share = False,
+    parameterise: options.Parameterise = None,
     everything: Annotated[bool, typer.Option("--all", help="List all the rows that were rarely seen.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
     settings: options.SymbolSettings = None,
@@ -31,6 +34,7 @@ def command(
     if output:
         formats.writer_for(output)  # refuses an unknown suffix before the long work
     net = loading.load_network(path, settings, hide, structure_only, prior)
+    net, _ = loading.reduce_network(net, localise, share, parameterise)
     result = fit(net, data, weights=weights, columns=parsing.node_columns(columns))
     if output:
         loading.save_network(result.network, path, output)

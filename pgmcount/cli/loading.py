@@ -1,4 +1,4 @@
-"""The network that a command works on: its file, changed by --set, --hide, --structure-only and --prior."""
+"""The network that a command works on: its file, changed by --set, --hide, --prior and the reductions."""
 
 from __future__ import annotations
 
@@ -23,6 +23,24 @@ def load_network(
 
     declaration = formats.read(path, structure_only)
     return apply_options(declaration, parsing.symbol_settings(settings), hide, structure_only, prior)
+
+
+def reduce_network(
+    net: Network, localise: int | None, share: bool, parameterise: str | None
+) -> tuple[Network, list[str]]:
+    """Apply the reductions that are asked for. Return the network, and the changes in words for a report's title."""
+    applied = []
+    if localise is not None:
+        net = net.localise(localise)
+        applied.append(f"localised to {localise}")
+    if share:
+        net = net.share()
+        applied.append("shared")
+    if parameterise is not None:
+        with parsing.blaming("--parameterise"):
+            net = net.parameterise(parameterise)
+        applied.append(f"tables as {parameterise}")
+    return net, applied
 
 
 def is_same_file(path: str, output: str) -> bool:

@@ -31,6 +31,16 @@ DefaultPrior = Annotated[
     str | None, typer.Option(metavar="'dirichlet: 0.5'", help="The prior of the tables and arrays that declare none.")
 ]
 
+# The three reductions.
+Localise = Annotated[
+    int | None, typer.Option("--localise", "--localize", metavar="R", min=0, help="Keep each node's last R parents.")
+]
+Share = Annotated[bool, typer.Option("--share", help="Share parameters along plates, and among like nodes.")]
+Parameterise = Annotated[
+    str | None,
+    typer.Option("--parameterise", "--parameterize", metavar="FAMILY", help="Give every table this family."),
+]
+
 # How to read data.
 WeightsColumn = Annotated[
     str | None, typer.Option("--weights", metavar="COLUMN", help="The column with each line's number of cases.")
