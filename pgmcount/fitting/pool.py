@@ -91,7 +91,7 @@ class _CountedPool(Pool):
         super().__init__(parameter_set)
         alike: defaultdict[Hashable, list[Node]] = defaultdict(list)
         for node in parameter_set.nodes:
-            alike[_meaning_of_cells(node)].append(node)
+            alike[meaning_of_cells(node)].append(node)
         n_cells = parameter_set.owner.table_cells
         self._tallies = [_Tally(nodes, np.zeros(n_cells)) for nodes in alike.values()]
 
@@ -138,7 +138,7 @@ def _column_names(node: Node) -> list[str]:
     return [member.name for member in (*node.parents, node)]
 
 
-def _meaning_of_cells(node: Node) -> Hashable:
+def meaning_of_cells(node: Node) -> Hashable:
     """The same for nodes that can be counted together.
 
     The usual reference state goes by the states' names, so nodes must agree in those, and in any that are chosen.

@@ -40,7 +40,8 @@ class Plan:
     scopes
         The variables of each given factor, and then of each bucket's result. Each is in the order of elimination.
     buckets
-        One for each variable, and a last one with no variables, which multiplies the constants that remain.
+        One for each variable, and a last one, which multiplies what remains and sums nothing. Its clique is the
+        variables that are kept, if any.
     """
 
     sizes: Mapping[str, int]
@@ -57,18 +58,18 @@ class Plan:
         return _cells(variables, self.sizes)
 
 
-def plan(scopes: Sequence[Variables], sizes: Mapping[str, int], most: int) -> Plan | None:
-    """Plan to sum every variable out of a product of factors.
+def plan(scopes: Sequence[Variables], sizes: Mapping[str, int], most: int, kept: Variables = ()) -> Plan | None:
+    """Plan to sum every variable but the ``kept`` ones out of a product of factors.
 
     ``scopes`` has the variables of each factor, and ``sizes`` each variable's number of states. The result follows
     the cheapest of a few greedy orders. It is None if each of them takes more than ``most`` cells.
     """
     best = None
     for heuristic in (_min_fill, _weighted_min_fill, _min_weight):
-        order = _greedy_order(scopes, sizes, heuristic, most)
+        order = _greedy_order(scopes, sizes, heuristic, most, kept)
         if order is None:
             continue
-        best = _plan_in_order(scopes, sizes, order)
+        best = _plan_in_order(scopes, sizes, order, kept)
         cells = best.cells
         if cells < _CHEAP_CELLS:
             break
@@ -118,7 +119,7 @@ def _interaction_graph(scopes: Sequence[Variables]) -> _Graph:
 
 
 def _greedy_order(
-    scopes: Sequence[Variables], sizes: Mapping[str, int], heuristic: _Heuristic, most: int
+    scopes: Sequence[Variables], sizes: Mapping[str, int], heuristic: _Heuristic, most: int, kept: Variables
 ) -> list[str] | None:
     """Always eliminate the cheapest variable, with ties broken by name. Gives None once that passes ``most`` cells."""
     graph = _interaction_graph(scopes)
@@ -127,8 +128,9 @@ def _greedy_order(
     order = []
     cells = 0
     outdated = set(graph)
-    while graph:
-        for name in outdated:
+    n_eliminated = len(outdated.difference(kept))
+    while len(order) < n_eliminated:
+        for name in outdated.difference(kept):
             is_crowded = len(graph[name]) >= _TOO_MANY_NEIGHBOURS
             costs[name] = (math.inf, 0) if is_crowded else heuristic(name, graph, sizes)
             heapq.heappush(heap, (costs[name], name))
@@ -158,14 +160,16 @@ def _eliminate(name: str, graph: _Graph) -> set[str]:
     return affected
 
 
-def _plan_in_order(given_scopes: Sequence[Variables], sizes: Mapping[str, int], order: list[str]) -> Plan:
-    rank = {name: position for position, name in enumerate(order)}
+def _plan_in_order(
+    given_scopes: Sequence[Variables], sizes: Mapping[str, int], order: list[str], kept: Variables
+) -> Plan:
+    rank = {name: position for position, name in enumerate([*order, *kept])}
     scopes: list[Variables] = []
     waiting: defaultdict[str | None, list[int]] = defaultdict(list)
 
     def add_factor(scope: Variables) -> None:
-        """A factor waits in the bucket of its first variable. A constant waits in the last bucket, under None."""
-        waiting[scope[0] if scope else None].append(len(scopes))
+        """A factor waits in the bucket of its first variable. With none to sum, it waits in the last, under None."""
+        waiting[scope[0] if scope and scope[0] not in kept else None].append(len(scopes))
         scopes.append(scope)
 
     for scope in given_scopes:
@@ -173,7 +177,7 @@ def _plan_in_order(given_scopes: Sequence[Variables], sizes: Mapping[str, int], 
     buckets = []
     for name in (*order, None):
         factors = sorted(waiting[name], key=lambda factor: _cells(scopes[factor], sizes))
-        variables: set[str] = set()
+        variables = set(kept if name is None else ())
         for factor in factors:
             variables.update(scopes[factor])
         clique = tuple(sorted(variables, key=rank.__getitem__))

@@ -1,0 +1,203 @@
+"""The cells of tables that some rows can reach. All their logarithms lie in one vector, and their counts in another.
+
+Only reachable cases are listed, so a node with many observed parents builds no table.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmcount.families.base import Discrete, Weighted
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.families.linear import Linear
+from pgmcount.families.scope import Cases, every_row
+from pgmcount.fitting.arrays.cases import GroupCases
+from pgmcount.fitting.factors.patterns import gaps_of, patterns_of
+from pgmcount.fitting.likelihood import Values
+from pgmcount.fitting.pool import meaning_of_cells
+from pgmcount.formulas.alike import is_homogeneous
+from pgmcount.formulas.conditional import formula_at
+from pgmcount.inference.plan import Variables
+from pgmcount.model.graph import Group, Node
+from pgmcount.model.model import Model
+from pgmcount.model.sets import ParameterSet
+from pgmcount.support.arrays import Column, Floats, Ints, narrowest
+
+# The first two cells belong to no table.
+_CERTAIN = 0
+_IMPOSSIBLE = 1
+_CONSTANT_LOGS = np.array([0, -np.inf])
+_CELLS_AT_ONCE = 1 << 21  # of the features of one part of a set's cases
+
+SetCases = dict[ParameterSet, list[Weighted]]
+FormulaCases = dict[Group, list[GroupCases]]
+
+
+class Lookup(NamedTuple):
+    """Where each row finds one factor among the cells."""
+
+    codes: Column  # (rows,): the pattern of what the row has observed
+    cells: Ints  # (patterns, joint states of the factor's variables)
+
+
+def evidence_lookup(column: Column, n_states: int) -> Lookup:
+    """The factor that holds a variable to its state in ``column``, and leaves it free where that has a gap."""
+    examples, codes = patterns_of([column], len(column))
+    observed = column[examples, None]
+    is_allowed = (observed < 0) | (observed == np.arange(n_states))
+    return Lookup(codes, np.where(is_allowed, _CERTAIN, _IMPOSSIBLE))
+
+
+class _Reach(NamedTuple):
+    """What the rows ask of one node: a case for each pattern without a gap and each joint state of its variables."""
+
+    node: Node
+    codes: Column  # (rows,)
+    is_observed: Column  # (patterns,): False where the node itself has a gap, and so drops out
+    members: list[Column]  # for each parent and then the node, its value in each case
+    n_joint_states: int
+
+
+def _reach(node: Node, variables: Variables, columns: Mapping[str, Column], n_rows: int) -> _Reach:
+    members = {member.name: member for member in (*node.parents, node)}
+    known = [name for name in members if name not in variables]
+    examples, codes = patterns_of([columns[name] for name in known], n_rows)
+    is_observed = np.ones(len(examples), bool)
+    if node.name in known:
+        is_observed = ~gaps_of(columns[node.name][examples])
+    examples = examples[is_observed]
+
+    joint_states = every_row([members[name].variable.size for name in variables])
+    by_name = {name: columns[name][examples].repeat(joint_states.n, axis=0) for name in known}
+    for name, states in zip(variables, joint_states.parents, strict=True):
+        by_name[name] = np.tile(states, len(examples))
+    in_order = []
+    for member in (*node.parents, node):
+        column = by_name[member.name]
+        in_order.append(column if column.ndim == 2 else column.astype(narrowest(member.variable.size)))
+    return _Reach(node, codes, is_observed, in_order, joint_states.n)
+
+
+class _Table:
+    """The distinct cases of nodes that are evaluated together, with a cell for each state in each case.
+
+    The cases of a gaussian formula include its value, and have one cell each, for the density.
+    """
+
+    def __init__(self, model: Model, reaches: Sequence[_Reach], start: int) -> None:
+        self.node = node = reaches[0].node
+        self.is_formula = isinstance(node.entry.family, FormulaFamily)
+        self._is_gaussian = bool(node.variable.dimensions)
+        *parents, own = [np.concatenate(member) for member in zip(*(reach.members for reach in reaches), strict=True)]
+        lengths = [len(reach.members[-1]) for reach in reaches]
+        rows = np.repeat([reach.node.row for reach in reaches], lengths)
+
+        telling = [*parents, own] if self._is_gaussian else list(parents)
+        if self.is_formula and not is_homogeneous(node.entry):
+            telling.insert(0, rows)
+        examples, codes = patterns_of(telling, len(own))
+        self._cases = Cases([column[examples] for column in parents], len(examples))
+        self._rows = rows[examples]
+        self._own = own[examples]
+        self._shape = (len(examples), node.variable.size)
+        self.span = slice(start, start + len(examples) * node.variable.size)
+
+        cells = start + codes.astype(np.int64) * node.variable.size
+        if not self._is_gaussian:
+            cells += own
+        self.cells_by_node = np.split(cells, np.cumsum(lengths)[:-1])
+
+        if self.is_formula:
+            self._family: Discrete = formula_at(model.site(node.group), self._rows)  # type: ignore[assignment]
+        else:
+            self.parameter_set = model.set_of(node)
+            self._family = self.parameter_set.family_of(node.entry)  # type: ignore[assignment]
+            n_features = 1 + sum(parent.size + parent.dimensions for parent in node.scope.parents)
+            at_once = max(1, _CELLS_AT_ONCE // (n_features * node.variable.size))
+            stretches = [slice(first, first + at_once) for first in range(0, len(examples), at_once)]
+            self._parts = [(stretch, self._cases.part(stretch)) for stretch in stretches]
+
+    def logs(self, values: Values) -> Floats:
+        """Of shape (cases, states)."""
+        if not self._cases.n:
+            return np.empty(self._shape)
+        family, scope = self._family, self.node.scope
+        numbers = dict(values.arrays) if self.is_formula else values.sets[self.parameter_set]
+        if self._is_gaussian:
+            return family.log_likelihoods(numbers, Weighted(family, scope, self._cases, self._own))
+        if isinstance(family, Linear):  # its probabilities may underflow
+            return family.log_probabilities(family.predictors(numbers, scope, self._cases), scope)
+        return np.log(family.probabilities(numbers, scope, self._cases))
+
+    def weighted(self, counts: Floats) -> list[Weighted]:
+        """The cases of a set's nodes, given the ``counts`` of all cells."""
+        outcome = counts[self.span].reshape(self._shape)
+        return [Weighted(self._family, self.node.scope, cases, outcome[stretch]) for stretch, cases in self._parts]
+
+    def group_cases(self, counts: Floats) -> list[GroupCases]:
+        """The cases of a formula's nodes, given the ``counts`` of all cells."""
+        if not self._cases.n:
+            return []
+        outcome = counts[self.span].reshape(self._shape).T
+        if self._is_gaussian:
+            outcome = np.vstack([self._own.T, outcome])
+        return [GroupCases(self._cases, self._rows, np.ascontiguousarray(outcome))]
+
+
+class Cells:
+    """The cells of discrete nodes and formulas.
+
+    ``variables`` has, for each node, those of its parents and itself that are summed over, in the order of its
+    factor's axes. The others are looked up in ``columns``, where only the node itself may have gaps.
+
+    Attributes
+    ----------
+    size
+        The number of cells.
+    """
+
+    def __init__(
+        self, model: Model, variables: Mapping[Node, Variables], columns: Mapping[str, Column], n_rows: int
+    ) -> None:
+        alike: defaultdict[Hashable, list[_Reach]] = defaultdict(list)
+        for node, own_variables in variables.items():
+            is_formula = isinstance(node.entry.family, FormulaFamily)
+            key = node.group if is_formula else (model.set_of(node), meaning_of_cells(node))
+            alike[key].append(_reach(node, own_variables, columns, n_rows))
+
+        self.size = len(_CONSTANT_LOGS)
+        self._tables = []
+        self._lookups: dict[Node, Lookup] = {}
+        for reaches in alike.values():
+            table = _Table(model, reaches, self.size)
+            self._tables.append(table)
+            self.size = table.span.stop
+            for reach, reached in zip(reaches, table.cells_by_node, strict=True):
+                cells = np.full((len(reach.is_observed), reach.n_joint_states), _CERTAIN)
+                cells[reach.is_observed] = reached.reshape(-1, reach.n_joint_states)
+                self._lookups[reach.node] = Lookup(reach.codes, cells)
+            table.cells_by_node.clear()
+
+    def take_lookup(self, node: Node) -> Lookup:
+        """Hand over a node's look-up, which is as long as the data and so is not kept twice."""
+        return self._lookups.pop(node)
+
+    def logs(self, values: Values) -> Floats:
+        """The logarithm of each cell at these values, of shape (size,)."""
+        with np.errstate(divide="ignore"):
+            return np.concatenate([_CONSTANT_LOGS, *(table.logs(values).ravel() for table in self._tables)])
+
+    def cases(self, counts: Floats) -> tuple[SetCases, FormulaCases]:
+        """From the weight in each cell, of shape (size,), to the weighted cases of each set and each formula."""
+        sets: SetCases = {}
+        formulas: FormulaCases = {}
+        for table in self._tables:
+            if table.is_formula:
+                formulas[table.node.group] = table.group_cases(counts)
+            else:
+                sets.setdefault(table.parameter_set, []).extend(table.weighted(counts))
+        return sets, formulas
