@@ -5,12 +5,16 @@ Only reachable cases are listed, so a node with many observed parents builds no 
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount import limits
+from pgmcount.data.batch import GAP
+from pgmcount.errors import PgmcountError
 from pgmcount.families.base import Discrete, Weighted
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.linear import Linear
@@ -25,12 +29,13 @@ from pgmcount.inference.plan import Variables
 from pgmcount.model.graph import Group, Node
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-from pgmcount.support.arrays import Column, Floats, Ints, narrowest
+from pgmcount.support.arrays import Column, Floats, Ints, Mask, narrowest
 
 # The first two cells belong to no table.
 _CERTAIN = 0
 _IMPOSSIBLE = 1
 _CONSTANT_LOGS = np.array([0, -np.inf])
+_FEW_CASES = 4096
 _CELLS_AT_ONCE = 1 << 21  # of the features of one part of a set's cases
 
 SetCases = dict[ParameterSet, list[Weighted]]
@@ -47,39 +52,57 @@ class Lookup(NamedTuple):
 def evidence_lookup(column: Column, n_states: int) -> Lookup:
     """The factor that holds a variable to its state in ``column``, and leaves it free where that has a gap."""
     examples, codes = patterns_of([column], len(column))
-    observed = column[examples, None]
-    is_allowed = (observed < 0) | (observed == np.arange(n_states))
-    return Lookup(codes, np.where(is_allowed, _CERTAIN, _IMPOSSIBLE))
+    return Lookup(codes, np.where(_agree(column[examples], np.arange(n_states)), _CERTAIN, _IMPOSSIBLE))
+
+
+def _agree(observed: Column, states: Column) -> Mask:
+    """Of shape (observed, states): whether the observation is that state, or a gap."""
+    return np.asarray((observed[:, None] == GAP) | (observed[:, None] == states))
 
 
 class _Reach(NamedTuple):
-    """What the rows ask of one node: a case for each pattern without a gap and each joint state of its variables."""
+    """What the rows ask of one node. A case is a pattern of observations with a joint state of the variables."""
 
     node: Node
     codes: Column  # (rows,)
-    is_observed: Column  # (patterns,): False where the node itself has a gap, and so drops out
+    constants: Column  # (patterns, 1): the cell of a joint state that is no case
+    is_case: Mask  # (patterns, joint states)
     members: list[Column]  # for each parent and then the node, its value in each case
-    n_joint_states: int
 
 
 def _reach(node: Node, variables: Variables, columns: Mapping[str, Column], n_rows: int) -> _Reach:
     members = {member.name: member for member in (*node.parents, node)}
     known = [name for name in members if name not in variables]
+    shape = [members[name].variable.size for name in variables]
     examples, codes = patterns_of([columns[name] for name in known], n_rows)
-    is_observed = np.ones(len(examples), bool)
-    if node.name in known:
-        is_observed = ~gaps_of(columns[node.name][examples])
-    examples = examples[is_observed]
+    # Where there would be many cases, those that the variables' own columns rule out are worth leaving out.
+    is_pruned = len(examples) * math.prod(shape) > max(_FEW_CASES, n_rows)
+    if is_pruned:
+        examples, codes = patterns_of([codes, *(columns[name] for name in variables)], n_rows)
+    _require_few_cells(node, len(examples), math.prod(shape))
 
-    joint_states = every_row([members[name].variable.size for name in variables])
-    by_name = {name: columns[name][examples].repeat(joint_states.n, axis=0) for name in known}
-    for name, states in zip(variables, joint_states.parents, strict=True):
-        by_name[name] = np.tile(states, len(examples))
+    joint_states = dict(zip(variables, every_row(shape).parents, strict=True))
+    drops_out = gaps_of(columns[node.name][examples]) & (node.name in known)
+    is_case = np.repeat(~drops_out[:, None], math.prod(shape), axis=1)
+    if is_pruned:
+        for name, states in joint_states.items():
+            is_case &= _agree(columns[name][examples], states)
+    pattern_of_case, joint_state_of_case = np.nonzero(is_case)
+    row_of_case = examples[pattern_of_case]
+
     in_order = []
     for member in (*node.parents, node):
-        column = by_name[member.name]
+        name = member.name
+        column = joint_states[name][joint_state_of_case] if name in joint_states else columns[name][row_of_case]
         in_order.append(column if column.ndim == 2 else column.astype(narrowest(member.variable.size)))
-    return _Reach(node, codes, is_observed, in_order, joint_states.n)
+    return _Reach(node, codes, np.where(drops_out, _CERTAIN, _IMPOSSIBLE)[:, None], is_case, in_order)
+
+
+def _require_few_cells(node: Node, n_patterns: int, n_joint_states: int) -> None:
+    if n_joint_states > 1 and n_patterns * n_joint_states > limits.CELLS:
+        cells = f"{n_joint_states:,} unobserved states in each of {n_patterns:,} different rows"
+        message = f"exact inference on {node.name} would take {cells}, and the limit is {limits.CELLS:,} cells"
+        raise PgmcountError(message, node.entry.place, "Give it fewer unobserved parents, or fit to fewer rows.")
 
 
 class _Table:
@@ -177,8 +200,8 @@ class Cells:
             self._tables.append(table)
             self.size = table.span.stop
             for reach, reached in zip(reaches, table.cells_by_node, strict=True):
-                cells = np.full((len(reach.is_observed), reach.n_joint_states), _CERTAIN)
-                cells[reach.is_observed] = reached.reshape(-1, reach.n_joint_states)
+                cells = reach.constants.repeat(reach.is_case.shape[1], axis=1)
+                cells[reach.is_case] = reached
                 self._lookups[reach.node] = Lookup(reach.codes, cells)
             table.cells_by_node.clear()
 

@@ -158,7 +158,7 @@ def _log_density_by_matrices(stratum: _Stratum, means: Floats, matrices: Floats)
 def _complete_by_variances(
     stratum: _Stratum, means: Floats, variances: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """The rows with each gap at its expectation, for each component; and what the gaps' variance adds to the scatter."""
+    """For each component: the rows with each gap at its mean, and what the gaps' variance adds to the scatter."""
     assert stratum.is_gap is not None
     return np.where(stratum.is_gap, means, stratum.observed), variances[..., 0] * (weights @ stratum.is_gap.T)
 

@@ -43,8 +43,9 @@ class Structure(NamedTuple):
 
     def plan(self, most: int) -> Plan | None:
         """None if a row would take more than ``most`` cells."""
-        if math.prod(self.sizes[name] for name in self.kept) > most:
-            return None
+        for scope in (self.kept, *self.scopes):  # planning takes the square of a scope's length
+            if math.prod(self.sizes[name] for name in scope) > most:
+                return None
         return plan(self.scopes, self.sizes, most, self.kept)
 
     def too_large(self) -> PgmcountError:
