@@ -83,8 +83,13 @@ class Timeline:
 
     def _obstacles_of_plate(self, entry: Entry) -> Iterator[str]:
         index = _time_index(entry)
-        if any(other.name == entry.name and other.hidden != entry.hidden for other in self._entries):
-            yield f"only a part of {entry.name} is hidden"
+        for other in self._entries:
+            if other.name != entry.name or not _may_share_a_track(entry, other):
+                continue
+            if other.hidden != entry.hidden:
+                yield f"only a part of {entry.name} is hidden"
+            if other.states.size.put(self._others) != entry.states.size.put(self._others):
+                yield f"the nodes of {entry.name} differ in their states"
         if index is None:
             if entry.subscripts[0].names & entry.indices:
                 yield f"the first subscript of {entry.title} is not a plain index"
@@ -157,6 +162,7 @@ class Timeline:
 
     def _traits(self) -> Iterator[Column]:
         """Columns, with a cell for each step, such that steps that agree in all of them are alike."""
+        yield np.arange(self.longest) == 0  # the nodes outside the plate go with the first step
         for entry in self._entries:
             lags = self._lags_to(entry.name)
             for is_present in self._presence(entry):
@@ -232,3 +238,9 @@ def _time_index(entry: Entry) -> str | None:
 def _times(entry: Entry) -> Span:
     index = _time_index(entry)
     return dict(entry.plate)[index] if index else ends(entry.subscripts[0])
+
+
+def _may_share_a_track(first: Entry, second: Entry) -> bool:
+    """False where a further subscript surely differs, as in ``y[t,1]`` and ``y[t,2]``."""
+    pairs = zip(first.subscripts[1:], second.subscripts[1:], strict=False)
+    return all(one == other or one.names or other.names for one, other in pairs)

@@ -1,0 +1,113 @@
+"""The steps of all the sequences, sorted by their slices, with equal ones merged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmcount.data.batch import GAP
+from pgmcount.data.sequences import Sequences
+from pgmcount.fitting.sequences.slices import Role, Slice, Slicer, Source
+from pgmcount.fitting.sequences.timeline import Timeline
+from pgmcount.inference.chains import Stretch
+from pgmcount.model.model import Model
+from pgmcount.support.arrays import Column, Ints
+from pgmcount.support.distinct import distinct_rows
+
+
+class Distinct(NamedTuple):
+    """The different data that some steps of one slice have."""
+
+    kind: int  # the slice's position in `Steps.slices`
+    columns: dict[str, Column]  # by the names of the slice's members
+    count: int
+
+
+class Block(NamedTuple):
+    """Consecutive steps. The stretch numbers its matrices through all of ``parts`` in their order."""
+
+    stretch: Stretch
+    parts: list[Distinct]
+    continues: bool  # whether its first sequence began in the block before
+
+    @property
+    def n_matrices(self) -> int:
+        return sum(part.count for part in self.parts)
+
+
+class Steps:
+    """The data of a short model's slices.
+
+    Attributes
+    ----------
+    slices
+        One for each kind of step that occurs.
+    unobserved
+        The sources that are hidden, or have a gap in the place of some state.
+    """
+
+    def __init__(self, model: Model, sequences: Sequences, timeline: Timeline) -> None:
+        self._sequences = sequences
+        self._starts = sequences.starts
+        self._weights = np.ones(len(self._starts)) if sequences.weights is None else sequences.weights
+        self._sequence_of = np.repeat(np.arange(len(self._starts)), sequences.lengths)
+        self.count = len(self._sequence_of)
+
+        offsets = np.arange(self.count) - self._starts[self._sequence_of]
+        templates = timeline.templates[offsets]
+        steps_left = np.minimum(sequences.lengths[self._sequence_of] - 1 - offsets, timeline.widest_margin)
+        firsts, self._kinds = distinct_rows([templates, steps_left], self.count)
+        slicer = Slicer(model, timeline)
+        self.slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in firsts]
+
+        self.unobserved: set[Source] = set()
+        for kind, steps in self._by_kind(0, self.count):
+            own = self.slices[kind]
+            for role, node in own.members.items():
+                if node not in own.nodes:
+                    continue
+                if model.is_hidden(node) or (not node.variable.dimensions and (self._cells(role, steps) == GAP).any()):
+                    self.unobserved.add(role.source)
+        self._hidden = {role.source for own in self.slices for role, node in own.members.items() if model.is_hidden(node)}
+
+    def block(self, start: int, stop: int) -> Block:
+        """The steps from ``start`` up to ``stop``."""
+        matrices = np.empty(stop - start, np.int64)
+        parts: list[Distinct] = []
+        n_matrices = 0
+        for kind, steps in self._by_kind(start, stop):
+            own = self.slices[kind]
+            columns = {own.members[role].name: self._cells(role, steps) for role in self._given(own)}
+            flat_columns = (flat for column in columns.values() for flat in column.reshape(len(steps), -1).T)
+            firsts, rows = distinct_rows(flat_columns, len(steps))
+            parts.append(Distinct(kind, {name: column[firsts] for name, column in columns.items()}, len(firsts)))
+            matrices[steps - start] = n_matrices + rows
+            n_matrices += len(firsts)
+        first_sequence = self._sequence_of[start]
+        lengths = np.bincount(self._sequence_of[start:stop] - first_sequence)
+        weights = np.asarray(self._weights[first_sequence : first_sequence + len(lengths)], float)
+        return Block(Stretch(matrices, lengths, weights), parts, bool(self._starts[first_sequence] < start))
+
+    def _given(self, own: Slice) -> Iterator[Role]:
+        """The roles whose cells a slice takes from the data.
+
+        What is known of a source with gaps enters at each node's own step, and reaches later ones in the messages.
+        """
+        for role, node in own.members.items():
+            is_in_messages = role.source in self.unobserved and node not in own.nodes and node.variable.size > 1
+            if role.source not in self._hidden and not is_in_messages:
+                yield role
+
+    def _by_kind(self, start: int, stop: int) -> Iterator[tuple[int, Ints]]:
+        """Each kind of slice among these steps, with its steps."""
+        kinds = self._kinds[start:stop]
+        counts = np.bincount(kinds)
+        steps_by_kind = np.split(start + np.argsort(kinds, kind="stable"), np.cumsum(counts))
+        return ((kind, steps_by_kind[kind]) for kind in np.flatnonzero(counts).tolist())
+
+    def _cells(self, role: Role, steps: Ints) -> Column:
+        if isinstance(role.source, str):
+            return np.asarray(self._sequences.outside[role.source][self._sequence_of[steps]])
+        return np.asarray(self._sequences.columns[role.source][steps - role.lag])

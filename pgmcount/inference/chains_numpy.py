@@ -1,0 +1,190 @@
+"""The passes in NumPy, whose loop over the steps costs as much for a thousand sequences side by side as for one.
+
+So long sequences are cut into *pieces*. The product of each piece's matrices gives the messages at the cuts, and then
+all the pieces are separate sequences. The last axis of every array is for the pieces or the steps.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmcount.inference.chains import LARGEST_MESSAGE, Smoothed, Stretch, Trellis, Underflow
+from pgmcount.support.arrays import Column, Floats, Ints
+
+_TURN = 8_000  # one more turn of the loops costs about as much as working through this many cells
+
+
+class _Scale(NamedTuple):
+    """Whether numbers are held as they are or as their logarithms."""
+
+    plus: np.ufunc
+    times: np.ufunc
+    over: np.ufunc
+    least: float  # stands in for a divisor of zero
+    from_logs: Callable[[Floats], Floats]
+    to_logs: Callable[[Floats], Floats]
+    to_floats: Callable[[Floats], Floats]
+
+
+_FLOATS = _Scale(np.add, np.multiply, np.divide, 1e-300, np.exp, np.log, np.asarray)
+_LOGARITHMS = _Scale(np.logaddexp, np.add, np.subtract, -1e300, np.asarray, np.asarray, np.exp)
+
+
+class _Packing:
+    """Pieces side by side, the longest first: all their first steps, then all their second ones, and so on."""
+
+    def __init__(self, starts: Ints, lengths: Ints, matrices: Ints) -> None:
+        self.order = np.argsort(-lengths, kind="stable")
+        widths = len(lengths) - np.cumsum(np.bincount(lengths, minlength=1))[:-1]
+        stops = np.cumsum(widths)
+        # For each turn of a loop: how many pieces are that long, and where their steps lie.
+        self.turns = [(width, slice(stop - width, stop)) for width, stop in zip(widths, stops, strict=True)]
+        offsets = np.repeat(np.arange(len(widths)), widths)
+        pieces = self.order[np.arange(len(offsets)) - (stops - widths)[offsets]]
+        self.steps = starts[pieces] + offsets
+        self.matrices = matrices[self.steps]
+
+
+class NumpyPasses:
+    """`Passes` in scaled floats or, more slowly and without underflow, in logarithms."""
+
+    def __init__(self, trellis: Trellis, stretch: Stretch, in_logarithms: bool = False) -> None:
+        self._trellis = trellis
+        self._scale = _LOGARITHMS if in_logarithms else _FLOATS
+        # In the first order each state's incoming cells lie together, and in the second its outgoing ones.
+        self._by_target = np.argsort(trellis.targets, kind="stable")
+        self._by_source = np.argsort(trellis.sources, kind="stable")
+
+        most = _piece_length(trellis, stretch.lengths)
+        n_pieces = -(-stretch.lengths // most)
+        sequences = np.repeat(np.arange(len(n_pieces)), n_pieces)
+        ranks = np.arange(len(sequences)) - (np.cumsum(n_pieces) - n_pieces)[sequences]
+        lengths = np.minimum(stretch.lengths[sequences] - ranks * most, most)
+        starts = np.cumsum(lengths) - lengths
+        self._n_pieces = len(lengths)
+        self._all = _Packing(starts, lengths, stretch.matrices)
+        self._step_weights = np.repeat(stretch.weights, stretch.lengths)[self._all.steps]
+
+        is_cut = n_pieces[sequences] > 1
+        self._cut_pieces = np.flatnonzero(is_cut)
+        self._cut = _Packing(starts[is_cut], lengths[is_cut], stretch.matrices)
+        # For the first cut of every sequence, then the second, and so on: the pieces that follow it.
+        self._after_cuts = [np.flatnonzero(ranks == rank) for rank in range(1, int(n_pieces.max()))]
+
+    def forward(self, log_cells: Floats, log_forward: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            cells = self._scale.from_logs(np.ascontiguousarray(log_cells))
+            *_, log_leaving = self._forward(cells, self._log_products(cells), log_forward)
+        return log_leaving[:, -1]
+
+    def smooth(self, log_cells: Floats, log_forward: Floats, log_backward: Floats) -> Smoothed:
+        with np.errstate(all="ignore"):
+            cells = self._scale.from_logs(np.ascontiguousarray(log_cells))
+            log_products = self._log_products(cells)
+            entering, scales, log_leaving = self._forward(cells, log_products, log_forward)
+            log_likelihood = float(self._scale.to_logs(scales) @ self._step_weights)
+            at_ends = self._backward_at_cuts(log_products, log_leaving, log_backward)
+            returning, log_before = self._backward(cells, scales, at_ends)
+            return Smoothed(log_likelihood, self._counts(cells, entering, returning), log_before)
+
+    def _carry(self, messages: Floats, cells: Floats, origins: Ints) -> Floats:
+        """Messages (..., states, pieces) through cells (cells, pieces) that are sorted by where they lead."""
+        terms = messages.take(origins, axis=-2)
+        self._scale.times(terms, cells, out=terms)
+        by_state = terms.reshape(*messages.shape[:-1], -1, messages.shape[-1])
+        return np.asarray(self._scale.plus.reduce(by_state, axis=-2))
+
+    def _log_products(self, cells: Floats) -> Floats:
+        """The product of the matrices of each piece that has a cut, of shape (pieces, states, states)."""
+        scale, n_states = self._scale, self._trellis.n_states
+        if not len(self._cut_pieces):
+            return np.empty((0, n_states, n_states))
+        cells, sources = cells[self._by_target], self._trellis.sources[self._by_target]
+        identity = scale.from_logs(np.log(np.eye(n_states)))
+        products = np.repeat(identity[:, :, None], len(self._cut_pieces), axis=2)
+        log_sums = np.zeros((n_states, 1, len(self._cut_pieces)))  # each row is scaled on its own
+        for width, steps in self._cut.turns:
+            rows = self._carry(products[..., :width], cells.take(self._cut.matrices[steps], axis=1), sources)
+            sums = np.maximum(scale.plus.reduce(rows, axis=1, keepdims=True), scale.least)
+            scale.over(rows, sums, out=products[..., :width])
+            log_sums[..., :width] += scale.to_logs(sums)
+        by_piece = np.empty((self._n_pieces, n_states, n_states))
+        by_piece[self._cut_pieces[self._cut.order]] = (scale.to_logs(products) + log_sums).transpose(2, 0, 1)
+        return by_piece
+
+    def _forward(self, cells: Floats, log_products: Floats, log_forward: Floats) -> tuple[Floats, Floats, Floats]:
+        """The message that enters each step, its divisor on leaving, and the logarithm of what leaves each piece."""
+        at_starts = np.zeros((self._n_pieces, self._trellis.n_states))
+        at_starts[0] = log_forward
+        for pieces in self._after_cuts:
+            reached = np.logaddexp.reduce(at_starts[pieces - 1, :, None] + log_products[pieces - 1], axis=1)
+            at_starts[pieces] = reached - np.logaddexp.reduce(reached, axis=1, keepdims=True)
+
+        scale, packing = self._scale, self._all
+        cells, sources = cells[self._by_target], self._trellis.sources[self._by_target]
+        messages = scale.from_logs(np.ascontiguousarray(at_starts[packing.order].T))
+        entering = np.empty((self._trellis.n_states, len(packing.steps)))
+        scales = np.empty(len(packing.steps))
+        for width, steps in packing.turns:
+            entering[:, steps] = messages[:, :width]
+            reached = self._carry(messages[:, :width], cells.take(packing.matrices[steps], axis=1), sources)
+            scales[steps] = scale.plus.reduce(reached, axis=0)
+            scale.over(reached, scales[steps], out=messages[:, :width])
+        if not scales.min() > (1 / LARGEST_MESSAGE if scale is _FLOATS else -np.inf):
+            raise Underflow
+        return entering, scales, scale.to_logs(messages[:, np.argsort(packing.order)])
+
+    def _backward_at_cuts(self, log_products: Floats, log_leaving: Floats, log_backward: Floats) -> Floats:
+        """The logarithm of the backward message at the end of each piece, of shape (pieces, states)."""
+        at_ends = np.zeros((self._n_pieces, self._trellis.n_states))
+        at_ends[-1] = log_backward
+        for pieces in reversed(self._after_cuts):
+            reached = np.logaddexp.reduce(log_products[pieces] + at_ends[pieces, None, :], axis=2)
+            overlap = np.logaddexp.reduce(reached + log_leaving.T[pieces - 1], axis=1, keepdims=True)
+            at_ends[pieces - 1] = reached - overlap
+        return at_ends
+
+    def _backward(self, cells: Floats, scales: Floats, at_ends: Floats) -> tuple[Floats, Floats]:
+        """The message that returns to each step, over the step's divisor; and the logarithm of the very last."""
+        scale, packing = self._scale, self._all
+        cells, targets = cells[self._by_source], self._trellis.targets[self._by_source]
+        messages = scale.from_logs(np.ascontiguousarray(at_ends[packing.order].T))
+        returning = np.empty((self._trellis.n_states, len(packing.steps)))
+        for width, steps in reversed(packing.turns):
+            scale.over(messages[:, :width], scales[steps], out=returning[:, steps])
+            messages[:, :width] = self._carry(returning[:, steps], cells.take(packing.matrices[steps], axis=1), targets)
+        if scale is _FLOATS and not returning.max() < LARGEST_MESSAGE:
+            raise Underflow
+        return returning, scale.to_logs(messages[:, packing.order.argmin()])
+
+    def _counts(self, cells: Floats, entering: Floats, returning: Floats) -> Floats:
+        scale, matrices = self._scale, self._all.matrices
+        _, sources, targets = self._trellis
+        n_cells, n_matrices = cells.shape
+        counts = np.empty((n_cells, n_matrices))
+        at_once = max(1, _TURN // len(matrices))
+        for start in range(0, n_cells, at_once):
+            some = slice(start, start + at_once)
+            through = scale.times(entering[sources[some]], returning[targets[some]])
+            scale.times(through, cells[some].take(matrices, axis=1), out=through)
+            counts[some] = _summed_by(matrices, scale.to_floats(through) * self._step_weights, n_matrices)
+        return counts
+
+
+def _summed_by(labels: Column, rows: Floats, n_labels: int) -> Floats:
+    """For each row, the sum of its cells with each label: from (rows, labels' length) to (rows, n_labels)."""
+    positions = labels + n_labels * np.arange(len(rows))[:, None]
+    return np.bincount(positions.ravel(), rows.ravel(), len(rows) * n_labels).reshape(len(rows), n_labels)
+
+
+def _piece_length(trellis: Trellis, lengths: Ints) -> int:
+    """The most steps of a piece. Cuts save turns of the loops, but a product costs a pass for every state."""
+    longest = int(lengths.max())
+    short = math.isqrt(longest) + 1
+    cost_of_products = int(lengths[lengths > short].sum()) * len(trellis.sources) * trellis.n_states
+    saving = (longest - 3 * short) * _TURN
+    return short if cost_of_products < saving else longest
