@@ -60,6 +60,8 @@ TRIES = 10_000
 WEIGHTS = 6_000
 # The pairs of elements in the same row, over all the rows of a `simplex` or `ordered` array that `fit` estimates.
 ROW_PAIRS = 10_000_000
+# The joint states of the unobserved nodes that link a step of a sequence to those before and after it.
+STEP_CELLS = 4_000_000
 
 # The effective dimension
 

@@ -1,0 +1,69 @@
+"""The forward and backward passes, against a plain recursion in logarithms over dense matrices."""
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from pgmcount.inference.chains import Stretch, Trellis, Underflow
+from pgmcount.inference.chains_numpy import NumpyPasses
+
+
+def make_passes(engine, trellis, stretch):
+    if engine == "compiled":
+        pytest.importorskip("numba")
+        from pgmcount.inference.chains_compiled import CompiledPasses
+
+        return CompiledPasses(trellis, stretch)
+    return NumpyPasses(trellis, stretch, in_logarithms=engine == "logarithms")
+
+
+def shift_register(n_states, order):
+    cells = np.arange(n_states ** (order + 1))
+    return Trellis(n_states**order, cells // n_states, cells % n_states**order)
+
+
+def plainly(trellis, stretch, log_cells):
+    size, sources, targets = trellis
+    dense = np.full((log_cells.shape[1], size, size), -np.inf)
+    dense[:, sources, targets] = log_cells.T
+    total, counts = 0.0, np.zeros_like(log_cells)
+    for matrices, weight in zip(np.split(stretch.matrices, np.cumsum(stretch.lengths)), stretch.weights, strict=False):
+        forward = [np.zeros(size)]
+        for matrix in matrices:
+            forward.append(np.logaddexp.reduce(forward[-1][:, None] + dense[matrix], axis=0))
+        own = logsumexp(forward.pop())
+        total += weight * own
+        backward = np.zeros(size)
+        for matrix in matrices[::-1]:
+            counts[:, matrix] += weight * np.exp(forward.pop()[sources] + log_cells[:, matrix] + backward[targets] - own)
+            backward = np.logaddexp.reduce(dense[matrix] + backward, axis=1)
+    return total, counts
+
+
+@pytest.mark.parametrize("engine", ["floats", "logarithms", "compiled"])
+@pytest.mark.parametrize("lengths", [[1], [900], [3, 1, 200, 7, 90], [4] * 30])
+@pytest.mark.parametrize("order", [1, 2])
+def test_passes_agree_with_the_plain_recursion(engine, lengths, order):
+    rng = np.random.default_rng(0)
+    trellis = shift_register(3, order)
+    stretch = Stretch(rng.integers(6, size=sum(lengths)), np.array(lengths), rng.uniform(0.5, 2, len(lengths)))
+    log_cells = np.log(rng.random((len(trellis.sources), 6)))
+    log_cells[1] = -np.inf
+    ones = np.zeros(trellis.n_states)
+    smoothed = make_passes(engine, trellis, stretch).smooth(log_cells, ones, ones)
+    total, counts = plainly(trellis, stretch, log_cells)
+    assert smoothed.log_likelihood == pytest.approx(total, rel=1e-10)
+    np.testing.assert_allclose(smoothed.counts, counts, rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("engine", ["floats", "compiled"])
+def test_a_state_that_underflows_and_matters_later_is_noticed(engine):
+    """In a mixture, the first half rules one class out by far, and the second half the other by further."""
+    trellis = Trellis(2, np.arange(2), np.arange(2))
+    stretch = Stretch(np.repeat([0, 1], [200, 300]), np.array([500]), np.ones(1))
+    log_cells = np.array([[0.0, -5.0], [-5.0, 0.0]])
+    with pytest.raises(Underflow):
+        make_passes(engine, trellis, stretch).smooth(log_cells, np.zeros(2), np.zeros(2))
+    exact = make_passes("logarithms", trellis, stretch).smooth(log_cells, np.zeros(2), np.zeros(2))
+    assert exact.log_likelihood == pytest.approx(-1000)
+    np.testing.assert_allclose(exact.counts, [[0, 0], [200, 300]], atol=1e-6)
