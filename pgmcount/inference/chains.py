@@ -1,7 +1,7 @@
 """The forward and backward passes over sequences that lie end to end.
 
-What crosses from one step to the next is a *state*. A step's transfer matrix is sparse, and is kept as its *cells*, each
-of which leads from one state to another. Steps with the same data have the same matrix, which is stored once.
+What crosses from one step to the next is a *state*. A step's transfer matrix is sparse, and is kept as its *cells*,
+each of which leads from one state to another. Steps with the same data have the same matrix, which is stored once.
 
 Messages are scaled as by Rabiner (1989): the forward one sums to 1, and so does its product with the backward one.
 """
@@ -61,3 +61,16 @@ class Passes(Protocol):
 
     def smooth(self, log_cells: Floats, log_forward: Floats, log_backward: Floats) -> Smoothed:
         """Both passes."""
+
+
+class UnlinkedPasses:
+    """`Passes` where nothing unobserved links the steps, so that there is one state and one cell: they only count."""
+
+    def __init__(self, matrix_weights: Floats) -> None:
+        self._weights = matrix_weights
+
+    def forward(self, log_cells: Floats, log_forward: Floats) -> Floats:
+        return log_forward
+
+    def smooth(self, log_cells: Floats, log_forward: Floats, log_backward: Floats) -> Smoothed:
+        return Smoothed(float(log_cells[0] @ self._weights), self._weights[None], log_backward)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers.peers import peer
 from scipy.special import logsumexp
 
 from pgmcount.inference.chains import Stretch, Trellis, Underflow
@@ -10,7 +11,7 @@ from pgmcount.inference.chains_numpy import NumpyPasses
 
 def make_passes(engine, trellis, stretch):
     if engine == "compiled":
-        pytest.importorskip("numba")
+        peer("numba")
         from pgmcount.inference.chains_compiled import CompiledPasses
 
         return CompiledPasses(trellis, stretch)
@@ -35,7 +36,9 @@ def plainly(trellis, stretch, log_cells):
         total += weight * own
         backward = np.zeros(size)
         for matrix in matrices[::-1]:
-            counts[:, matrix] += weight * np.exp(forward.pop()[sources] + log_cells[:, matrix] + backward[targets] - own)
+            counts[:, matrix] += weight * np.exp(
+                forward.pop()[sources] + log_cells[:, matrix] + backward[targets] - own
+            )
             backward = np.logaddexp.reduce(dense[matrix] + backward, axis=1)
     return total, counts
 

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.data.batch import GAP
 from pgmcount.data.sequences import Sequences
+from pgmcount.fitting.factors.patterns import gaps_of, patterns_of
 from pgmcount.fitting.sequences.slices import Role, Slice, Slicer, Source
 from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.inference.chains import Stretch
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Column, Ints
-from pgmcount.support.distinct import distinct_rows
 
 
 class Distinct(NamedTuple):
@@ -22,7 +21,7 @@ class Distinct(NamedTuple):
 
     kind: int  # the slice's position in `Steps.slices`
     columns: dict[str, Column]  # by the names of the slice's members
-    count: int
+    n_rows: int
 
 
 class Block(NamedTuple):
@@ -34,7 +33,7 @@ class Block(NamedTuple):
 
     @property
     def n_matrices(self) -> int:
-        return sum(part.count for part in self.parts)
+        return sum(part.n_rows for part in self.parts)
 
 
 class Steps:
@@ -45,7 +44,7 @@ class Steps:
     slices
         One for each kind of step that occurs.
     unobserved
-        The sources that are hidden, or have a gap in the place of some state.
+        The sources that are hidden, or have a gap at some node.
     """
 
     def __init__(self, model: Model, sequences: Sequences, timeline: Timeline) -> None:
@@ -58,19 +57,20 @@ class Steps:
         offsets = np.arange(self.count) - self._starts[self._sequence_of]
         templates = timeline.templates[offsets]
         steps_left = np.minimum(sequences.lengths[self._sequence_of] - 1 - offsets, timeline.widest_margin)
-        firsts, self._kinds = distinct_rows([templates, steps_left], self.count)
+        examples, self._kinds = patterns_of([templates, steps_left], self.count)
         slicer = Slicer(model, timeline)
-        self.slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in firsts]
+        self.slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in examples]
 
+        self._hidden: set[Source] = set()
         self.unobserved: set[Source] = set()
         for kind, steps in self._by_kind(0, self.count):
             own = self.slices[kind]
             for role, node in own.members.items():
-                if node not in own.nodes:
-                    continue
-                if model.is_hidden(node) or (not node.variable.dimensions and (self._cells(role, steps) == GAP).any()):
+                if model.is_hidden(node):
+                    self._hidden.add(role.source)
+                elif node in own.nodes and gaps_of(self._cells(role, steps)).any():
                     self.unobserved.add(role.source)
-        self._hidden = {role.source for own in self.slices for role, node in own.members.items() if model.is_hidden(node)}
+        self.unobserved |= self._hidden
 
     def block(self, start: int, stop: int) -> Block:
         """The steps from ``start`` up to ``stop``."""
@@ -80,11 +80,10 @@ class Steps:
         for kind, steps in self._by_kind(start, stop):
             own = self.slices[kind]
             columns = {own.members[role].name: self._cells(role, steps) for role in self._given(own)}
-            flat_columns = (flat for column in columns.values() for flat in column.reshape(len(steps), -1).T)
-            firsts, rows = distinct_rows(flat_columns, len(steps))
-            parts.append(Distinct(kind, {name: column[firsts] for name, column in columns.items()}, len(firsts)))
-            matrices[steps - start] = n_matrices + rows
-            n_matrices += len(firsts)
+            examples, rows = patterns_of(columns.values(), len(steps))
+            parts.append(Distinct(kind, {name: column[examples] for name, column in columns.items()}, len(examples)))
+            matrices[steps - start] = n_matrices + rows.astype(np.int64)
+            n_matrices += len(examples)
         first_sequence = self._sequence_of[start]
         lengths = np.bincount(self._sequence_of[start:stop] - first_sequence)
         weights = np.asarray(self._weights[first_sequence : first_sequence + len(lengths)], float)

@@ -13,11 +13,11 @@ from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import COMPARISONS, ONE, ZERO, Entry, Span, ends
 from pgmcount.errors import placed
 from pgmcount.families.formula import FormulaFamily
+from pgmcount.fitting.factors.patterns import patterns_of
 from pgmcount.formulas.alike import is_homogeneous
 from pgmcount.language.expressions import Expr
 from pgmcount.model.indices import Indices
 from pgmcount.support.arrays import Column, Ints, Mask
-from pgmcount.support.distinct import distinct_rows
 
 
 class Timeline:
@@ -152,7 +152,9 @@ class Timeline:
     @cached_property
     def templates(self) -> Ints:
         """For each step, the first that has the same nodes, parents and values, margins aside. Of shape (longest,)."""
-        firsts, kinds = distinct_rows(self._traits(), self.longest)
+        examples, kinds = patterns_of(self._traits(), self.longest)
+        firsts = examples.copy()
+        np.minimum.at(firsts, kinds, np.arange(self.longest))
         return firsts[kinds]
 
     @property
@@ -169,7 +171,7 @@ class Timeline:
                 for lag in lags:
                     yield np.concatenate([np.zeros(lag, bool), is_present])[: self.longest]
             for expr in self._varying(entry):
-                yield from self._at_each_step(entry, expr)
+                yield from (np.unique(column, return_inverse=True)[1] for column in self._at_each_step(entry, expr))
 
     def _lags_to(self, array: str) -> set[int]:
         """How many steps back any plate looks for a parent in this array; and 0."""
