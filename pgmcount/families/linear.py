@@ -106,7 +106,7 @@ class Linear(Algebraic):
 
     def design(self, scope: Scope, cases: Cases) -> Floats:
         """The design matrix, of shape (cases, 1 + features). Its first column, of ones, is for the bias."""
-        design = np.zeros((cases.n, 1 + self.blocks(scope)["weights"].shape[0]))
+        design = np.zeros((cases.n, 1 + self.blocks(scope)["weights"].shape[0]), order="F")  # it is filled by column
         design[:, 0] = 1
         features = design[:, 1:]
         for term in self._terms(scope, cases):
@@ -114,7 +114,10 @@ class Linear(Algebraic):
                 features[:, term.features] = term.column
             elif term.parent.size > 1:
                 feature, value = self._code(term)
-                features[np.arange(cases.n), term.features.start + feature[term.column]] = value[term.column]
+                if self._feature_count(term.parent) == 1:
+                    features[:, term.features.start] = value[term.column]
+                else:
+                    features[np.arange(cases.n), term.features.start + feature[term.column]] = value[term.column]
         return design
 
     def ties(self, scope: Scope) -> Column:

@@ -74,6 +74,7 @@ class Regression:
         self.seen: Floats = np.sum(seen_by_part, axis=0)
         self._total_weight = self.seen[0]
         self._tolerance = tolerance * max(1, self._total_weight / 100)
+        self._standardises = bool(continuous.any())
         self._centres, self._units, self._leaps = _standardisation(parts, continuous)
         # This matrix turns the coefficients of standardised features into those of the raw ones.
         self._to_raw = np.diag(1 / self._units)
@@ -157,7 +158,7 @@ class Regression:
         gradient = np.zeros(coefficients.shape)
         curvature = np.zeros((*coefficients.shape, *coefficients.shape))
         for raw_features, _, slopes_at in self._parts():
-            features = (raw_features - self._centres) / self._units
+            features = (raw_features - self._centres) / self._units if self._standardises else raw_features
             slopes = slopes_at(features @ coefficients)
             value += slopes.value
             gradient += features.T @ slopes.gradient
@@ -228,7 +229,9 @@ def _add_curvature(curvature: Floats, features: Floats, slopes: Slopes) -> None:
         off_diagonal = ~np.eye(predictors, dtype=bool)[:, None, :]
         curvature -= (coupled.T @ coupled).reshape(curvature.shape) * off_diagonal
     for k in range(predictors):
-        curvature[:, k, :, k] += (features.T * slopes.curvature[:, k]) @ features
+        # NumPy halves the work of a matrix times its own transpose. Only rounding makes a curvature negative.
+        scaled = features * np.sqrt(np.maximum(slopes.curvature[:, k, None], 0))
+        curvature[:, k, :, k] += scaled.T @ scaled
 
 
 def _newton_step(point: _Point, total_weight: float) -> Floats:
