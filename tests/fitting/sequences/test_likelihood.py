@@ -26,13 +26,14 @@ def plate(name, parents="", more="", times="1..T", states=2, share="true"):
 
 HIDDEN = "hidden: true"
 Z = plate("z[t]", "z[t-1]", HIDDEN)
+X = plate("x[t]", "z[t]")
 CLASS = "  c: {states: 2, hidden: true}\n"
 NETWORKS = {
     "chain": plate("x[t]", "x[t-1]", states=3),
     "third order": plate("x[t]", "x[t-3..t-1]"),
     "skipping a step": plate("x[t]", "x[t-2]"),
     "hmm": Z + plate("x[t]", "z[t]", states=3) + plate("y[t]", "z[t], x[t]"),
-    "second-order hmm": plate("z[t]", "z[t-2..t-1]", HIDDEN) + plate("x[t]", "z[t]"),
+    "second-order hmm": plate("z[t]", "z[t-2..t-1]", HIDDEN) + X,
     "autoregressive": Z + plate("x[t]", "z[t], x[t-1]"),
     "coupled": plate("a[t]", "a[t-1], b[t-1]", HIDDEN) + plate("b[t]", "b[t-1], a[t]", HIDDEN) + plate("x[t]", "b[t]"),
     "mixture of chains": CLASS + "  w: {states: 3, parents: c}\n" + plate("x[t]", "c, x[t-1]"),
@@ -42,18 +43,20 @@ NETWORKS = {
     "change of regime": plate("x[t]", "x[t-1]", share="era[min(t, 3)]"),
     "own start": "  z[1]: {states: 2, hidden: true}\n"
     + plate("z[t]", "z[t-1]", HIDDEN, "2..T")
-    + plate("x[t]", "z[t]"),
+    + X,
     "late output": Z + plate("x[t]", "z[t-1..t]", times="3..T"),
     "early end": plate("z[t]", "z[t-1], u[t-1]", HIDDEN)
     + plate("u[t]", "z[t]", times="1..T-1")
-    + plate("x[t]", "z[t]"),
+    + X,
     "every other step": Z + plate("x[t]", "z[t]", times="1..T if t % 2 == 1"),
+    "empty steps": plate("x[t]", "x[t-2]", times="1..T if t % 2 == 1"),
+    "one state": plate("z[t]", "z[t-1]", HIDDEN, states=1) + X,
     "input": plate("u[t]", more="fixed: true", share="")
     + plate("z[t]", "z[t-1], u[t]", HIDDEN)
-    + plate("x[t]", "z[t]"),
+    + X,
     "further index": Z + plate("y[t,j]", "z[t]", times="1..T, j = 1..2", share="item[j]"),
     "compact": Z + plate("x[t]", "z[t], x[t-2..t-1]", "family: sigmoid"),
-    "formula": Z + plate("x[t]", "z[t]", "logit: a + b * z[t]", share="") + "parameters: {a: real, b: real}\n",
+    "formula": Z + plate("x[t]", "z[t]", "score: x[t] * (a + b * z[t])", share="") + "parameters: {a: real, b: real}\n",
 }
 
 
@@ -243,13 +246,13 @@ def test_a_long_sequence_has_a_short_model(name, length):
     ("nodes", "reason"),
     [
         (plate("x[t]", "x[t-1]", share=""), "parameters of its own"),
-        (plate("x[t]", "x[1..t-1]"), "not a fixed number of steps back"),
+        (plate("x[t]", "x[1..t-1]", "fixed: true", share=""), "not a fixed number of steps back"),
         (plate("x[t]", "x[t//2]"), "not a fixed number of steps back"),
         (plate("x[t]", "x[t+1]"), "comes at a later step"),
         (plate("x[t]", share="left[min(T - t, 2)]"), "depends on the length T"),
         (plate("x[t]") + "  y: {states: 2, parents: 'x[2]'}\n", "outside the plate"),
         (plate("u[t]", times="1..T-2") + plate("x[t]", "u[t-1]"), "ends before its child"),
-        (plate("x[t]", more="logit: a * t", share="") + "parameters: {a: real}\n", "changes with t"),
+        (plate("x[t]", more="score: x[t] * a * t", share="") + "parameters: {a: real}\n", "changes with t"),
     ],
 )
 def test_steps_that_are_not_alike_are_named(nodes, reason):
