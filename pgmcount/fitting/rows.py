@@ -49,13 +49,13 @@ class RowLikelihood:
         require_summable(model)
         self.model = model
         nodes = [node for node in model.nodes.values() if has_factor(model, node)]
-        self._parts: list[_Counted | _Inferred] = []
+        self._parts: list[Counted | _Inferred] = []
         for rows, structure in divided(nodes, gathered(batches)):
             is_inferred = {node: _needs_inference(node, structure, rows) for node in nodes}
             inferred = [node for node in nodes if is_inferred[node]]
             counted = [node for node in nodes if not is_inferred[node]]
             if counted:
-                self._parts.append(_Counted(model, counted, rows))
+                self._parts.append(Counted(model, counted, rows))
                 rows = rows.of_nodes(inferred)
             if inferred:
                 self._parts.append(_Inferred(model, inferred, rows))
@@ -84,7 +84,7 @@ def _needs_inference(node: Node, structure: Structure, rows: WeightedRows) -> bo
     return isinstance(node.entry.family, Gaussian) and bool(gaps_of(rows.columns[node.name]).any())
 
 
-class _Counted:
+class Counted:
     """Nodes that touch nothing that is summed over. Their statistics are counted once, and the rows let go."""
 
     def __init__(self, model: Model, nodes: Sequence[Node], rows: WeightedRows) -> None:

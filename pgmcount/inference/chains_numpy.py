@@ -178,7 +178,8 @@ class NumpyPasses:
 def _summed_by(labels: Column, rows: Floats, n_labels: int) -> Floats:
     """For each row, the sum of its cells with each label: from (rows, labels' length) to (rows, n_labels)."""
     positions = labels + n_labels * np.arange(len(rows))[:, None]
-    return np.bincount(positions.ravel(), rows.ravel(), len(rows) * n_labels).reshape(len(rows), n_labels)
+    sums = np.bincount(positions.ravel(), rows.ravel(), len(rows) * n_labels)
+    return np.asarray(sums, float).reshape(len(rows), n_labels)
 
 
 def _piece_length(trellis: Trellis, lengths: Ints) -> int:

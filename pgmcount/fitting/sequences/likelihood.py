@@ -10,23 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmcount.data.sequences import Sequences
-from pgmcount.families.base import Weighted
-from pgmcount.families.formula import FormulaFamily
-from pgmcount.fitting.arrays.cases import GroupCases
+from pgmcount.fitting.factors.cells import FormulaCases, SetCases
 from pgmcount.fitting.likelihood import Expected, Values
+from pgmcount.fitting.rows import Counted, require_summable
 from pgmcount.fitting.sequences.slices import Crossing
 from pgmcount.fitting.sequences.steps import Block, Steps
 from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.fitting.sequences.transfer import SliceFactors, Transfer
 from pgmcount.inference.chains import Passes, Stretch, Trellis, Underflow, UnlinkedPasses
 from pgmcount.inference.chains_numpy import NumpyPasses
-from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
-from pgmcount.model.sets import ParameterSet
 from pgmcount.support.arrays import Floats
 
 _CELLS_AT_ONCE = 1 << 23  # of a block's messages, and of its matrices
 _FEWEST_STEPS_TO_COMPILE = 200  # with fewer, a whole search in NumPy takes less time than importing numba
+
+_Outcome = tuple[float, SetCases, FormulaCases]  # a term of the log-likelihood, and some weighted cases
 
 
 class _Link(NamedTuple):
@@ -54,18 +53,19 @@ class SequenceLikelihood:
     Raises
     ------
     PgmcountError
-        If a gaussian node is hidden, or if a step or what links the steps has too many joint states.
+        If a hidden node is gaussian or an input, or if a step or what links the steps has too many joint states.
     """
 
     def __init__(self, model: Model, sequences: Sequences, timeline: Timeline) -> None:
+        require_summable(model)
         self.model = model
         steps = Steps(model, sequences, timeline)
         crossing = Crossing(steps.slices, steps.unobserved)
         placements = [crossing.place(own) for own in steps.slices]
         self._trellis = crossing.trellis
-        self._formula_groups = [group for group in model.graph.groups if isinstance(group.entry.family, FormulaFamily)]
+        self._counted = [Counted(model, nodes, rows) for nodes, rows in steps.observed()]
         self._links: list[_Link] = []
-        for block in _blocks(steps, self._trellis):
+        for block in _blocks(steps, self._trellis) if steps.unobserved else ():
             firsts = accumulate((data.n_rows for data in block.parts), initial=0)
             parts = [
                 SliceFactors(model, steps.slices[data.kind], placements[data.kind], data, first)
@@ -80,17 +80,30 @@ class SequenceLikelihood:
             self._links.append(_Link(parts, block.stretch, block.continues, matrix_weights, passes))
 
     def expect(self, values: Values) -> Expected:
-        """The E-step. It changes nothing, so several threads may call it at once."""
+        """The E-step. It raises `NoDistribution` where a formula gives none at these ``values``."""
+        outcomes = [part.expect(values) for part in self._counted]
         try:
-            return self._expect(values, [link.passes for link in self._links])
+            outcomes += self._smooth(values, [link.passes for link in self._links])
         except Underflow:
-            exact = [NumpyPasses(self._trellis, link.stretch, in_logarithms=True) for link in self._links]
-        try:
-            return self._expect(values, exact)
-        except Underflow:  # which in logarithms is a probability of 0
-            return Expected(-np.inf, {owner: [] for owner in values.sets}, dict.fromkeys(self._formula_groups, ()))
+            outcomes += self._smooth_in_logarithms(values)
 
-    def _expect(self, values: Values, all_passes: Sequence[Passes]) -> Expected:
+        sets: SetCases = {owner: [] for owner in values.sets}
+        formulas: FormulaCases = {}
+        for _, own_sets, own_formulas in outcomes:
+            for owner, cases in own_sets.items():
+                sets[owner].extend(cases)
+            for group, group_cases in own_formulas.items():
+                formulas.setdefault(group, []).extend(group_cases)
+        return Expected(sum(log_likelihood for log_likelihood, _, _ in outcomes), sets, formulas)
+
+    def _smooth_in_logarithms(self, values: Values) -> list[_Outcome]:
+        all_passes = [NumpyPasses(self._trellis, link.stretch, in_logarithms=True) for link in self._links]
+        try:
+            return self._smooth(values, all_passes)
+        except Underflow:  # which in logarithms is a probability of 0
+            return [(-np.inf, {}, {})]
+
+    def _smooth(self, values: Values, all_passes: Sequence[Passes]) -> list[_Outcome]:
         """One block's matrices and messages are held at a time, so a sequence that spans blocks goes forward twice."""
         log_ones = np.zeros(self._trellis.n_states)
         entering = [log_ones]
@@ -100,21 +113,15 @@ class SequenceLikelihood:
             else:
                 entering.append(log_ones)
 
-        log_likelihood = 0.0
-        sets: dict[ParameterSet, list[Weighted]] = {owner: [] for owner in values.sets}
-        formulas: dict[Group, list[GroupCases]] = {group: [] for group in self._formula_groups}
+        outcomes: list[_Outcome] = []
         returning = log_ones
         for link, passes in zip(reversed(self._links), reversed(all_passes), strict=True):
             transfer = self._transfer(link, values)
             smoothed = passes.smooth(transfer.log_cells, entering.pop(), returning)
             returning = smoothed.log_backward if link.continues else log_ones
-            log_likelihood += smoothed.log_likelihood + float(transfer.log_scales @ link.matrix_weights)
-            for set_cases, formula_cases in transfer.cases(smoothed.counts):
-                for owner, cases in set_cases.items():
-                    sets[owner] += cases
-                for group, group_cases in formula_cases.items():
-                    formulas[group] += group_cases
-        return Expected(log_likelihood, sets, formulas)
+            outcomes.append((smoothed.log_likelihood + float(transfer.log_scales @ link.matrix_weights), {}, {}))
+            outcomes += [(0.0, *cases) for cases in transfer.cases(smoothed.counts)]
+        return outcomes
 
     def _transfer(self, link: _Link, values: Values) -> Transfer:
         transfer = Transfer(link.parts, values, len(self._trellis.sources))

@@ -35,6 +35,16 @@ class Slice(NamedTuple):
     members: dict[Role, Node]  # those nodes and their parents
     is_first: bool  # then the nodes outside the plate are among its own
 
+    def only(self, nodes: Sequence[Node]) -> Slice:
+        """The part that has these of its nodes."""
+        wanted = {member for node in nodes for member in (*node.parents, node)}
+        return Slice(list(nodes), {role: node for role, node in self.members.items() if node in wanted}, self.is_first)
+
+    def nodes_that_touch(self, sources: Collection[Source]) -> list[Node]:
+        """Those that are of one of these sources, or have a parent that is."""
+        marked = {node for role, node in self.members.items() if role.source in sources}
+        return [node for node in self.nodes if not marked.isdisjoint((*node.parents, node))]
+
 
 class Slicer:
     """Cuts a short model into steps."""

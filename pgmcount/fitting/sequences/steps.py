@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmcount.data.sequences import Sequences
+from pgmcount.fitting.factors.merging import WeightedRows
 from pgmcount.fitting.factors.patterns import gaps_of, patterns_of
 from pgmcount.fitting.sequences.slices import Role, Slice, Slicer, Source
 from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.inference.chains import Stretch
+from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Column, Ints
 
@@ -42,7 +44,7 @@ class Steps:
     Attributes
     ----------
     slices
-        One for each kind of step that occurs.
+        For each kind of step that occurs, its nodes that touch something unobserved.
     unobserved
         The sources that are hidden, or have a gap at some node.
     """
@@ -50,7 +52,7 @@ class Steps:
     def __init__(self, model: Model, sequences: Sequences, timeline: Timeline) -> None:
         self._sequences = sequences
         self._starts = sequences.starts
-        self._weights = np.ones(len(self._starts)) if sequences.weights is None else sequences.weights
+        self._weights = np.ones(len(self._starts)) if sequences.weights is None else sequences.weights.astype(float)
         self._sequence_of = np.repeat(np.arange(len(self._starts)), sequences.lengths)
         self.count = len(self._sequence_of)
 
@@ -59,18 +61,29 @@ class Steps:
         steps_left = np.minimum(sequences.lengths[self._sequence_of] - 1 - offsets, timeline.widest_margin)
         examples, self._kinds = patterns_of([templates, steps_left], self.count)
         slicer = Slicer(model, timeline)
-        self.slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in examples]
+        self._whole_slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in examples]
 
         self._hidden: set[Source] = set()
         self.unobserved: set[Source] = set()
         for kind, steps in self._by_kind(0, self.count):
-            own = self.slices[kind]
+            own = self._whole_slices[kind]
             for role, node in own.members.items():
                 if model.is_hidden(node):
                     self._hidden.add(role.source)
                 elif node in own.nodes and gaps_of(self._cells(role, steps)).any():
                     self.unobserved.add(role.source)
         self.unobserved |= self._hidden
+        self.slices = [own.only(own.nodes_that_touch(self.unobserved)) for own in self._whole_slices]
+
+    def observed(self) -> Iterator[tuple[list[Node], WeightedRows]]:
+        """The nodes that `slices` leaves out, which need only be counted: those of each kind of step, with its data."""
+        for kind, steps in self._by_kind(0, self.count):
+            whole = self._whole_slices[kind]
+            inferred = set(self.slices[kind].nodes)
+            own = whole.only([node for node in whole.nodes if node not in inferred])
+            if own.nodes:
+                columns = {node.name: self._cells(role, steps) for role, node in own.members.items()}
+                yield own.nodes, WeightedRows(columns, self._weights[self._sequence_of[steps]])
 
     def block(self, start: int, stop: int) -> Block:
         """The steps from ``start`` up to ``stop``."""
@@ -86,7 +99,7 @@ class Steps:
             n_matrices += len(examples)
         first_sequence = self._sequence_of[start]
         lengths = np.bincount(self._sequence_of[start:stop] - first_sequence)
-        weights = np.asarray(self._weights[first_sequence : first_sequence + len(lengths)], float)
+        weights = self._weights[first_sequence : first_sequence + len(lengths)]
         return Block(Stretch(matrices, lengths, weights), parts, bool(self._starts[first_sequence] < start))
 
     def _given(self, own: Slice) -> Iterator[Role]:

@@ -41,19 +41,13 @@ NETWORKS = {
     "observed class": "  c: {states: 3}\n" + plate("x[t]", "c, x[t-1]"),
     "periodic": Z + plate("x[t]", "z[t]", share="day[t % 3]"),
     "change of regime": plate("x[t]", "x[t-1]", share="era[min(t, 3)]"),
-    "own start": "  z[1]: {states: 2, hidden: true}\n"
-    + plate("z[t]", "z[t-1]", HIDDEN, "2..T")
-    + X,
+    "own start": "  z[1]: {states: 2, hidden: true}\n" + plate("z[t]", "z[t-1]", HIDDEN, "2..T") + X,
     "late output": Z + plate("x[t]", "z[t-1..t]", times="3..T"),
-    "early end": plate("z[t]", "z[t-1], u[t-1]", HIDDEN)
-    + plate("u[t]", "z[t]", times="1..T-1")
-    + X,
+    "early end": plate("z[t]", "z[t-1], u[t-1]", HIDDEN) + plate("u[t]", "z[t]", times="1..T-1") + X,
     "every other step": Z + plate("x[t]", "z[t]", times="1..T if t % 2 == 1"),
     "empty steps": plate("x[t]", "x[t-2]", times="1..T if t % 2 == 1"),
     "one state": plate("z[t]", "z[t-1]", HIDDEN, states=1) + X,
-    "input": plate("u[t]", more="fixed: true", share="")
-    + plate("z[t]", "z[t-1], u[t]", HIDDEN)
-    + X,
+    "input": plate("u[t]", more="fixed: true", share="") + plate("z[t]", "z[t-1], u[t]", HIDDEN) + X,
     "further index": Z + plate("y[t,j]", "z[t]", times="1..T, j = 1..2", share="item[j]"),
     "compact": Z + plate("x[t]", "z[t], x[t-2..t-1]", "family: sigmoid"),
     "formula": Z + plate("x[t]", "z[t]", "score: x[t] * (a + b * z[t])", share="") + "parameters: {a: real, b: real}\n",
@@ -210,7 +204,7 @@ def test_a_step_of_a_long_gaussian_hmm_is_hmmlearns(monkeypatch, fewest_to_compi
     numbers = by_node["x[1]"].numbers
     theirs = hmm.GaussianHMM(3, "full", n_iter=1, init_params="", params="t")
     theirs.startprob_, theirs.transmat_ = rows_of(net, "z[1]")[0], rows_of(net, "z[2]")
-    theirs.means_, theirs.covars_ = numbers["mean"].reshape(3, 1), numbers["covariance"].reshape(3, 1, 1)
+    theirs.means_, theirs.covars_ = numbers["means"].reshape(3, 1), numbers["covariances"].reshape(3, 1, 1)
     assert expected.log_likelihood == pytest.approx(theirs.score(column, lengths), rel=1e-10)
     moves = table_of((3, 3), [(part.cases, part.outcome) for part in expected.sets[by_node["z[2]"]]])
     np.testing.assert_allclose(moves / moves.sum(axis=1, keepdims=True), theirs.fit(column, lengths).transmat_)
