@@ -12,7 +12,7 @@ from pgmcount.data.table import Array, CellError
 from pgmcount.errors import PgmcountError
 from pgmcount.support.arrays import Column, Ints
 
-_GAP_MARKS = frozenset(
+GAP_MARKS = frozenset(
     [
         *("", "na", "n/a", "<na>", "nan", "none", "null", "?", ".", "-", "*"),
         "#n/a",  # Excel
@@ -25,7 +25,7 @@ _GAP_MARKS = frozenset(
 
 def is_gap(text: str) -> bool:
     """Whether ``text`` is one of the marks for a missing value."""
-    return folded(text) in _GAP_MARKS
+    return folded(text) in GAP_MARKS
 
 
 class DistinctCells:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
-from pgmcount.data.columns import Field
 from pgmcount.data.memory_tables import ROWS_AT_ONCE, arrow_table, batches_table
-from pgmcount.data.table import Array, Table
-from pgmcount.data.text.reader import text_table
+from pgmcount.data.table import Array, Table, Unread
+from pgmcount.data.text.reader import Text
 from pgmcount.errors import PgmcountError, Place, Source
 from pgmcount.support import files
 
@@ -25,26 +24,34 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def tables_at(path: files.PathLike, fields: Sequence[Field]) -> Iterator[Table]:
-    """The file at ``path``, or each part of the folder. A table can be read until the next is asked for.
+class FileCopy(NamedTuple):
+    """What a pipe gave, kept so that it can be read many times."""
 
-    The ``fields`` show which line of a text is its header.
-    """
-    if path != "-" and Path(path).is_dir():
+    name: str
+    content: bytes
+
+
+def tables_at(path: files.PathLike | FileCopy) -> Iterator[Unread]:
+    """The file at ``path``, or each part of the folder. A table can be read until the next is asked for."""
+    if isinstance(path, FileCopy):
+        yield _table_in(io.BytesIO(path.content), Place(Source(path.name)), can_seek=True)
+    elif path != "-" and Path(path).is_dir():
         yield from _parts(Path(path))
-        return
-    place = Place(Source(files.name_of(path)))
-    with files.reading(path) as stream:
-        start = stream.read(len(_FEATHER))
-        if start.startswith(_WORKBOOKS):
-            raise PgmcountError("this is a workbook or an archive", place, "Save it as CSV or Parquet.")
-        if not start.startswith((_PARQUET, _FEATHER, _ARROW_STREAM)):
-            yield text_table(stream, start, place, fields)
-        elif path != "-" and Path(path).is_file():
-            stream.seek(0)
-            yield _binary_table(stream, start, place, {})
-        else:  # these formats have their index at the end, and a pipe cannot go back
-            yield _binary_table(io.BytesIO(start + stream.read()), start, place, {})
+    else:
+        with files.reading(path) as stream:
+            yield _table_in(stream, Place(Source(files.name_of(path))), can_seek=path != "-" and Path(path).is_file())
+
+
+def _table_in(stream: IO[bytes], place: Place, can_seek: bool) -> Unread:
+    start = stream.read(len(_FEATHER))
+    if start.startswith(_WORKBOOKS):
+        raise PgmcountError("this is a workbook or an archive", place, "Save it as CSV or Parquet.")
+    if not start.startswith((_PARQUET, _FEATHER, _ARROW_STREAM)):
+        return Text(stream, start, place)
+    if not can_seek:  # these formats have their index at the end
+        return _binary_table(io.BytesIO(start + stream.read()), start, place, {})
+    stream.seek(0)
+    return _binary_table(stream, start, place, {})
 
 
 def _parts(folder: Path) -> Iterator[Table]:

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from pgmcount.data.columns import Field, fields
+from pgmcount.data.keys import KeyColumn
 from pgmcount.data.source import Data
 from pgmcount.errors import PgmcountError, listing, plural, quote, suggest
 from pgmcount.families.scope import Variable, squeezed
@@ -23,16 +24,17 @@ def select(
     weights: str | None,
     columns: Mapping[str, Any] | None,
     levels: Mapping[str, tuple[float, ...]],
+    keys: Sequence[KeyColumn] | None = None,
 ) -> Data:
     """The ``data`` of these ``variables``, not yet read. ``weights`` and ``columns`` are as a user gives them.
 
-    ``levels`` has, by node, the real values that stand for its states.
+    ``levels`` has, by node, the real values that stand for its states. ``keys`` are as for `Data`.
     """
     chosen = [field._replace(levels=levels[field.node]) for field in fields(variables)]
     if columns is not None:
         chosen = _renamed(chosen, columns)
     _require_one_use_each(chosen, weights)
-    return Data(data, chosen, weights)
+    return Data(data, chosen, weights, keys)
 
 
 def _renamed(usual: Sequence[Field], columns: Mapping[str, Any]) -> list[Field]:
@@ -44,7 +46,7 @@ def _renamed(usual: Sequence[Field], columns: Mapping[str, Any]) -> list[Field]:
         if owner not in fields_of:
             message = f"columns are given for {quote(str(key))}, which is no node or array"
             raise PgmcountError(message, hint=suggest(owner, fields_of, "nodes and arrays"))
-        names = _column_names(owner, given)
+        names = column_names(owner, given)
         _require_as_many(owner, fields_of[owner], names)
         for field, name in zip(fields_of[owner], names, strict=True):
             if field.name in new_names:
@@ -71,7 +73,7 @@ def _fields_by_owner(usual: Sequence[Field]) -> dict[str, list[Field]]:
     return {**of_arrays, **of_nodes}
 
 
-def _column_names(owner: str, given: object) -> list[str]:
+def column_names(owner: str, given: object) -> list[str]:
     """One name or several in order, as text. A frame's columns may be named by integers."""
     is_sequence = isinstance(given, Iterable) and not isinstance(given, str | bytes | Set | Mapping)
     names = list(given) if is_sequence else [given]  # type: ignore[call-overload]

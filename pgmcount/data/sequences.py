@@ -9,6 +9,8 @@ import numpy as np
 
 from pgmcount.support.arrays import Column, Floats, Ints
 
+ID, TIME = ".id", ".time"  # the columns that `sample` writes
+
 
 class Track(NamedTuple):
     """The nodes of an array that differ in their first index alone: ``y[t,2]`` for all t is ``Track("y", (2,))``."""

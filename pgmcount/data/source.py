@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from pgmcount.data import file_tables, memory_tables
 from pgmcount.data.batch import GAP, Batch
 from pgmcount.data.columns import Field
+from pgmcount.data.keys import KeyColumn
 from pgmcount.data.names import find_columns
 from pgmcount.data.number_cells import NumberReader
+from pgmcount.data.opened import Opened
 from pgmcount.data.state_cells import StateReader
 from pgmcount.data.table import Array, CellError, Table
 from pgmcount.data.weights import find_weights, holds_numbers, is_named_like_a_count, read_weights
-from pgmcount.errors import PgmcountError, Place, Source, note, quote, warn
-from pgmcount.support import files
-from pgmcount.support.arrays import Column, Floats, narrowest
+from pgmcount.errors import PgmcountError, Place, note, quote, warn
+from pgmcount.support.arrays import Column, Floats, Mask, narrowest
 
 _SHORT_COLUMN = 256  # cells
 
 
 class Data:
     """Reads the ``fields`` of a path or a table in memory, once. ``weights`` names the column of weights.
+
+    The long layout has ``keys``, even if none. They take in their columns as the batches go by, and no line is
+    passed over, since it is a step.
 
     The attributes are final when the last batch has been taken. Their counts are sums of weights, and ints if whole.
 
@@ -42,39 +44,57 @@ class Data:
         The names of the columns that are neither a field nor the weights.
     """
 
-    def __init__(self, source: Any, fields: Sequence[Field], weights: str | None = None) -> None:
+    def __init__(
+        self, source: Any, fields: Sequence[Field], weights: str | None = None, keys: Sequence[KeyColumn] | None = None
+    ) -> None:
         if weights is not None and not isinstance(weights, str):
             raise PgmcountError(f"weights must be the name of a column, not of the type {type(weights).__name__}")
-        self.source = source
+        self._opened = source if isinstance(source, Opened) else Opened(source)
+        self._is_long = keys is not None
+        self._keys = keys or ()
         self.fields = fields
         self.weights = weights
-        self._is_path = isinstance(source, str | os.PathLike)
-        self.place = Place(Source(files.name_of(source) if self._is_path else "<data>"))
+        self.place = self._opened.place
         self.rows: float = 0
         self.incomplete: float = 0
         self.gaps: Counter[str] = Counter()
         self.unused: tuple[str, ...] = ()
         self._remarked: set[str] = set()  # the columns that had their note or warning, in an earlier part of a folder
+        self._left_out_bits: list[tuple[Column, int]] = []  # for each batch, with its number of rows
 
-    def blocks(self) -> Iterator[Batch]:
-        """The complete rows. No batch is empty, and states have the narrowest unsigned type."""
-        for batch in self.batches_with_gaps():
-            complete = self._without_gaps(batch)
-            if complete is not None:
-                yield complete
+    def blocks(self, needed: Collection[str] | None = None, leave_out: Mask | None = None) -> Iterator[Batch]:
+        """The complete rows. No batch is empty, and states have the narrowest unsigned type.
+
+        If only some nodes are ``needed``, the others may have gaps, and states keep their signed type.
+        ``leave_out`` marks further rows to leave out, as `left_out` does.
+        """
+        first_row = 0
+        for batch in self.batches_with_gaps() if self.fields else ():
+            rows = slice(first_row, first_row + len(self.fields[0].of(batch.columns)))
+            first_row = rows.stop
+            is_unwanted = np.zeros(rows.stop - rows.start, bool) if leave_out is None else leave_out[rows]
+            kept = self._without_gaps(batch, needed, is_unwanted)
+            if kept is not None:
+                yield kept
+
+    def left_out(self) -> Mask:
+        """For each row of a weight above 0, whether `blocks` left it out."""
+        parts = [np.unpackbits(bits, count=n_rows) for bits, n_rows in self._left_out_bits]
+        return np.concatenate([np.zeros(0, np.uint8), *parts]).astype(bool)
 
     def batches_with_gaps(self) -> Iterator[Batch]:
-        """All rows but those of weight 0, in their order."""
-        if self._is_path:
-            for table in file_tables.tables_at(self.source, self.fields):
-                yield from self._batches_of(table)
-        else:
-            yield from self._batches_of(memory_tables.table_of(self.source, self.place))
+        """All rows in their order; in the wide layout, without those of weight 0."""
+        # Where the lines have keys, one without any is no step.
+        lines_are_steps = self._is_long and not self._keys
+        for unread in self._opened.tables():
+            yield from self._batches_of(unread.table(self.fields, lines_are_steps))
 
     def _batches_of(self, table: Table) -> Iterator[Batch]:
         names = list(dict.fromkeys(field.name for field in self.fields))
         column_of = find_columns(table.header, names, table.place)
         used = set(column_of.values())
+        key_columns = [key.column_in(table, used) for key in self._keys]
+        used.update(key_columns)
         weight_column = find_weights(table, self.weights, used)
         unused = {
             column: name.strip()
@@ -88,16 +108,20 @@ class Data:
             reader = _PieceReader(self.fields, table, None)
         else:
             extra_columns = [weight_column]
-            reader = _PieceReader(self.fields, table, table.header[weight_column])
+            reader = _PieceReader(self.fields, table, table.header[weight_column], keeps_weightless=self._is_long)
             self._note_unasked_weights(table.header[weight_column])
 
         field_columns = [column_of[field.name] for field in self.fields]
-        for piece in table.pieces([*field_columns, *extra_columns]):
+        for piece in table.pieces([*field_columns, *extra_columns, *key_columns]):
+            n_others = len(field_columns) + len(extra_columns)
+            arrays, key_arrays = piece.arrays[:n_others], piece.arrays[n_others:]
             if weight_column is None:
-                for column, array in zip(extra_columns, piece.arrays[len(field_columns) :], strict=True):
+                for column, array in zip(extra_columns, arrays[len(field_columns) :], strict=True):
                     self._warn_of_counts(unused[column], array)
             try:
-                batch = reader.read(piece.arrays)
+                batch = reader.read(arrays)
+                for key, array in zip(self._keys, key_arrays, strict=True):
+                    key.add(array)
             except CellError as error:
                 raise piece.locate(error) from None
             yield batch
@@ -114,26 +138,27 @@ class Data:
             advice = f"if it says how many cases a line stands for, give --weights {name}"
             warn(f"the column {quote(name)} is not used, so each line is one case; {advice}", self.place)
 
-    def _without_gaps(self, batch: Batch) -> Batch | None:
-        """The complete rows of ``batch``, if it has any. They and the others are counted."""
-        if not self.fields:
-            return None
-        has_gap = np.zeros(len(self.fields[0].of(batch.columns)), bool)
+    def _without_gaps(self, batch: Batch, needed: Collection[str] | None, is_unwanted: Mask) -> Batch | None:
+        """The rows of ``batch`` that are used, if it has any. They and the others are counted."""
+        has_gap = is_unwanted.copy()
         for field in self.fields:
+            if needed is not None and field.node not in needed:
+                continue
             cells = field.of(batch.columns)
             is_gap = cells == GAP if field.states else np.isnan(cells)
             if is_gap.any():
-                self.gaps[field.name] = _int_if_whole(self.gaps[field.name] + batch.cases(is_gap))  # type: ignore[assignment]
+                self.gaps[field.name] = int_if_whole(self.gaps[field.name] + batch.cases(is_gap))  # type: ignore[assignment]
                 has_gap |= is_gap
-        self.rows = _int_if_whole(self.rows + batch.cases(~has_gap))
-        self.incomplete = _int_if_whole(self.incomplete + batch.cases(has_gap))
+        self._left_out_bits.append((np.packbits(has_gap), len(has_gap)))
+        self.rows = int_if_whole(self.rows + batch.cases(~has_gap))
+        self.incomplete = int_if_whole(self.incomplete + batch.cases(has_gap))
         if has_gap.all():
             return None
 
         kept = ~has_gap if has_gap.any() else slice(None)
         columns = {node: column[kept] for node, column in batch.columns.items()}
         for field in self.fields:
-            if field.states:
+            if field.states and needed is None:
                 columns[field.node] = columns[field.node].astype(narrowest(len(field.states)))
         return Batch(columns, None if batch.weights is None else batch.weights[kept])
 
@@ -141,7 +166,10 @@ class Data:
 class _PieceReader:
     """Turns the pieces of one table into batches. A piece has an array for each field, and then the weights."""
 
-    def __init__(self, fields: Sequence[Field], table: Table, weights: str | None) -> None:
+    def __init__(
+        self, fields: Sequence[Field], table: Table, weights: str | None, keeps_weightless: bool = False
+    ) -> None:
+        self._keeps_weightless = keeps_weightless
         self.fields = fields
         self._is_case_file = table.is_case_file
         self._number_readers = {
@@ -158,7 +186,7 @@ class _PieceReader:
             return self._batch(cells, None)
         weights = read_weights(self.weight_reader, arrays[-1])
         counted_rows = np.flatnonzero(weights)
-        if len(counted_rows) == len(weights):
+        if self._keeps_weightless or len(counted_rows) == len(weights):
             return self._batch(cells, weights)
         try:
             return self._batch([array.take(counted_rows) for array in cells], weights[counted_rows])
@@ -216,5 +244,6 @@ class _PieceReader:
             warn("the last row is the sum of the others, yet it is read as a case; if it is a total, remove it", place)
 
 
-def _int_if_whole(cases: float) -> float:
-    return int(cases) if float(cases).is_integer() else cases
+def int_if_whole(cases: float) -> float:
+    """A sum of weights, as an int if it is whole."""
+    return int(cases) if float(cases).is_integer() else float(cases)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from pgmcount.data.columns import Field
 from pgmcount.errors import PgmcountError, Place
 
 Array = Any  # a `pyarrow.Array`; pyarrow is imported only where it is used
@@ -36,3 +37,19 @@ class Table:
     pieces: Callable[[Sequence[int]], Iterator[Piece]]  # reads the columns at these positions, once
     separator: str = ","  # tells which decimal sign to expect
     is_case_file: bool = False  # Netica's, in which a state may be given by its position
+
+    def header_naming(self, names: Sequence[str]) -> Sequence[str]:
+        return self.header
+
+    def table(self, fields: Sequence[Field], lines_are_steps: bool) -> Table:
+        return self
+
+
+class Unread(Protocol):
+    """A `Table`, or a text that becomes one when it is known which names to look for in its first lines."""
+
+    def header_naming(self, names: Sequence[str]) -> Sequence[str]:
+        """The header, which may have some of these ``names``. Nothing is used up."""
+
+    def table(self, fields: Sequence[Field], lines_are_steps: bool) -> Table:
+        """The table of these ``fields``. Where ``lines_are_steps``, a line of nothing but gaps holds its place."""

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from pgmcount.data import selection
 from pgmcount.data.batch import Batch
+from pgmcount.data.columns import Field
+from pgmcount.data.opened import Opened
 from pgmcount.data.sequences import Sequences
-from pgmcount.errors import Place
+from pgmcount.data.source import Data
+from pgmcount.declaration.axis import Axis
+from pgmcount.errors import PgmcountError, Place, warn
+from pgmcount.families.scope import squeezed
+from pgmcount.fitting import gaps
+from pgmcount.fitting.layouts import long_axis
+from pgmcount.fitting.long_layout import LongData, Options, as_wide_rows, one_length
+from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.model.model import Model
-from pgmcount.network import Network, model_of
+from pgmcount.network import Network, declaration_of, model_of
 from pgmcount.support.arrays import Mask
 
 
@@ -25,34 +36,41 @@ class Reading:
         The network to fit. With ``sequences`` its length is a short one, at which every parameter set occurs.
     model
         The model of ``network``.
+    fields
+        The columns that were read. In the long layout, the ``node`` of one is a track's name or a node outside.
     batches
         The wide rows, with a column for each node that is not hidden. They can be gone through once. Without
         ``keep_gaps`` they are complete and unsigned; with it they are signed and may have gaps. Going through them
         raises the error if no row remains. Empty where there are ``sequences``.
-    sequences
-        The data of the long layout, unless they had to be unrolled into ``batches``.
+    sequences, timeline
+        The data of the long layout, and which of their steps are alike. None if they were unrolled into ``batches``.
     n_sequences
         The sequences that were used, as a sum of weights. None in the wide layout.
     rows, incomplete_rows
         The rows, or in the long layout the steps, that were used and left out, as sums of weights.
     left_out
-        For each line of the data, whether it was left out for a gap.
+        For each line of the data, whether it was left out for a gap. Wide lines of weight 0 are not among them.
+    declared_length
+        The length symbol with the value that the user gave it, or None, where ``network`` has a short one instead.
     """
 
     network: Network
     model: Model
     place: Place
-    batches: Iterator[Batch]
+    fields: Sequence[Field]
+    batches: Iterator[Batch] = field(default_factory=lambda: iter(()))
     sequences: Sequences | None = None
+    timeline: Timeline | None = None
     n_sequences: float | None = None
     rows: float = 0
     incomplete_rows: float = 0
     unused_columns: tuple[str, ...] = ()
-    left_out: Mask | None = None
+    left_out: Mask = field(default_factory=lambda: np.zeros(0, bool))
+    declared_length: Mapping[str, object] = field(default_factory=dict)
 
     def as_declared(self, fitted: Network) -> Network:
         """``network`` with fitted values, with its length symbol as the user had it unless the data set it."""
-        return fitted
+        return fitted.bind(**self.declared_length) if self.declared_length else fitted
 
 
 def read(
@@ -67,17 +85,92 @@ def read(
     leave_out: Mask | None = None,
 ) -> Reading:
     """Read ``data`` for ``net``. The options are those of `fit`; ``leave_out`` marks further lines to leave out."""
+    options = Options(weights, _without_hidden(net, columns), keep_gaps, id, time, leave_out)
+    opened = Opened(data)
+    axis = long_axis(net, opened, options.columns, is_asked_for=id is not None or time is not None)
+    return _read_wide(net, opened, options) if axis is None else _read_long(net, axis, opened, options)
+
+
+def _without_hidden(net: Network, columns: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """A hidden node's column is not used, whatever its name."""
+    if columns is None:
+        return None
+    declaration = declaration_of(net)
+    hidden = {entry.name for entry in declaration.entries if entry.hidden}
+    hidden -= {entry.name for entry in declaration.entries if not entry.hidden}
+    hidden |= declaration.hidden_elements
+    return {key: names for key, names in columns.items() if squeezed(str(key)) not in hidden}
+
+
+def _read_wide(net: Network, data: Opened, options: Options) -> Reading:
     model = model_of(net)
     observed = [node for node in model.nodes.values() if not model.is_hidden(node)]
+    if model.nodes and not observed:
+        message = "every node is hidden, so data say nothing about the network"
+        raise PgmcountError(message, model.declaration.place, "Remove `hidden` from the nodes that have columns.")
     levels = {node.name: node.entry.states.levels for node in observed}
-    source = selection.select(data, (node.variable for node in observed), weights, columns, levels)
+    source = selection.select(data, (node.variable for node in observed), options.weights, options.columns, levels)
+    needed = gaps.needed_nodes(net, model.graph) if options.keep_gaps else None
 
     def batches() -> Iterator[Batch]:
-        for batch in source.batches_with_gaps() if keep_gaps else source.blocks():
-            n_rows = len(next(iter(batch.columns.values())))
-            reading.rows += n_rows if batch.weights is None else float(batch.weights.sum())
-            yield batch
-        reading.incomplete_rows, reading.unused_columns = source.incomplete, source.unused
+        yield from source.blocks(needed, options.leave_out)
+        reading.rows, reading.incomplete_rows = source.rows, source.incomplete
+        reading.unused_columns = source.unused
+        reading.left_out = source.left_out()
+        _check_rows(source, options)
 
-    reading = Reading(net, model, source.place, batches())
+    reading = Reading(net, model, source.place, source.fields, batches())
+    return reading
+
+
+def _check_rows(source: Data, options: Options) -> None:
+    if not source.rows and source.incomplete:
+        raise gaps.nothing_left("row", source.gaps, source.incomplete, options.keep_gaps, source.place)
+    if not source.rows:
+        hint = "There is nothing below the header."
+        if source.weights is not None:
+            hint = f"No line has a weight above 0 in {source.weights}."
+        raise PgmcountError("the data have no complete row", source.place, hint)
+    if options.leave_out is None:
+        gaps.warn_of_many_left_out("rows have gaps", source.rows, source.incomplete, options.keep_gaps, source.place)
+    if source.weights is not None:
+        _warn_of_shares(source.rows, source.place)
+    elif source.rows == 1:
+        advice = "Give a sequence in the long layout, with a line for each step and a column for each array"
+        warn(f"there is a single row, so the BIC has no penalty. {advice}", source.place)
+
+
+def _warn_of_shares(total_weight: float, place: Place) -> None:
+    if total_weight < 2:
+        consequence = "which the scores and any prior take for the number of cases"
+        advice = "If they are shares, multiply them by that number"
+        warn(f"the weights sum to {total_weight:.3g}, {consequence}. {advice}", place)
+
+
+def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Reading:
+    long_data = LongData(net, axis, data, options)
+    sequences = long_data.sequences
+    if sequences.weights is not None and long_data.n_sequences != 1:
+        _warn_of_shares(long_data.n_sequences, data.place)
+    longest = int(sequences.lengths.max())
+    timeline = Timeline(declaration_of(net), axis.arrays, axis.symbol, axis.first, axis.offset, longest)
+    obstacle = timeline.obstacle()
+    n_steps = timeline.short_length if obstacle is None else one_length(sequences.lengths, obstacle, data.place)
+    sized = net.bind(**axis.settings(n_steps))
+    reading = Reading(
+        network=sized,
+        model=model_of(sized),
+        place=data.place,
+        fields=long_data.fields,
+        n_sequences=long_data.n_sequences,
+        rows=long_data.steps,
+        incomplete_rows=long_data.steps_left_out,
+        unused_columns=long_data.unused,
+        left_out=long_data.left_out,
+    )
+    if obstacle is None:
+        reading.sequences, reading.timeline = sequences, timeline
+        reading.declared_length = {symbol: net.symbols[symbol] for symbol in axis.settings(n_steps)}
+    else:
+        reading.batches = iter([as_wide_rows(sequences, reading.model, options.keep_gaps)])
     return reading

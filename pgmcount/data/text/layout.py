@@ -57,6 +57,13 @@ def find_layout(lines: list[str], fields: Sequence[Field], name: str) -> Layout:
     return Layout(separator, header, place, end, has_row_names, len(rows[0].cells) if rows else 0)
 
 
+def header_naming(lines: list[str], wanted: Sequence[str]) -> list[str]:
+    """The cells of the line that has the most of the ``wanted`` names, or else of the first line."""
+    names = Names(wanted)
+    start, separator = _find_header(lines, names)
+    return [] if start is None else _header_of(_row_at(lines, start, separator)[0], separator, names)
+
+
 def _find_header(lines: list[str], names: Names) -> tuple[int | None, str]:
     """The header is the line that names the most nodes, and the separator is what lets it. None if all are blank."""
     best_score, best = (0, False), None
@@ -65,7 +72,7 @@ def _find_header(lines: list[str], names: Names) -> tuple[int | None, str]:
             if separator != "," and separator not in line:
                 continue
             header = _header_of(_row_at(lines, start, separator)[0], separator, names)
-            named = len(names.columns_in(header))
+            named = len(names.columns_in(list(set(header))))
             # The words of a title may name nodes too, so blanks are the last choice.
             score = (named, separator != " ")
             if named and score > best_score:

@@ -21,7 +21,7 @@ from pgmcount.data.number_cells import NumberReader
 from pgmcount.data.state_cells import StateReader
 from pgmcount.data.table import Array, CellError, Piece, Table
 from pgmcount.data.text.chunks import count_lines, utf8_chunks
-from pgmcount.data.text.layout import LINES_LOOKED_AT, Layout, find_layout
+from pgmcount.data.text.layout import LINES_LOOKED_AT, Layout, find_layout, header_naming
 from pgmcount.data.text.records import NO_ROWS, OpenQuoteError, Record, lines_of, place_of, records, split_alone
 from pgmcount.errors import PgmcountError, Place
 from pgmcount.support import files
@@ -37,22 +37,59 @@ _CASE_FILE_MARK = b"~->[CASE-1]->~"
 _CASE_FILE_COMMENT = re.compile(rb"(?:^|(?<=\s))//[^\r\n]*")
 
 
-def text_table(stream: IO[bytes], start: bytes, place: Place, fields: Sequence[Field]) -> Table:
-    """The table in a ``stream`` whose first bytes, ``start``, have been taken. Its header names the ``fields``."""
-    name = place.source.name
-    size = min(max(len(fields) * CHUNK_BYTES_PER_FIELD, SMALLEST_CHUNK), LARGEST_CHUNK)
-    chunks = utf8_chunks(stream, start, size, place)
-    first_chunk = next(chunks, b"")
-    is_case_file = files.suffix_of(name) == "cas" or _CASE_FILE_MARK in first_chunk[:1000]
-    if is_case_file:
-        chunks = (_CASE_FILE_COMMENT.sub(b"", chunk) for chunk in chain([first_chunk], chunks))
-        first_chunk = next(chunks)
+class Text:
+    """The text in a ``stream`` whose first bytes, ``start``, have been taken. It is `Unread`."""
 
-    first_lines = first_chunk.splitlines(keepends=True)[:LINES_LOOKED_AT]
-    layout = find_layout([line.decode() for line in first_lines], fields, name)
-    rows_start = sum(map(len, first_lines[: layout.lines_before_rows]))
-    body = _Body(chain([first_chunk[rows_start:]], chunks), layout, fields)
-    return Table(layout.header, layout.place, body.pieces, layout.separator, is_case_file)
+    def __init__(self, stream: IO[bytes], start: bytes, place: Place) -> None:
+        self._name = place.source.name
+        self._chunks = utf8_chunks(stream, start, SMALLEST_CHUNK, place)
+        self._first_chunk = next(self._chunks, b"")
+        self._is_case_file = files.suffix_of(self._name) == "cas" or _CASE_FILE_MARK in self._first_chunk[:1000]
+        if self._is_case_file:
+            self._first_chunk = _CASE_FILE_COMMENT.sub(b"", self._first_chunk)
+            self._chunks = (_CASE_FILE_COMMENT.sub(b"", chunk) for chunk in self._chunks)
+
+    def header_naming(self, names: Sequence[str]) -> Sequence[str]:
+        return header_naming([line.decode() for line in _first_lines(self._first_chunk)], names)
+
+    def table(self, fields: Sequence[Field], lines_are_steps: bool) -> Table:
+        size = min(len(fields) * CHUNK_BYTES_PER_FIELD, LARGEST_CHUNK)
+        chunks = _joined(chain([self._first_chunk], self._chunks), max(1, size // SMALLEST_CHUNK))
+        first_chunk = next(chunks)
+        first_lines = _first_lines(first_chunk)
+        layout = find_layout([line.decode() for line in first_lines], fields, self._name)
+        rows_start = sum(map(len, first_lines[: layout.lines_before_rows]))
+        chunks = chain([first_chunk[rows_start:]], chunks)
+        if lines_are_steps:
+            chunks = _with_gaps_marked(chunks, layout)
+        body = _Body(chunks, layout, fields)
+        return Table(layout.header, layout.place, body.pieces, layout.separator, self._is_case_file)
+
+
+def _first_lines(chunk: bytes) -> list[bytes]:
+    return chunk.splitlines(keepends=True)[:LINES_LOOKED_AT]
+
+
+def _joined(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield b"".join([chunk, *islice(chunks, count - 1)])
+
+
+def _with_gaps_marked(chunks: Iterator[bytes], layout: Layout) -> Iterator[bytes]:
+    """The chunks with NA in each line of empty cells, which would be passed over. Those at the very end stay."""
+    separator = layout.separator.encode()
+    blanks = separator + b' \t"'
+    # An empty line is a row only where a row is one cell.
+    repeat = b"*" if len(layout.header) == 1 else b"+"
+    empty_cells = re.compile(rb"^[%b]%b(?=\r*\n)" % (blanks, repeat), re.MULTILINE)
+    gaps = separator.join([b"NA"] * len(layout.header))
+    held_back = b""
+    for next_chunk in chunks:
+        chunk = held_back + next_chunk
+        last_cell_end = len(chunk.rstrip(blanks + b"\r\n"))
+        rows_end = (chunk.find(b"\n", last_cell_end) + 1 or len(chunk)) if last_cell_end else 0
+        held_back = chunk[rows_end:]
+        yield empty_cells.sub(gaps, chunk[:rows_end])
 
 
 class _Body:

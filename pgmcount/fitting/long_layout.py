@@ -1,0 +1,231 @@
+"""From the lines of the long layout to `Sequences`, and from those to wide rows where the steps are not alike."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgmcount.data import selection
+from pgmcount.data.batch import GAP, Batch
+from pgmcount.data.keys import KeyColumn
+from pgmcount.data.names import Names
+from pgmcount.data.opened import Opened
+from pgmcount.data.sequences import ID, Sequences, Track
+from pgmcount.data.source import int_if_whole
+from pgmcount.data.steps import Steps, gaps_in
+from pgmcount.declaration.axis import Axis
+from pgmcount.errors import PgmcountError, Place, listing, plural, warn
+from pgmcount.fitting import gaps
+from pgmcount.model.model import Model
+from pgmcount.network import Network, declaration_of
+from pgmcount.sampling.tracks import Role, Tracks, short_graph, track_of
+from pgmcount.support import progress
+from pgmcount.support.arrays import Column, Floats, Ints, Mask, narrowest
+
+
+class Options(NamedTuple):
+    """How to read data: the keywords of `fit`, and further lines to leave out."""
+
+    weights: str | None
+    columns: Mapping[str, Any] | None
+    keep_gaps: bool
+    id: str | None
+    time: str | None
+    leave_out: Mask | None
+
+
+class LongData:
+    """Reads all the lines, and keeps the sequences that can be used.
+
+    Attributes
+    ----------
+    sequences
+        Those that are kept.
+    n_sequences, steps, steps_left_out
+        Sums of weights.
+    left_out
+        For each line, whether its sequence was left out for a gap.
+    """
+
+    def __init__(self, net: Network, axis: Axis, data: Opened, options: Options) -> None:
+        self._axis = axis
+        self._options = options
+        self._place = data.place
+        graph = short_graph(declaration_of(net), axis)
+        self._needed = gaps.needed_nodes(net, graph)
+        self._tracks = Tracks(declaration_of(net), axis, graph)
+        for name in self._needed:
+            node = graph.node(graph.numbers[name])
+            if node.entry.name in axis.arrays:
+                self._tracks.needed.add((node.entry, track_of(node)))
+
+        by_line = self._read_lines(data)
+        steps = self._steps
+        weights = None if by_line.weights is None else steps.one_value_each(by_line.weights, "the weight")
+        self._weights = np.ones(len(steps.lengths)) if weights is None else weights
+        self._require_fixed_length()
+        outside = {
+            node.name: steps.one_value_each(by_line.columns[node.name], node.name) for node in self._tracks.outside
+        }
+        columns = {track: by_line.columns.pop(track.name)[steps.lines] for track in self._tracks.nodes}
+        roles = self._roles()
+        self._clear_cells_without_node(columns, roles)
+
+        is_kept = self._kept(columns, roles, outside)
+        is_step_kept = np.repeat(is_kept, steps.lengths)
+        self.sequences = Sequences(
+            columns={track: column[is_step_kept] for track, column in columns.items()},
+            lengths=steps.lengths[is_kept],
+            outside={name: column[is_kept] for name, column in outside.items()},
+            weights=None if weights is None else weights[is_kept],
+            lines=steps.lines[is_step_kept],
+            first_index=axis.first,
+            symbol=axis.symbol,
+            symbol_offset=axis.offset,
+        )
+
+    def _read_lines(self, data: Opened) -> Batch:
+        """All the lines in the data's order. It also finds their sequences."""
+        options = self._options
+        id = None if options.id is None else KeyColumn(options.id, "--id")
+        time = None if options.time is None else KeyColumn(options.time, "--time")
+        # The ids that `sample` writes are read in any case, to see whether sequences are being joined.
+        has_unasked_id = id is None and Names([ID]).columns_in(data.header_naming([ID]))
+        unasked_id = KeyColumn(ID, "the long layout") if has_unasked_id else None
+
+        variables = self._tracks.variables()
+        nodes = [*self._tracks.outside, *self._tracks.nodes.values()]
+        levels = {variable.name: node.entry.states.levels for variable, node in zip(variables, nodes, strict=True)}
+        keys = [key for key in (id, time, unasked_id) if key is not None]
+        source = selection.select(data, variables, options.weights, options.columns, levels, keys)
+        batches = []
+        with progress.task("Reading", None) as advance:
+            for batch in source.batches_with_gaps():
+                batches.append(batch)
+                advance(1)
+        n_lines = sum(len(batch.columns[variables[0].name]) for batch in batches)
+        if not n_lines:
+            raise PgmcountError("the data have no step", self._place, "There is nothing below the header.")
+
+        self.fields = source.fields
+        self.unused = (ID, *source.unused) if unasked_id else source.unused
+        self._steps = Steps(n_lines, id, time, self._place)
+        if id is None:
+            self._warn_of_joined_sequences(unasked_id)
+        columns = {name: np.concatenate([batch.columns[name] for batch in batches]) for name in levels}
+        weights = [batch.weights for batch in batches if batch.weights is not None]
+        return Batch(columns, np.concatenate(weights) if weights else None)
+
+    def _warn_of_joined_sequences(self, unasked_id: KeyColumn | None) -> None:
+        names = [name for name in self.unused if name.casefold() == "id"]
+        if unasked_id and len(unasked_id.texts().unique()) > 1:
+            names.insert(0, ID)
+        if names:
+            advice = f"if {names[0]} tells several apart, give --id {names[0]}"
+            warn(f"all the lines are read as one sequence; {advice}", self._place)
+
+    def _require_fixed_length(self) -> None:
+        wanted, lengths = self._axis.fixed_length, self._steps.lengths
+        if wanted is None:
+            return
+        for sequence in np.flatnonzero((lengths != wanted) & (self._weights > 0))[:1]:
+            found = f"{self._steps.name(sequence)} has {plural(int(lengths[sequence]), 'step')}"
+            hint = "End the plate with a symbol, as in t = 1..T, to take any length."
+            if self._options.id is None:
+                hint += " If the data hold several sequences, name their column with --id."
+            raise PgmcountError(f"{found}, but the network has {wanted:,}", self._place, hint)
+
+    def _roles(self) -> dict[Track, Column]:
+        """By track, its `Role` at every step. Sequences of one length have the same."""
+        lengths, starts = self._steps.lengths, self._steps.starts
+        roles = {track: np.empty(lengths.sum(), np.int8) for track in self._tracks.nodes}
+        for length in np.unique(lengths).tolist():
+            steps = starts[lengths == length, np.newaxis] + np.arange(length)
+            for track, own_roles in self._tracks.roles(length).items():
+                roles[track][steps] = own_roles
+        return roles
+
+    def _clear_cells_without_node(self, columns: Mapping[Track, Column], roles: Mapping[Track, Column]) -> None:
+        passed_over: Counter[str] = Counter()
+        for track, column in columns.items():
+            has_value = ~gaps_in(column).reshape(len(column), -1).all(axis=1)
+            passed_over[track.name] = int(np.count_nonzero(has_value & (roles[track] == Role.ABSENT)))
+            column[roles[track] < Role.OBSERVED] = np.nan if column.dtype.kind == "f" else GAP
+        if passed_over.total():
+            cells = f"{plural(passed_over.total(), 'cell')} of {listing(+passed_over)}"
+            rule = f"a sequence's first line has the index {self._axis.first}, the lowest of any array"
+            warn(f"the network has no node for {cells}, so they are not used; {rule}", self._place)
+
+    def _kept(
+        self, columns: Mapping[Track, Column], roles: Mapping[Track, Column], outside: Mapping[str, Column]
+    ) -> Mask:
+        """Which sequences are used. One step is never left out alone, since that would join its neighbours."""
+        steps, keep_gaps, leave_out = self._steps, self._options.keep_gaps, self._options.leave_out
+        lacks = {name: _any_gap(column) for name, column in outside.items() if not keep_gaps or name in self._needed}
+        for track, column in columns.items():
+            is_lacking = _any_gap(column) & (roles[track] >= (Role.NEEDED if keep_gaps else Role.OBSERVED))
+            lacks[track.name] = np.logical_or.reduceat(is_lacking, steps.starts)
+        is_left_out = np.logical_or.reduce(list(lacks.values()))
+        if leave_out is not None:
+            is_left_out |= np.logical_or.reduceat(leave_out[steps.lines], steps.starts)
+        is_kept = ~is_left_out & (self._weights > 0)
+
+        self.left_out = np.empty(len(steps.lines), bool)
+        self.left_out[steps.lines] = np.repeat(is_left_out, steps.lengths)
+        self.n_sequences = _total(self._weights, is_kept)
+        self.steps = _total(self._weights * steps.lengths, is_kept)
+        self.steps_left_out = _total(self._weights * steps.lengths, is_left_out)
+        if not self._weights.any():
+            raise PgmcountError("the data have no step", self._place, "No line has a weight above 0.")
+        if not is_kept.any():
+            counts = +Counter({name: _total(self._weights, is_lacking) for name, is_lacking in lacks.items()})
+            raise gaps.nothing_left("sequence", counts, _total(self._weights, is_left_out), keep_gaps, self._place)
+        if leave_out is None:
+            what = "steps are in sequences that have gaps"
+            gaps.warn_of_many_left_out(what, self.steps, self.steps_left_out, keep_gaps, self._place)
+        return is_kept
+
+
+def _any_gap(column: Column) -> Mask:
+    return np.asarray(gaps_in(column).reshape(len(column), -1).any(axis=1))
+
+
+def _total(weights: Floats, which: Mask) -> float:
+    return int_if_whole(weights[which].sum())
+
+
+def one_length(lengths: Ints, reason: str, place: Place) -> int:
+    """The length of all the sequences. ``reason`` says why they may not differ."""
+    shortest, longest = int(lengths.min()), int(lengths.max())
+    if shortest != longest:
+        message = f"the sequences have {shortest:,} to {longest:,} steps, but must be equally long, since {reason}"
+        raise PgmcountError(message, place, "Fill the short ones up with lines of gaps, and give --keep-gaps.")
+    return longest
+
+
+def as_wide_rows(sequences: Sequences, model: Model, has_gaps: bool) -> Batch:
+    """Sequences of one length as a row each, for the ``model`` of that length."""
+    graph = model.graph
+    hidden = model.hidden_nodes()
+    n_sequences = len(sequences.lengths)
+
+    def typed(column: Column, node: int) -> Column:
+        variable = graph.variables[node]
+        return column if has_gaps or variable.dimensions else column.astype(narrowest(variable.size))
+
+    columns = {name: typed(column, graph.numbers[name]) for name, column in sequences.outside.items()}
+    for track, column in sequences.columns.items():
+        by_step = np.ascontiguousarray(column.reshape(n_sequences, -1, *column.shape[1:]).swapaxes(0, 1))
+        names = {step: track.node_at(sequences.first_index + step) for step in range(len(by_step))}
+        names = {step: name for step, name in names.items() if name in graph.numbers}
+        if names:
+            by_step = typed(by_step, graph.numbers[next(iter(names.values()))])
+        columns |= {name: by_step[step] for step, name in names.items() if graph.numbers[name] not in hidden}
+    for node in sorted(set(range(len(graph.names))) - hidden):
+        if graph.names[node] not in columns:
+            message = f"the sequences are too short to have a line for {graph.names[node]}"
+            raise PgmcountError(message, model.declaration.place, "Add lines of gaps, and give --keep-gaps.")
+    return Batch(columns, sequences.weights)
