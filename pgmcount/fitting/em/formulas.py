@@ -1,0 +1,74 @@
+"""The M-step of the named arrays: a few steps of Fisher scoring on the expected cases of all the formula nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from pgmcount.fitting.arrays import likelihood as complete
+from pgmcount.fitting.arrays.cases import GroupCases
+from pgmcount.fitting.arrays.guards import guards_of
+from pgmcount.fitting.arrays.maximiser import MOST_STEPS, maximise
+from pgmcount.fitting.arrays.pieces import Piece, pieces_of
+from pgmcount.fitting.arrays.space import Space
+from pgmcount.model.graph import Group
+from pgmcount.model.model import Model
+from pgmcount.support.arrays import Floats
+
+CasesByGroup = Mapping[Group, Iterable[GroupCases]]
+
+_WARM_STEPS = 2  # any gain keeps EM rising, and near the maximum one step does nearly all
+_CELLS_KEPT = 1 << 23  # formulas that expand to more are expanded anew on each pass, so that memory stays flat
+
+
+class Formulas:
+    """The formulas of a model, expanded once for the ``cases``, which later E-steps give with other weights."""
+
+    def __init__(self, model: Model, space: Space, cases: CasesByGroup) -> None:
+        self.space = space
+        self._sites = {group: model.site(group) for group in cases}
+        self._guards = []
+        for group, site in self._sites.items():
+            self._guards += guards_of(site, len(group.nodes), space)
+
+        # By a group and the position of a part of its cases: the pieces, each with its stretch of that part.
+        self._pieces: dict[tuple[Group, int], list[tuple[slice, Piece]]] = {}
+        cells = 0
+        for group, parts in cases.items():
+            for position, part in enumerate(parts):
+                pieces = list(pieces_of(self._sites[group], part.cases, part.rows, space))
+                cells += sum(piece.cells for _, piece in pieces)
+                if cells > _CELLS_KEPT:
+                    return
+                self._pieces[group, position] = pieces
+
+    def likelihood(self, cases: CasesByGroup) -> complete.Likelihood:
+        """The expected log-likelihood of these cases, as a function of the arrays."""
+
+        def weighted_pieces() -> Iterator[complete.Part]:
+            for group, site in self._sites.items():
+                for position, part in enumerate(cases[group]):
+                    pieces = self._pieces.get((group, position)) or pieces_of(site, part.cases, part.rows, self.space)
+                    for stretch, piece in pieces:
+                        yield piece, part.outcome[:, stretch]
+
+        return complete.Likelihood(self.space, weighted_pieces, self._guards)
+
+    def improved(self, arrays: Mapping[str, Floats], cases: CasesByGroup, warm: bool) -> dict[str, Floats]:
+        """Flat values of every array that suit the cases better than ``arrays``; unless ``warm``, the best ones."""
+        steps = _WARM_STEPS if warm else MOST_STEPS
+        maximum = maximise(self.likelihood(cases), end_to_end(self.space, arrays), steps=steps)
+        return self.space.numbers(maximum.values)
+
+
+def space_of(model: Model) -> Space:
+    """All the named arrays of a model."""
+    arrays = [model.arrays[name] for name in model.arrays]
+    fixed = {array.entry.name: model.array_values[array.entry.name] for array in arrays if array.entry.fixed}
+    return Space([array for array in arrays if not array.entry.fixed], fixed)
+
+
+def end_to_end(space: Space, arrays: Mapping[str, Floats]) -> Floats:
+    """The values of the ``space``, of shape (elements,), from the flat values of each array."""
+    return np.concatenate([[], *(arrays[name] for name in space.arrays)])

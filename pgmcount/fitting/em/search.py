@@ -1,0 +1,154 @@
+"""The best of many starts. They climb side by side in stages, so that the hopeless ones can be left behind."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import NamedTuple
+
+from pgmcount import limits
+from pgmcount.errors import PgmcountError
+from pgmcount.fitting.em.ascent import Ascent
+from pgmcount.fitting.em.coordinates import Coordinates
+from pgmcount.fitting.em.problem import Problem
+from pgmcount.fitting.em.starts import Starts
+from pgmcount.fitting.likelihood import Values
+from pgmcount.support import progress, threads
+
+# Tolerances of the log-likelihood, for each row: of every start, and of the best.
+_ROUGH = 1e-8
+_FINE = 1e-10
+_FEWEST_ROWS = 100  # fewer get the tolerance of this many
+_SAME_MAXIMUM = 0.01  # of log-likelihoods
+
+_ROUND = 10  # the starts that climb side by side
+_ROUND_WITHOUT_HIDDEN_NODES = 3  # gaps alone seldom give several maxima
+_SEVERAL = 4  # the times that the best must be reached
+_AMONG_RIVALS = 30  # the fewest starts, once they have ended at different maxima
+
+_FIRST_STAGE = 15  # E-steps; each later stage doubles a start's total
+_HOPE = 10  # a start is hopeless if so many times its last stage's gain would not bring it level with the leader
+_WORTH_THREADS = 0.004  # seconds for an E-step; a shorter one is mostly Python, which threads only slow down
+
+
+class Best(NamedTuple):
+    """The outcome of a search."""
+
+    values: Values
+    log_likelihood: float
+    starts: int
+    best_starts: int  # how many of them reached it
+    iterations: int  # its E-steps
+    converged: bool
+
+
+def search(problem: Problem, starts: int | None, seed: int) -> Best:
+    """Maximise the likelihood from so many ``starts``, or if that is None, until the best has been seen several times.
+
+    The outcome depends on the ``seed``, and not on the number of cores.
+    """
+    round_size = _ROUND if problem.hidden else _ROUND_WITHOUT_HIDDEN_NODES
+    with progress.task("Fitting by EM", starts) as advance:
+        race = _Race(problem, Starts(problem, seed), advance)
+        while len(race.ascents) < (starts or limits.STARTS):
+            race.enter(min(round_size, (starts or limits.STARTS) - len(race.ascents)))
+            race.run()
+            if starts is None and race.has_seen_enough():
+                break
+        winner = race.finish()
+    converged = winner.has_converged(race.fine)
+    return Best(
+        winner.point.values, winner.log_likelihood, len(race.ascents), len(race.at_the_top()), winner.iterations, converged
+    )
+
+
+def fine_tolerance(problem: Problem) -> float:
+    """The gain in log-likelihood below which the best start has converged."""
+    return _FINE * max(problem.rows, _FEWEST_ROWS)
+
+
+class _Race:
+    """The ascents of one search."""
+
+    def __init__(self, problem: Problem, starts: Starts, advance: progress.Advance) -> None:
+        self._problem = problem
+        self._starts = starts
+        self._advance = advance
+        self._coordinates = Coordinates(problem)
+        self.fine = fine_tolerance(problem)
+        self._rough = self.fine * _ROUGH / _FINE
+        self._threads = 1
+        self._last_gains: dict[Ascent, float] = {}
+        self._shown = 0  # the starts that the display has counted
+        self.ascents: list[Ascent] = []
+
+    def enter(self, n_starts: int) -> None:
+        for number in range(len(self.ascents), len(self.ascents) + n_starts):
+            values = self._starts.values(number)
+            began = time.perf_counter()
+            self.ascents.append(Ascent(self._problem, self._coordinates, values))
+            self._threads = threads.cores() if time.perf_counter() - began > _WORTH_THREADS else 1
+
+    def run(self) -> None:
+        """Climb until every start has ended or is hopeless. Should the leader collapse, the others take heart."""
+        while climbing := self._climbing():
+            for ascent, gain in zip(climbing, threads.map_in_order(self._stage, climbing, self._threads), strict=True):
+                self._last_gains[ascent] = gain
+                self._advance(0)
+            ended = max(self._shown, len(self.ascents) - len(self._climbing()))
+            self._advance(ended - self._shown)
+            self._shown = ended
+
+    def _climbing(self) -> list[Ascent]:
+        top = self._top()
+        climbing = []
+        for ascent in self.ascents:
+            has_hope = ascent.log_likelihood + _HOPE * self._last_gains.get(ascent, math.inf) >= top - _SAME_MAXIMUM
+            if has_hope and not ascent.is_over(self._rough) and ascent.iterations < limits.EM_STEPS // 2:
+                climbing.append(ascent)
+        return climbing
+
+    def _stage(self, ascent: Ascent) -> float:
+        before = ascent.log_likelihood
+        steps = min(max(_FIRST_STAGE, ascent.iterations), limits.EM_STEPS // 2 - ascent.iterations)
+        ascent.climb(steps, self._rough)
+        return ascent.log_likelihood - before
+
+    def _top(self) -> float:
+        return max(ascent.log_likelihood for ascent in self.ascents)
+
+    def at_the_top(self) -> list[Ascent]:
+        """The starts that have reached the best maximum."""
+        lowest = self._top() - max(_SAME_MAXIMUM, 10 * self._rough)
+        return [ascent for ascent in self.ascents if ascent.log_likelihood > lowest]
+
+    def has_seen_enough(self) -> bool:
+        n_starts, n_best = len(self.ascents), len(self.at_the_top())
+        if n_best == n_starts or (n_best >= _SEVERAL and n_starts >= _AMONG_RIVALS):
+            return True
+        steps = sum(ascent.iterations for ascent in self.ascents)
+        sets = len(self._problem.moving) + len(self._problem.expected.formulas)
+        return steps > limits.SEARCH_STEPS or steps * sets * self._problem.rows > limits.SEARCH_WORK
+
+    def finish(self) -> Ascent:
+        """The best start, climbed to the fine tolerance. In a tie that is the file's own."""
+        while at_the_top := self.at_the_top():
+            leader = max(at_the_top, key=lambda ascent: ascent.log_likelihood)
+            finalists = [leader]
+            if self._starts.has_given and self.ascents[0] in at_the_top:
+                finalists.insert(0, self.ascents[0])
+            for ascent in finalists:
+                ascent.climb(limits.EM_STEPS - ascent.iterations, self.fine)
+            if not any(ascent.point.collapsed for ascent in finalists):
+                return finalists[0] if finalists[0].log_likelihood > leader.log_likelihood - self._rough else leader
+            self.run()
+        raise self._failure()
+
+    def _failure(self) -> PgmcountError:
+        place = self._problem.model.declaration.place
+        for ascent in self.ascents:
+            if ascent.point.collapsed:
+                message = f"from every start, a cluster of {ascent.point.collapsed} collapsed onto a few rows"
+                hint = "Try fewer hidden states, a simpler `covariance` such as tied, or more --starts."
+                return PgmcountError(message, place, hint)
+        return PgmcountError("the data are impossible at every start", place, "Try other values, or more --starts.")
