@@ -60,6 +60,13 @@ TRIES = 10_000
 WEIGHTS = 6_000
 # The pairs of elements in the same row, over all the rows of a `simplex` or `ordered` array that `fit` estimates.
 ROW_PAIRS = 10_000_000
+# The E-steps of EM from one start; half as many unless it is the best. Past it comes a warning.
+EM_STEPS = 10_000
+# Where `fit` chooses the number of starts, it begins no more of them past one of these: the starts; all their E-steps;
+# and those E-steps times the rows times the parameter sets that they estimate.
+STARTS = 100
+SEARCH_STEPS = 20_000
+SEARCH_WORK = 2_000_000_000
 # The joint states of the unobserved nodes that link a step of a sequence to those before and after it.
 STEP_CELLS = 4_000_000
 

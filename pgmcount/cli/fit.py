@@ -13,10 +13,18 @@ EXAMPLES = """\
 
 def command(
     path: options.NetworkPath,
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A CSV or Parquet file with a column for each node.")],
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A CSV or Parquet file with a column for each observed node.")
+    ],
     output: options.NetworkOutput = None,
     weights: options.WeightsColumn = None,
     columns: options.NodeColumns = None,
+    keep_gaps: options.KeepGaps = False,
+    id_column: options.IdColumn = None,
+    time_column: options.TimeColumn = None,
+    starts: options.Starts = None,
+    seed: options.SearchSeed = 0,
+    effective: options.WithEffective = False,
     localise: options.Localise = None,
     share: options.Share = False,
     parameterise: options.Parameterise = None,
@@ -34,8 +42,19 @@ def command(
     if output:
         formats.writer_for(output)  # refuses an unknown suffix before the long work
     net = loading.load_network(path, settings, hide, structure_only, prior)
-    net, _ = loading.reduce_network(net, localise, share, parameterise)
-    result = fit(net, data, weights=weights, columns=parsing.node_columns(columns))
+    net, applied = loading.reduce_network(net, localise, share, parameterise)
+    result = fit(
+        net,
+        data,
+        weights=weights,
+        columns=parsing.node_columns(columns),
+        keep_gaps=keep_gaps,
+        id=id_column,
+        time=time_column,
+        starts=starts,
+        seed=seed,
+        effective=effective,
+    )
     if output:
         loading.save_network(result.network, path, output)
     if report_format is options.ReportFormat.json:
@@ -43,4 +62,4 @@ def command(
     else:
         from pgmcount.report.fitting import page
 
-        terminal.show_page(page(result, everything), report_format)
+        terminal.show_page(page(result, everything, applied), report_format)

@@ -58,6 +58,13 @@ TimeColumn = Annotated[
     str | None, typer.Option("--time", metavar="COLUMN", help="In the long layout, the column that orders the steps.")
 ]
 
+# How to search for the maximum.
+Starts = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="The starts of EM. By default, enough to see the best several times."),
+]
+SearchSeed = Annotated[int, typer.Option("--seed", metavar="S", min=0, help="The seed of EM's random starts.")]
+
 # What to report and to write.
 FormatChoice = Annotated[ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")]
 WithEffective = Annotated[bool, typer.Option("--effective", help="Also count what the observed nodes can tell apart.")]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmcount.errors import PgmcountError, Place, listing, warn
-from pgmcount.families.base import Fitted, NoMaximum, Numbers, Task
+from pgmcount.families.base import Fitted, NoMaximum, Numbers, Task, Weighted
 from pgmcount.families.scope import Cases, Scope
-from pgmcount.fitting.pool import Pool
+from pgmcount.model.sets import ParameterSet
 from pgmcount.notation import notation_of
 
 
@@ -20,15 +21,14 @@ class Estimate(NamedTuple):
     log_likelihood: float  # the maximum, where there is one, even if the values come from a prior
 
 
-def estimate(pool: Pool, data_place: Place | None) -> Estimate:
+def estimate(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: Place | None) -> Estimate:
     """Fit a set to its ``pool`` of data. ``data_place`` names the data in an error."""
-    parameter_set = pool.parameter_set
     owner = parameter_set.owner
     if parameter_set.fixed:
         assert parameter_set.numbers is not None
         return Estimate(Fitted(parameter_set.numbers), _log_likelihood(parameter_set.numbers, pool, data_place))
     if parameter_set.declared_prior:
-        return _under_prior(pool, data_place)
+        return _under_prior(parameter_set, pool, data_place)
 
     maximum = parameter_set.family.fit(Task(pool, owner.scope, parameter_set.numbers))
     log_likelihood = _log_likelihood(maximum.numbers, pool, data_place)
@@ -37,9 +37,8 @@ def estimate(pool: Pool, data_place: Place | None) -> Estimate:
     return Estimate(maximum._replace(numbers=maximum.tamed or maximum.numbers), log_likelihood)
 
 
-def _under_prior(pool: Pool, data_place: Place | None) -> Estimate:
+def _under_prior(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: Place | None) -> Estimate:
     """The values come from the prior and the data. The score comes from a second fit, to the data alone."""
-    parameter_set = pool.parameter_set
     family, owner = parameter_set.family, parameter_set.owner
     prior, env = parameter_set.prior
     without_prior = Task(pool, owner.scope, parameter_set.numbers, tame=False)
@@ -57,7 +56,7 @@ def _under_prior(pool: Pool, data_place: Place | None) -> Estimate:
     return Estimate(posterior._replace(unbounded=maximum.unbounded), log_likelihood)
 
 
-def _log_likelihood(numbers: Numbers, pool: Pool, data_place: Place | None) -> float:
+def _log_likelihood(numbers: Numbers, pool: Iterable[Weighted], data_place: Place | None) -> float:
     """It is an error if these values make some of the data impossible."""
     total = 0.0
     for part in pool:

@@ -25,6 +25,15 @@ _FEWEST_CASES_AT_ONCE = 16
 
 def pool_for(parameter_set: ParameterSet, spool: Spool) -> Pool:
     """An empty pool for a set. Where counts will not do, it reads its columns from ``spool``."""
+    require_few_numbers(parameter_set)
+    owner = parameter_set.owner
+    if owner.is_discrete and owner.table_cells <= _COUNTED_CELLS:
+        return _CountedPool(parameter_set)
+    return _SpooledPool(parameter_set, spool)
+
+
+def require_few_numbers(parameter_set: ParameterSet) -> None:
+    """Refuse a set whose values would not fit in memory."""
     owner = parameter_set.owner
     if parameter_set.family.cells(owner.scope) > limits.CELLS:
         message = f"{owner.name} has more than {limits.CELLS:,} numbers to fit"
@@ -32,9 +41,6 @@ def pool_for(parameter_set: ParameterSet, spool: Spool) -> Pool:
             "fewer dimensions, or a simpler `covariance`" if owner.variable.dimensions else "or a compact family"
         )
         raise PgmcountError(message, owner.entry.place, f"Give it fewer parents, {other_remedies}.")
-    if owner.is_discrete and owner.table_cells <= _COUNTED_CELLS:
-        return _CountedPool(parameter_set)
-    return _SpooledPool(parameter_set, spool)
 
 
 class Pool(ABC):

@@ -26,7 +26,8 @@ class RareRow:
     row : str
         The parents' states, rule, cause, weight or element. It is empty for the table of a node without parents.
     seen : int or float
-        How many times the data show it. Only fractional weights make it a float.
+        How many times the data show it. Fractional weights make it a float, and so do hidden nodes and gaps,
+        where it is the expected number.
     filled : str
         The values that it got, in words.
     """
@@ -49,11 +50,11 @@ class Fit(Result):
     network : Network
         The network with the fitted values. It keeps its plates and its symbols.
     log_likelihood : float
-        The log-likelihood of the complete rows, in nats, given the ``inputs``.
+        The log-likelihood of the rows that were used, in nats, given the ``inputs``.
     parameters : int
         The number of free parameters.
     rows : int or float
-        The number of complete rows of the data, which are those that were used. With weights, the sum of theirs.
+        The number of rows that were used, or in the long layout of steps. With weights, the sum of theirs.
     incomplete_rows : int or float
         Likewise for the rows that were left out, since they lack a value.
     unseen_rows : int
@@ -70,6 +71,19 @@ class Fit(Result):
         The names of the ``fixed`` nodes without values, which are neither fitted nor scored.
     unused_columns : tuple of str
         The names of the data's columns that were not used.
+    sequences : int, float or None
+        The number of sequences that were used, or with weights the sum of theirs. None in the wide layout.
+    starts : int
+        How many starts EM ran from. It is 1 for complete data, which need no EM.
+    best_starts : int
+        How many of them reached this log-likelihood.
+    iterations : int
+        The E-steps of the best start. It is 0 for complete data.
+    converged : bool
+        Whether the search went on until the likelihood stopped rising.
+    dimension : int or None
+        The effective dimension: how many of the ``parameters`` the observed nodes can tell apart. None where it was
+        not worked out.
     """
 
     network: Network
@@ -84,6 +98,12 @@ class Fit(Result):
     with_prior: tuple[str, ...]
     inputs: tuple[str, ...]
     unused_columns: tuple[str, ...] = ()
+    sequences: float | None = None
+    starts: int = 1
+    best_starts: int = 1
+    iterations: int = 0
+    converged: bool = True
+    dimension: int | None = None
 
     @property
     def aic(self) -> float:
@@ -94,6 +114,13 @@ class Fit(Result):
     def bic(self) -> float:
         """The Bayesian information criterion, ``parameters * log(rows) - 2 * log_likelihood``. Lower is better."""
         return self.parameters * math.log(self.rows) - 2 * self.log_likelihood
+
+    @property
+    def effective_bic(self) -> float | None:
+        """The BIC with the ``dimension`` in the place of the ``parameters``. None without a dimension."""
+        if self.dimension is None:
+            return None
+        return self.dimension * math.log(self.rows) - 2 * self.log_likelihood
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the command's JSON, which has the network's ``name`` in the place of the network."""
@@ -113,4 +140,11 @@ class Fit(Result):
             "with_prior": list(self.with_prior),
             "inputs": list(self.inputs),
             "unused_columns": list(self.unused_columns),
+            "sequences": self.sequences,
+            "starts": self.starts,
+            "best_starts": self.best_starts,
+            "iterations": self.iterations,
+            "converged": self.converged,
+            "dimension": self.dimension,
+            "effective_bic": self.effective_bic,
         }

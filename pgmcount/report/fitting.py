@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pgmcount.errors import plural
 from pgmcount.fitting.result import RARE, Fit
 from pgmcount.network import declaration_of
@@ -22,14 +24,23 @@ _MOST_RARE_ROWS = 8
 _NAMES_WIDTH = 100
 
 
-def page(result: Fit, everything: bool = False) -> Page:
-    """Return the page for `result`. With `everything`, it lists every rarely seen table row that the fit recorded."""
-    title = [result.network.name or "Network", f"fitted to {_cases(result.rows, 'row')}"]
+def page(result: Fit, everything: bool = False, applied: Sequence[str] = ()) -> Page:
+    """Return the page for `result`. With `everything`, it lists every rarely seen table row that the fit recorded.
+
+    `applied` has the reductions that were made before the fit, in words.
+    """
+    title = [result.network.name or "Network", *applied, f"fitted to {_amount_of_data(result)}"]
     parts: list[PagePart] = [_score_table(result), _remarks(result, everything)]
     rare_row_table = _rare_row_table(result, everything)
     if rare_row_table.rows:
         parts.append(rare_row_table)
     return Page(title, parts)
+
+
+def _amount_of_data(result: Fit) -> str:
+    if result.sequences is None:
+        return _cases(result.rows, "row")
+    return f"{_cases(result.rows, 'step')} in {_cases(result.sequences, 'sequence')}"
 
 
 def _cases(weight: float, noun: str) -> str:
@@ -47,13 +58,21 @@ def _score_table(result: Fit) -> PageTable:
         ["AIC", f"{result.aic:,.3f}", faint("lower is better")],
         ["BIC", f"{result.bic:,.3f}", ""],
     ]
+    if result.dimension is not None:
+        is_full = result.dimension == result.parameters
+        verdict = "all the parameters matter" if is_full else "the data cannot identify all the parameters"
+        rows.insert(2, ["Effective dimension", f"{result.dimension:,}", faint(verdict)])
+        if not is_full:
+            rows.append(["Effective BIC", f"{result.effective_bic:,.3f}", faint("with the effective dimension")])
     return PageTable(header=(), align="lrl", rows=rows)
 
 
 def _remarks(result: Fit, everything: bool) -> Paragraph:
     lines: list[Inline] = []
+    if result.iterations:
+        lines.append((faint("EM: "), _search(result)))
     if result.incomplete_rows:
-        lines.append((faint("Left out: "), _cases(result.incomplete_rows, "incomplete row")))
+        lines.append((faint("Left out: "), _left_out(result), faint(" (see --keep-gaps)")))
 
     names_by_label = {
         "Columns not used": result.unused_columns,
@@ -67,11 +86,23 @@ def _remarks(result: Fit, everything: bool) -> Paragraph:
             lines.append((faint(f"{label}: "), NameList(names, width)))
 
     # Named arrays often have directions that no data can see, such as the origin of a Rasch scale.
-    if any(not array.fixed for array in declaration_of(result.network).arrays):
-        lines.append((faint("AIC and BIC count every free parameter. `analyse --effective` says if fewer matter."),))
+    if result.dimension is None and any(not array.fixed for array in declaration_of(result.network).arrays):
+        lines.append((faint("AIC and BIC count every free parameter. --effective says if fewer matter."),))
 
     lines.append((strong("Enough data? "), _coverage(result)))
     return Paragraph(lines)
+
+
+def _search(result: Fit) -> str:
+    reached = f"{result.best_starts:,} of {plural(result.starts, 'start')} reached this fit"
+    ending = "converged in" if result.converged else "had not converged after"
+    return f"{reached}; the best {ending} {plural(result.iterations, 'step')}"
+
+
+def _left_out(result: Fit) -> str:
+    if result.sequences is None:
+        return _cases(result.incomplete_rows, "incomplete row")
+    return f"{_cases(result.incomplete_rows, 'step')} of incomplete sequences"
 
 
 def _coverage(result: Fit) -> str:

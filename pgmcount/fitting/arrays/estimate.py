@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from pgmcount.errors import PgmcountError, Place, listing, placed, warn
 from pgmcount.families.base import Weighted
 from pgmcount.fitting.arrays import penalties
-from pgmcount.fitting.arrays.cases import GroupPool
+from pgmcount.fitting.arrays.cases import GroupCases
 from pgmcount.fitting.arrays.guards import guards_of
 from pgmcount.fitting.arrays.likelihood import Likelihood, Part
 from pgmcount.fitting.arrays.maximiser import Maximum
@@ -22,6 +22,8 @@ from pgmcount.fitting.arrays.space import Space
 from pgmcount.fitting.arrays.starts import Starts
 from pgmcount.fitting.estimate import impossible_data
 from pgmcount.formulas.conditional import formula_at
+from pgmcount.formulas.site import Site
+from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
 from pgmcount.support import progress
 from pgmcount.support.arrays import Floats, Mask
@@ -36,19 +38,34 @@ _FADED = 1e-5  # the share of its information that an element has left, where it
 _COLLAPSED = 1e-13  # a standard deviation, as a share of the values, that is nothing but their rounding
 
 
-def estimate_arrays(model: Model, pools: Sequence[GroupPool], data_place: Place | None) -> list[ArrayEstimate]:
-    """Fit the arrays that the groups of these ``pools`` name. ``data_place`` names the data in an error."""
+class _GroupData(NamedTuple):
+    """The formula nodes of one group, with their cases."""
+
+    group: Group
+    site: Site
+    cases: Iterable[GroupCases]
+
+
+def estimate_arrays(
+    model: Model, cases: Mapping[Group, Iterable[GroupCases]], given: Mapping[str, Floats], data_place: Place | None
+) -> list[ArrayEstimate]:
+    """Fit the arrays that some groups name to those groups' ``cases``.
+
+    The search begins at the ``given`` flat values, for the arrays that have any. ``data_place`` names the data in an
+    error.
+    """
+    pools = [_GroupData(group, model.site(group), own) for group, own in cases.items()]
     estimates = []
     joined = _joined_by_arrays(pools)
     with progress.task("Fitting formulas", len(joined)) as advance:
         for together in joined:
             with placed(together[0].site.entry.place):
-                estimates.append(_estimate_together(model, together, data_place))
+                estimates.append(_estimate_together(model, together, given, data_place))
             advance(1)
     return estimates
 
 
-def _joined_by_arrays(pools: Sequence[GroupPool]) -> list[list[GroupPool]]:
+def _joined_by_arrays(pools: Sequence[_GroupData]) -> list[list[_GroupData]]:
     """The groups in sets that can be fitted apart, since they share no array that is estimated."""
     joined = DisjointSet(range(len(pools)))
     first_user: dict[str, int] = {}
@@ -59,11 +76,13 @@ def _joined_by_arrays(pools: Sequence[GroupPool]) -> list[list[GroupPool]]:
     return [[pools[position] for position in sorted(subset)] for subset in joined.subsets()]
 
 
-def _estimate_together(model: Model, pools: Sequence[GroupPool], data_place: Place | None) -> ArrayEstimate:
+def _estimate_together(
+    model: Model, pools: Sequence[_GroupData], given: Mapping[str, Floats], data_place: Place | None
+) -> ArrayEstimate:
     space = _space_of(model, pools)
     guards = [piece for pool in pools for piece in guards_of(pool.site, len(pool.group.nodes), space)]
     likelihood = Likelihood(space, _parts_of(pools, space), guards)
-    starts = Starts(likelihood, model.array_values)
+    starts = Starts(likelihood, given)
     if not starts.values:
         _refuse(model, pools, likelihood, starts.preferred, data_place)
 
@@ -83,24 +102,25 @@ def _estimate_together(model: Model, pools: Sequence[GroupPool], data_place: Pla
         values = starts.best([*priors, taming]).values
         cause = f"the data are separated: the best values of {listing(_names(space, is_diverging))} are infinite"
         warn(f"{cause}. A weak prior keeps them finite; choose your own with a `prior` under `parameters`", place)
-    if not (maximum.converged and mode.converged):
+    converged = maximum.converged and mode.converged
+    if not converged:
         cause = f"the search for {listing(space.arrays)} ended before the likelihood stopped rising"
         warn(f"{cause}, so it may have no maximum. Other `values` to start from, or a `prior`, may help", place)
     arrays = [FittedArray(space.arrays[name], values[own], starts.seen[own]) for name, own in space.elements.items()]
-    return ArrayEstimate(arrays, maximum.value, _names(space, _diverging(likelihood, maximum, starts)))
+    return ArrayEstimate(arrays, maximum.value, _names(space, _diverging(likelihood, maximum, starts)), converged)
 
 
-def _space_of(model: Model, pools: Sequence[GroupPool]) -> Space:
+def _space_of(model: Model, pools: Sequence[_GroupData]) -> Space:
     named = {name for pool in pools for name in pool.site.arrays}
     arrays = [model.arrays[name] for name in model.arrays if name in named]
     fixed = {array.entry.name: model.array_values[array.entry.name] for array in arrays if array.entry.fixed}
     return Space([array for array in arrays if not array.entry.fixed], fixed)
 
 
-def _parts_of(pools: Sequence[GroupPool], space: Space) -> Callable[[], Iterable[Part]]:
+def _parts_of(pools: Sequence[_GroupData], space: Space) -> Callable[[], Iterable[Part]]:
     def expanded() -> Iterator[Part]:
         for pool in pools:
-            for cases, rows, outcome in pool:
+            for cases, rows, outcome in pool.cases:
                 for stretch, piece in pieces_of(pool.site, cases, rows, space):
                     yield piece, outcome[:, stretch]
 
@@ -156,7 +176,7 @@ def _require_variances(likelihood: Likelihood, values: Floats) -> None:
 
 
 def _refuse(
-    model: Model, pools: Sequence[GroupPool], likelihood: Likelihood, values: Floats, data_place: Place | None
+    model: Model, pools: Sequence[_GroupData], likelihood: Likelihood, values: Floats, data_place: Place | None
 ) -> NoReturn:
     """Say why no start will do: at ``values``, a row is no distribution, or some of the data are impossible."""
     numbers = likelihood.space.numbers(values)

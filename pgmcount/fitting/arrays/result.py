@@ -26,3 +26,4 @@ class ArrayEstimate(NamedTuple):
     arrays: list[FittedArray]
     log_likelihood: float  # the maximum or the upper limit, even if the values come from a prior
     separated: list[str]  # the names of the elements that have no finite estimate
+    converged: bool

@@ -95,4 +95,6 @@ def _impossible_data(model: Model) -> PgmcountError:
     hint = f"Mend the data, or look at the zeros, fixed values, outcomes or formulas of {listing(suspects)}."
     if model.arrays:
         hint += " A formula may need `values` to start from."
-    return PgmcountError(message, model.declaration.place, hint if suspects else "Look for extreme numbers in the data.")
+    return PgmcountError(
+        message, model.declaration.place, hint if suspects else "Look for extreme numbers in the data."
+    )

@@ -35,7 +35,6 @@ class Best(NamedTuple):
     """The outcome of a search."""
 
     values: Values
-    log_likelihood: float
     starts: int
     best_starts: int  # how many of them reached it
     iterations: int  # its E-steps
@@ -57,9 +56,7 @@ def search(problem: Problem, starts: int | None, seed: int) -> Best:
                 break
         winner = race.finish()
     converged = winner.has_converged(race.fine)
-    return Best(
-        winner.point.values, winner.log_likelihood, len(race.ascents), len(race.at_the_top()), winner.iterations, converged
-    )
+    return Best(winner.point.values, len(race.ascents), len(race.at_the_top()), winner.iterations, converged)
 
 
 def fine_tolerance(problem: Problem) -> float:

@@ -1,0 +1,91 @@
+"""The estimates from a `Likelihood`: the search for its maximum, and then one fit to the expected cases there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pgmcount.errors import Place, plural, warn
+from pgmcount.families.base import Weighted
+from pgmcount.families.linear import Linear
+from pgmcount.fitting.arrays.result import FittedArray
+from pgmcount.fitting.em.formulas import space_of
+from pgmcount.fitting.em.neutral import first_expectation
+from pgmcount.fitting.em.order import in_order
+from pgmcount.fitting.em.problem import Problem
+from pgmcount.fitting.em.search import Best, fine_tolerance, search
+from pgmcount.fitting.estimates import Estimates, estimate_all
+from pgmcount.fitting.likelihood import Likelihood, Values
+
+_NEGLIGIBLE = 1e-7  # a state's share of a case's weight
+
+
+def by_counting(likelihood: Likelihood, data_place: Place) -> Estimates:
+    """The estimates where nothing is unobserved, so that the cases of any one E-step are the data's own."""
+    model = likelihood.model
+    _, counted = first_expectation(likelihood, space_of(model))
+    return estimate_all(model, counted.sets, counted.formulas, model.array_values, data_place)
+
+
+def by_em(likelihood: Likelihood, rows: float, starts: int | None, seed: int, data_place: Place) -> Estimates:
+    """The estimates at the best maximum that EM finds.
+
+    ``rows`` is the weight of the data, and ``data_place`` names them in an error. ``starts`` and ``seed`` are `fit`'s.
+    """
+    problem = Problem(likelihood, rows)
+    if problem.moving or problem.has_moving_formulas:
+        best = search(problem, starts, seed)
+        _warn_of_doubts(best)
+    else:
+        best = Best(problem.baseline, starts=1, best_starts=1, iterations=0, converged=True)
+    values, expected = in_order(problem, best.values, fine_tolerance(problem))
+
+    cases = dict(expected.sets)
+    for parameter_set in problem.moving:
+        if isinstance(parameter_set.family, Linear):
+            cases[parameter_set] = _without_traces(cases[parameter_set])
+    estimates = estimate_all(problem.model, cases, expected.formulas, values.arrays, data_place)
+    arrays = [_unseen_as_given(array, problem) for array in estimates.arrays]
+
+    log_likelihood = expected.log_likelihood
+    if not estimates.with_prior and not estimates.separated:  # the last fit was one more EM step, so score that
+        sets = {parameter_set: fitted.numbers for parameter_set, fitted in estimates.sets.items()}
+        last = Values(sets, {**values.arrays, **{array.name: array.values for array in arrays}})
+        log_likelihood = likelihood.expect(last).log_likelihood
+    return estimates._replace(
+        arrays=arrays,
+        log_likelihood=log_likelihood,
+        converged=best.converged and estimates.converged,
+        starts=best.starts,
+        best_starts=best.best_starts,
+        iterations=best.iterations,
+    )
+
+
+def _without_traces(parts: Iterable[Weighted]) -> list[Weighted]:
+    """EM only nears a probability of 0, and the trace of weight that it leaves there would hide separation."""
+    cleaned = []
+    for part in parts:
+        is_trace = part.outcome < _NEGLIGIBLE * part.outcome.sum(axis=1, keepdims=True)
+        cleaned.append(part._replace(outcome=np.where(is_trace, 0, part.outcome)))
+    return cleaned
+
+
+def _unseen_as_given(array: FittedArray, problem: Problem) -> FittedArray:
+    """An element that no case depends on would otherwise keep the noise of a random start."""
+    space = problem.space
+    if array.elements.entry.kind in ("simplex", "ordered") or array.elements.entry.prior:
+        return array
+    given = problem.model.array_values.get(array.name, space.neutral_values()[space.elements[array.name]])
+    return array._replace(values=np.where(array.seen > 0, array.values, given))
+
+
+def _warn_of_doubts(best: Best) -> None:
+    if not best.converged:
+        cause = f"EM had not converged after {plural(best.iterations, 'step')}"
+        advice = "The likelihood is flat or has no maximum, as when there are more hidden states than the data support"
+        warn(f"{cause}, so the log-likelihood may be too low. {advice}")
+    if best.best_starts == 1:
+        seen = "there was only one start" if best.starts == 1 else f"only 1 of {best.starts:,} starts reached this fit"
+        warn(f"{seen}, so a better maximum may exist. Try more --starts")
