@@ -148,14 +148,9 @@ def _estimates(reading: Reading, starts: int | None, seed: int) -> Estimates:
     if is_complete and reading.sequences is None:
         return from_complete_rows(reading)
 
-    # These import much of SciPy.
-    from pgmcount.fitting.em.estimate import by_counting, by_em
-    from pgmcount.fitting.engines import likelihood_of
+    from pgmcount.fitting.em.estimate import by_counting, by_em  # which imports much of SciPy
 
-    likelihood = likelihood_of(reading)
-    if is_complete:
-        return by_counting(likelihood, reading.place)
-    return by_em(likelihood, reading.rows, starts, seed, reading.place)
+    return by_counting(reading) if is_complete else by_em(reading, starts, seed)
 
 
 def _dimension(reading: Reading, parameters: int, is_asked: bool) -> int | None:

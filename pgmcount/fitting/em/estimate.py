@@ -6,36 +6,40 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pgmcount.errors import Place, plural, warn
+from pgmcount.errors import plural, warn
 from pgmcount.families.base import Weighted
 from pgmcount.families.linear import Linear
 from pgmcount.fitting.arrays.result import FittedArray
 from pgmcount.fitting.em.formulas import space_of
 from pgmcount.fitting.em.neutral import first_expectation
+from pgmcount.fitting.em.observations import Observations
 from pgmcount.fitting.em.order import in_order
 from pgmcount.fitting.em.problem import Problem
 from pgmcount.fitting.em.search import Best, fine_tolerance, search
+from pgmcount.fitting.em.starts import Starts
 from pgmcount.fitting.estimates import Estimates, estimate_all
 from pgmcount.fitting.likelihood import Likelihood, Values
+from pgmcount.fitting.reading import Reading
+from pgmcount.fitting.rows import RowLikelihood
+from pgmcount.fitting.sequences.likelihood import SequenceLikelihood
 
 _NEGLIGIBLE = 1e-7  # a state's share of a case's weight
 
 
-def by_counting(likelihood: Likelihood, data_place: Place) -> Estimates:
+def by_counting(reading: Reading) -> Estimates:
     """The estimates where nothing is unobserved, so that the cases of any one E-step are the data's own."""
-    model = likelihood.model
-    _, counted = first_expectation(likelihood, space_of(model))
-    return estimate_all(model, counted.sets, counted.formulas, model.array_values, data_place)
+    model = reading.model
+    _, counted = first_expectation(_likelihood_of(reading, Observations(model)), space_of(model))
+    return estimate_all(model, counted.sets, counted.formulas, model.array_values, reading.place)
 
 
-def by_em(likelihood: Likelihood, rows: float, starts: int | None, seed: int, data_place: Place) -> Estimates:
-    """The estimates at the best maximum that EM finds.
-
-    ``rows`` is the weight of the data, and ``data_place`` names them in an error. ``starts`` and ``seed`` are `fit`'s.
-    """
-    problem = Problem(likelihood, rows)
+def by_em(reading: Reading, starts: int | None, seed: int) -> Estimates:
+    """The estimates at the best maximum that EM finds. ``starts`` and ``seed`` are those of `fit`."""
+    observations = Observations(reading.model)
+    likelihood = _likelihood_of(reading, observations)
+    problem = Problem(likelihood, reading.rows)
     if problem.moving or problem.has_moving_formulas:
-        best = search(problem, starts, seed)
+        best = search(problem, Starts(problem, observations.samples, seed), starts)
         _warn_of_doubts(best)
     else:
         best = Best(problem.baseline, starts=1, best_starts=1, iterations=0, converged=True)
@@ -45,7 +49,7 @@ def by_em(likelihood: Likelihood, rows: float, starts: int | None, seed: int, da
     for parameter_set in problem.moving:
         if isinstance(parameter_set.family, Linear):
             cases[parameter_set] = _without_traces(cases[parameter_set])
-    estimates = estimate_all(problem.model, cases, expected.formulas, values.arrays, data_place)
+    estimates = estimate_all(problem.model, cases, expected.formulas, values.arrays, reading.place)
     arrays = [_unseen_as_given(array, problem) for array in estimates.arrays]
 
     log_likelihood = expected.log_likelihood
@@ -61,6 +65,14 @@ def by_em(likelihood: Likelihood, rows: float, starts: int | None, seed: int, da
         best_starts=best.best_starts,
         iterations=best.iterations,
     )
+
+
+def _likelihood_of(reading: Reading, observations: Observations) -> Likelihood:
+    """The model with its data, which are read to their end, and shown to ``observations`` on the way."""
+    if reading.sequences is None:
+        return RowLikelihood(reading.model, map(observations.add_batch, reading.batches))
+    observations.add_sequences(reading.sequences)
+    return SequenceLikelihood(reading.model, reading.sequences, reading.timeline)
 
 
 def _without_traces(parts: Iterable[Weighted]) -> list[Weighted]:

@@ -14,6 +14,7 @@ from pgmcount.families.formula import FormulaFamily
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.fitting.likelihood import Expected, Likelihood, Values
 from pgmcount.fitting.pool import require_few_numbers
+from pgmcount.formulas.conditional import NoDistribution
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.support.arrays import Floats
@@ -27,6 +28,14 @@ def is_estimated(parameter_set: ParameterSet) -> bool:
     return not parameter_set.fixed and not isinstance(parameter_set.family, Deterministic)
 
 
+def expect_anywhere(likelihood: Likelihood, values: Values) -> Expected:
+    """The E-step at values that were made up. Where they give no distribution, the data count as impossible."""
+    try:
+        return likelihood.expect(values)
+    except (NoDistribution, np.linalg.LinAlgError):
+        return Expected(-np.inf, {}, {})
+
+
 def first_expectation(likelihood: Likelihood, space: Space) -> tuple[Values, Expected]:
     """Values that favour no state and at which the data are possible, with their E-step."""
     model = likelihood.model
@@ -37,7 +46,7 @@ def first_expectation(likelihood: Likelihood, space: Space) -> tuple[Values, Exp
             sets[parameter_set] = _neutral_numbers(parameter_set)
     for arrays in _candidate_arrays(model, space):
         values = Values(sets, space.numbers(arrays))
-        expected = likelihood.expect(values)
+        expected = expect_anywhere(likelihood, values)
         if np.isfinite(expected.log_likelihood):
             return values, expected
     raise _impossible_data(model)

@@ -16,7 +16,7 @@ from pgmcount.families.base import Weighted
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Cases
 from pgmcount.fitting.arrays.cases import GroupCases
-from pgmcount.fitting.em.neutral import given_numbers
+from pgmcount.fitting.em.neutral import expect_anywhere, given_numbers
 from pgmcount.fitting.em.problem import Problem
 from pgmcount.fitting.likelihood import Expected, Values
 from pgmcount.model.graph import Group
@@ -43,7 +43,7 @@ def in_order(problem: Problem, values: Values, tolerance: float) -> tuple[Values
             continue
         with np.errstate(all="ignore"):
             candidate, _ = problem.maximise(values, _renamed(expected, labelling, new_states), warm=False)
-            outcome = problem.likelihood.expect(candidate)
+            outcome = expect_anywhere(problem.likelihood, candidate)
         if outcome.log_likelihood >= expected.log_likelihood - tolerance:
             values, expected = candidate, outcome
     return values, expected

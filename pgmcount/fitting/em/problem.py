@@ -12,7 +12,7 @@ from pgmcount.families.base import Fitted, NoMaximum, Task
 from pgmcount.families.gaussian import Gaussian
 from pgmcount.fitting.em.collapse import Clusters, has_collapsed_formula
 from pgmcount.fitting.em.formulas import Formulas, space_of
-from pgmcount.fitting.em.neutral import first_expectation, is_estimated
+from pgmcount.fitting.em.neutral import expect_anywhere, first_expectation, is_estimated
 from pgmcount.fitting.likelihood import Expected, Likelihood, Values
 from pgmcount.model.sets import ParameterSet
 
@@ -64,7 +64,7 @@ class Problem:
 
         self.moving = [parameter_set for parameter_set in neutral.sets if is_estimated(parameter_set)]
         self.baseline, _ = self.maximise(neutral, first, warm=False)
-        self.expected = likelihood.expect(self.baseline)
+        self.expected = expect_anywhere(likelihood, self.baseline)
         if not math.isfinite(self.expected.log_likelihood):  # a formula's variance has fallen to 0
             self.baseline, self.expected = neutral, first
         self.moving = [each for each in self.moving if self.expected.sets[each] is not first.sets[each]]
@@ -93,7 +93,7 @@ class Problem:
     def step(self, values: Values) -> Step:
         """An E-step at ``values``, and the M-step that follows it."""
         with np.errstate(all="ignore"):  # an extrapolated point may be anywhere
-            expected = self.likelihood.expect(values)
+            expected = expect_anywhere(self.likelihood, values)
             if not math.isfinite(expected.log_likelihood):
                 return Step(values, -math.inf, values)
             successor, fits = self.maximise(values, expected)

@@ -41,14 +41,14 @@ class Best(NamedTuple):
     converged: bool
 
 
-def search(problem: Problem, starts: int | None, seed: int) -> Best:
-    """Maximise the likelihood from so many ``starts``, or if that is None, until the best has been seen several times.
+def search(problem: Problem, candidates: Starts, starts: int | None) -> Best:
+    """Maximise the likelihood from the first so many ``starts`` of the ``candidates``.
 
-    The outcome depends on the ``seed``, and not on the number of cores.
+    If that is None, go on until the best has been seen several times. The number of cores changes nothing.
     """
     round_size = _ROUND if problem.hidden else _ROUND_WITHOUT_HIDDEN_NODES
     with progress.task("Fitting by EM", starts) as advance:
-        race = _Race(problem, Starts(problem, seed), advance)
+        race = _Race(problem, candidates, advance)
         while len(race.ascents) < (starts or limits.STARTS):
             race.enter(min(round_size, (starts or limits.STARTS) - len(race.ascents)))
             race.run()

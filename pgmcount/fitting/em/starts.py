@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.families.base import Numbers, Weighted
+from pgmcount.families.base import Numbers
 from pgmcount.families.blocks import Simplex
 from pgmcount.families.gaussian import Gaussian
 from pgmcount.families.linear import Linear
@@ -19,7 +19,6 @@ from pgmcount.fitting.likelihood import Values
 from pgmcount.model.sets import ParameterSet
 from pgmcount.support.arrays import Floats
 
-_SAMPLED_CASES = 2_000  # of a gaussian node, among which its first means are sought
 _K_MEANS_CELLS = 1 << 22  # the most rows times cases times dimensions for which k-means is worth its cost
 _K_MEANS_ROUNDS = 10
 _SHRINKINGS = 8  # of random arrays that give no distribution, each to a quarter of the way from the baseline
@@ -46,20 +45,24 @@ _KINDS = (
 class Starts:
     """The starts of a ``problem``. Each depends on the ``seed`` and its own number alone.
 
+    ``samples`` has values of each gaussian set, as `Observations` does.
+
     Attributes
     ----------
     has_given
         Whether the file has values, which are then start 0.
     """
 
-    def __init__(self, problem: Problem, seed: int) -> None:
+    def __init__(self, problem: Problem, samples: Mapping[ParameterSet, Floats], seed: int) -> None:
         self._problem = problem
         self._seed = seed
         self._with_values = [each for each in problem.moving if each.numbers is not None]
         has_given_arrays = bool(problem.space.arrays.keys() & problem.model.array_values.keys())
         self.has_given = bool(self._with_values) or has_given_arrays
-        rng = np.random.default_rng(seed)
-        self._samples = {each: _sample(problem.expected.sets[each], rng) for each in problem.clusters}
+        self._samples = {}
+        for parameter_set in problem.clusters:
+            sample, overall_mean = samples[parameter_set], problem.baseline.sets[parameter_set]["means"][0]
+            self._samples[parameter_set] = np.where(np.isnan(sample), overall_mean, sample)
         self._array_units = _array_units(problem)
 
     def values(self, number: int) -> Values:
@@ -158,18 +161,6 @@ def _random_weights(parameter_set: ParameterSet, baseline: Numbers, kind: _Kind,
         if not parent.dimensions:
             weights[features] += rng.normal(0, 1.5 * kind.spread, weights[features].shape)
     return {"bias": rng.normal(baseline["bias"], kind.spread / 2), "weights": weights}
-
-
-def _sample(parts: Iterable[Weighted], rng: np.random.Generator) -> Floats:
-    """Values of a gaussian node, drawn by their weights, of shape (cases, dimensions)."""
-    drawn, totals = [], []
-    for part in parts:
-        weights = np.ones(part.cases.n) if part.weights is None else part.weights
-        if weights.any():
-            totals.append(weights.sum())
-            drawn.append(rng.choice(part.outcome, _SAMPLED_CASES, p=weights / weights.sum()))
-    counts = rng.multinomial(_SAMPLED_CASES, np.array(totals) / sum(totals))
-    return np.concatenate([cases[:count] for cases, count in zip(drawn, counts, strict=True)])
 
 
 def _k_means(cases: Floats, n_centres: int, rng: np.random.Generator) -> Floats:
