@@ -48,6 +48,8 @@ class Reading:
         The sequences that were used, as a sum of weights. None in the wide layout.
     rows, incomplete_rows
         The rows, or in the long layout the steps, that were used and left out, as sums of weights.
+    keep_gaps
+        Whether the data may have gaps.
     left_out
         For each line of the data, whether it was left out for a gap. Wide lines of weight 0 are not among them.
     declared_length
@@ -65,6 +67,7 @@ class Reading:
     rows: float = 0
     incomplete_rows: float = 0
     unused_columns: tuple[str, ...] = ()
+    keep_gaps: bool = False
     left_out: Mask = field(default_factory=lambda: np.zeros(0, bool))
     declared_length: Mapping[str, object] = field(default_factory=dict)
 
@@ -119,7 +122,7 @@ def _read_wide(net: Network, data: Opened, options: Options) -> Reading:
         reading.left_out = source.left_out()
         _check_rows(source, options)
 
-    reading = Reading(net, model, source.place, source.fields, batches())
+    reading = Reading(net, model, source.place, source.fields, batches(), keep_gaps=options.keep_gaps)
     return reading
 
 
@@ -166,6 +169,7 @@ def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Read
         rows=long_data.steps,
         incomplete_rows=long_data.steps_left_out,
         unused_columns=long_data.unused,
+        keep_gaps=options.keep_gaps,
         left_out=long_data.left_out,
     )
     if obstacle is None:

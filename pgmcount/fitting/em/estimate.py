@@ -71,6 +71,7 @@ def _likelihood_of(reading: Reading, observations: Observations) -> Likelihood:
     """The model with its data, which are read to their end, and shown to ``observations`` on the way."""
     if reading.sequences is None:
         return RowLikelihood(reading.model, map(observations.add_batch, reading.batches))
+    assert reading.timeline is not None
     observations.add_sequences(reading.sequences)
     return SequenceLikelihood(reading.model, reading.sequences, reading.timeline)
 

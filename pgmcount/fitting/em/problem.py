@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -67,9 +69,9 @@ class Problem:
         self.expected = expect_anywhere(likelihood, self.baseline)
         if not math.isfinite(self.expected.log_likelihood):  # a formula's variance has fallen to 0
             self.baseline, self.expected = neutral, first
-        self.moving = [each for each in self.moving if self.expected.sets[each] is not first.sets[each]]
+        self.moving = [each for each in self.moving if _differ(self.expected.sets[each], first.sets[each])]
         self.has_moving_formulas = self.formulas is not None and any(
-            cases is not first.formulas[group] for group, cases in self.expected.formulas.items()
+            _differ(cases, first.formulas[group]) for group, cases in self.expected.formulas.items()
         )
         gaussians = [each for each in self.moving if isinstance(each.family, Gaussian)]
         if gaussians:
@@ -129,6 +131,11 @@ class Problem:
                     if has_collapsed_formula(own, values.arrays):
                         return group.entry.title
         return ""
+
+
+def _differ(parts: Iterable[object], other_parts: Iterable[object]) -> bool:
+    """An E-step gives the very same parts each time where they do not depend on the values."""
+    return any(part is not other for part, other in zip_longest(parts, other_parts))
 
 
 def _fit(parameter_set: ParameterSet, task: Task) -> Fitted:
