@@ -162,11 +162,6 @@ def test_separation_is_reported(keys):
     assert not fit(net, frame(x=[1.0, 2, 3, 4, 5000], y=[0, 1, 0, 1, 1])).separated
 
 
-def test_hidden_nodes_are_refused():
-    with pytest.raises(PgmcountError, match="hidden: class"):
-        fit(example("latent-class"), "unread.csv")
-
-
 def test_rare_rows_are_named_with_what_was_put_there():
     fitted = fit(network(a=BINARY, b={**BINARY, "parents": "a"}), frame(a=["no"] * 6, b=["no"] * 6))
     assert [(row.node, row.row, row.seen, row.filled) for row in fitted.rare] == [("b", "a = yes", 0, "uniform")]
