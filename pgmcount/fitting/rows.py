@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from pgmcount.fitting.factors.structure import Structure, has_factor, require_no
 from pgmcount.fitting.likelihood import Expected, Values
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
+from pgmcount.support.arrays import Floats
 
-_Outcome = tuple[float, SetCases, FormulaCases]  # the log-likelihood of some nodes in some rows, and their cases
+_Key = TypeVar("_Key")
+_Part = TypeVar("_Part")
 
 
 def require_summable(model: Model) -> None:
@@ -49,32 +52,44 @@ class RowLikelihood:
         require_summable(model)
         self.model = model
         nodes = [node for node in model.nodes.values() if has_factor(model, node)]
-        self._parts: list[Counted | _Inferred] = []
+        self._counted: list[Counted] = []
+        self._inferred: list[tuple[Factors, Floats]] = []  # with the weights of their rows
         for rows, structure in divided(nodes, gathered(batches)):
             is_inferred = {node: _needs_inference(node, structure, rows) for node in nodes}
             inferred = [node for node in nodes if is_inferred[node]]
             counted = [node for node in nodes if not is_inferred[node]]
             if counted:
-                self._parts.append(Counted(model, counted, rows))
-                rows = rows.of_nodes(inferred)
+                self._counted.append(Counted(model, counted, rows))
             if inferred:
-                self._parts.append(_Inferred(model, inferred, rows))
+                rows = rows.of_nodes(inferred) if counted else rows
+                self._inferred.append((Factors(model, inferred, rows.columns, rows.n), rows.weights))
+        # A set that is counted in all rows gets the same list in every step, which tells the M-step to fit it once.
+        self._counted_sets: SetCases = {}
+        self._counted_formulas: FormulaCases = {}
+        for part in self._counted:
+            self._counted_sets = _joined(self._counted_sets, part.sets)
+            self._counted_formulas = _joined(self._counted_formulas, part.formulas)
 
     def expect(self, values: Values) -> Expected:
         """The E-step. It raises `NoDistribution` where a formula gives none at these ``values``."""
-        log_likelihood = 0.0
-        sets: SetCases = {}
-        formulas: FormulaCases = {}
-        for part in self._parts:
-            own_log_likelihood, own_sets, own_formulas = part.expect(values)
-            if not own_log_likelihood > -math.inf:
+        log_likelihood = sum((part.log_likelihood(values) for part in self._counted), 0.0)
+        sets, formulas = self._counted_sets, self._counted_formulas
+        for factors, weights in self._inferred:
+            step = Step(factors, values)
+            for chunk in factors.chunks:
+                summed = step.eliminate(chunk)
+                log_likelihood += float(summed.logs @ weights[chunk])
+                step.add(summed, weights[chunk])
+            if not log_likelihood > -math.inf:
                 return Expected(-math.inf, {}, {})
-            log_likelihood += own_log_likelihood
-            for parameter_set, cases in own_sets.items():
-                sets.setdefault(parameter_set, []).extend(cases)
-            for group, group_cases in own_formulas.items():
-                formulas.setdefault(group, []).extend(group_cases)
+            own_sets, own_formulas = step.cases()
+            sets, formulas = _joined(sets, own_sets), _joined(formulas, own_formulas)
         return Expected(log_likelihood, sets, formulas)
+
+
+def _joined(first: dict[_Key, list[_Part]], second: dict[_Key, list[_Part]]) -> dict[_Key, list[_Part]]:
+    """The parts of both, by key. Neither is changed."""
+    return first | {key: first.get(key, []) + parts for key, parts in second.items()}
 
 
 def _needs_inference(node: Node, structure: Structure, rows: WeightedRows) -> bool:
@@ -85,7 +100,13 @@ def _needs_inference(node: Node, structure: Structure, rows: WeightedRows) -> bo
 
 
 class Counted:
-    """Nodes that touch nothing that is summed over. Their statistics are counted once, and the rows let go."""
+    """Nodes that touch nothing that is summed over. Their statistics are counted once, and the rows let go.
+
+    Attributes
+    ----------
+    sets, formulas
+        The weighted cases of the ``nodes`` in the ``rows``, which are the same at any values.
+    """
 
     def __init__(self, model: Model, nodes: Sequence[Node], rows: WeightedRows) -> None:
         factors = Factors(model, nodes, rows.columns, rows.n)
@@ -97,28 +118,12 @@ class Counted:
         self._seen_cells = np.flatnonzero(counts)
         self._counts = counts[self._seen_cells]
         self._gaussian_cases = tally.gaussian_cases()
-        self._cases = tally.cases()
+        self.sets, self.formulas = tally.cases()
 
-    def expect(self, values: Values) -> _Outcome:
+    def log_likelihood(self, values: Values) -> float:
+        """That of these nodes, given their parents."""
         log_likelihood = float(self._counts @ self._cells.logs(values)[self._seen_cells])
         for parameter_set, parts in self._gaussian_cases.items():
             for part in parts:
                 log_likelihood += float(part.family.log_likelihoods(values.sets[parameter_set], part).sum())
-        return log_likelihood, *self._cases
-
-
-class _Inferred:
-    """Nodes whose statistics come from each row's posterior."""
-
-    def __init__(self, model: Model, nodes: Sequence[Node], rows: WeightedRows) -> None:
-        self._factors = Factors(model, nodes, rows.columns, rows.n)
-        self._weights = rows.weights
-
-    def expect(self, values: Values) -> _Outcome:
-        step = Step(self._factors, values)
-        log_likelihood = 0.0
-        for chunk in self._factors.chunks:
-            summed = step.eliminate(chunk)
-            log_likelihood += float(summed.logs @ self._weights[chunk])
-            step.add(summed, self._weights[chunk])
-        return log_likelihood, *step.cases()
+        return log_likelihood

@@ -81,7 +81,7 @@ class SequenceLikelihood:
 
     def expect(self, values: Values) -> Expected:
         """The E-step. It raises `NoDistribution` where a formula gives none at these ``values``."""
-        outcomes = [part.expect(values) for part in self._counted]
+        outcomes = [(part.log_likelihood(values), part.sets, part.formulas) for part in self._counted]
         try:
             outcomes += self._smooth(values, [link.passes for link in self._links])
         except Underflow:
