@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from pgmcount.analysis.analyse import Analysis as Analysis
     from pgmcount.analysis.analyse import analyse as analyse
     from pgmcount.analysis.budget import Largest as Largest
-    from pgmcount.analysis.compare import Compared as Compared
-    from pgmcount.analysis.compare import Comparison as Comparison
-    from pgmcount.analysis.compare import Over as Over
-    from pgmcount.analysis.compare import Solve as Solve
-    from pgmcount.analysis.compare import Stretch as Stretch
     from pgmcount.analysis.compare import compare as compare
+    from pgmcount.analysis.compared_fit import ComparedFit as ComparedFit
+    from pgmcount.analysis.comparison import Compared as Compared
+    from pgmcount.analysis.comparison import Comparison as Comparison
+    from pgmcount.analysis.comparison import Over as Over
+    from pgmcount.analysis.comparison import Solve as Solve
+    from pgmcount.analysis.comparison import Stretch as Stretch
     from pgmcount.analysis.declared_priors import DeclaredPrior as DeclaredPrior
     from pgmcount.analysis.forecast import Forecast as Forecast
     from pgmcount.counting.count import Count as Count
@@ -59,11 +60,12 @@ _HOMES = {
     "WhatIf": "analysis.alternatives",
     "analyse": "analysis.analyse",
     "Largest": "analysis.budget",
-    "Compared": "analysis.compare",
-    "Comparison": "analysis.compare",
-    "Over": "analysis.compare",
-    "Solve": "analysis.compare",
-    "Stretch": "analysis.compare",
+    "Compared": "analysis.comparison",
+    "ComparedFit": "analysis.compared_fit",
+    "Comparison": "analysis.comparison",
+    "Over": "analysis.comparison",
+    "Solve": "analysis.comparison",
+    "Stretch": "analysis.comparison",
     "compare": "analysis.compare",
     "DeclaredPrior": "analysis.declared_priors",
     "Forecast": "analysis.forecast",

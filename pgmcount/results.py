@@ -43,6 +43,11 @@ class Result(ABC):
         rendered: str = _report_package().render(self, format)
         return rendered
 
+    @staticmethod
+    def _check_plot(path: PathLike) -> None:
+        """Raise a `PgmcountError` if nothing can be drawn into `path`. Call it before long work."""
+        _report_package().check_plot(path)
+
     def _plot(self, path: PathLike) -> None:
         """Draw the result's curves into `path`, a .png, .svg or .pdf file."""
         _report_package().plot(self, path)

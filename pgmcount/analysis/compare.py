@@ -3,164 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from pgmcount.analysis.analyse import symbols_to_dict
-from pgmcount.analysis.budget import Largest, largest_within
-from pgmcount.analysis.compare_arguments import name_networks, read_budget, read_range
+from pgmcount.analysis.budget import largest_within
+from pgmcount.analysis.candidates import candidates_of
+from pgmcount.analysis.compare_arguments import FitOptions, name_networks, read_budget, read_range, require_size
+from pgmcount.analysis.compared_fit import deciding_scores
+from pgmcount.analysis.comparison import Compared, Comparison, Over, Solve, Stretch
 from pgmcount.analysis.count_function import CountFunction
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.counting.time_budget import TimeBudget
-from pgmcount.errors import PgmcountError, note, quote, suggest
+from pgmcount.errors import PgmcountError, note
 from pgmcount.network import Network, declaration_of
-from pgmcount.results import Result
 from pgmcount.support.files import PathLike
-from pgmcount.version import JSON_VERSION
-
-
-@dataclass(frozen=True)
-class Compared:
-    """One network of a `Comparison`, at its own values of its symbols.
-
-    Attributes
-    ----------
-    name : str
-        The name that it goes by in the comparison.
-    network : Network
-        The network.
-    parameters : Count
-        Its number of free parameters.
-    effective : int or None
-        Its effective dimension. None unless that was asked for; with ``over``, it is in `Over` instead.
-    """
-
-    name: str
-    network: Network
-    parameters: Count
-    effective: int | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """This part of the command's JSON."""
-        return {
-            "name": self.name,
-            "symbols": symbols_to_dict(self.network),
-            "parameters": self.parameters.to_dict(),
-            "effective": self.effective,
-        }
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """A run of a symbol's values over which the same networks have the fewest parameters.
-
-    Attributes
-    ----------
-    first, last : int
-        The first and the last value of the run.
-    networks : tuple of str
-        The names of those networks: several where they tie, and none where all are faulty.
-    """
-
-    first: int
-    last: int
-    networks: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Over:
-    """The networks' counts along a range of one symbol.
-
-    Attributes
-    ----------
-    symbol : str
-        The symbol that varies.
-    values : tuple of int
-        Its values.
-    parameters : mapping of str to sequence of Count
-        By each network's name, its count at each of the values. A count has no value where the network is faulty.
-    smallest : tuple of Stretch
-        Which networks have the fewest parameters, from the first value to the last.
-    effective : mapping of str to sequence of int, or None
-        By each network's name, its effective dimension at each of the values, or None where it is faulty. The whole is
-        None unless it was asked for.
-    """
-
-    symbol: str
-    values: tuple[int, ...]
-    parameters: Mapping[str, Sequence[Count]]
-    smallest: tuple[Stretch, ...]
-    effective: Mapping[str, Sequence[int | None]] | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """This part of the command's JSON."""
-        parameters = {}
-        for name, counts in self.parameters.items():
-            parameters[name] = [{"value": count.value, "exact": count.exact, "log10": count.log10} for count in counts]
-        effective = None
-        if self.effective is not None:
-            effective = {name: list(dimensions) for name, dimensions in self.effective.items()}
-        return {
-            "symbol": self.symbol,
-            "values": list(self.values),
-            "parameters": parameters,
-            "smallest": [asdict(stretch) | {"networks": list(stretch.networks)} for stretch in self.smallest],
-            "effective": effective,
-        }
-
-
-@dataclass(frozen=True)
-class Solve:
-    """How large one symbol can be in each network, within a budget.
-
-    Attributes
-    ----------
-    symbol : str
-        The symbol that was solved for.
-    budget : int
-        The most free parameters that a network may have.
-    networks : mapping of str to Largest
-        The answer for each network, by its name.
-    """
-
-    symbol: str
-    budget: int
-    networks: Mapping[str, Largest]
-
-    def to_dict(self) -> dict[str, Any]:
-        """This part of the command's JSON."""
-        networks = {name: asdict(answer) for name, answer in self.networks.items()}
-        return {"symbol": self.symbol, "budget": self.budget, "networks": networks}
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison(Result):
-    """The result of `compare`.
-
-    Attributes
-    ----------
-    networks : tuple of Compared
-        Each network with its count, in the order in which they were given.
-    over : Over or None
-        The counts along a range of a symbol. None unless ``over`` was given.
-    solve : Solve or None
-        The largest values within a budget. None unless ``budget`` and ``solve`` were given.
-    """
-
-    networks: tuple[Compared, ...]
-    over: Over | None
-    solve: Solve | None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as the command's JSON."""
-        return {
-            "version": JSON_VERSION,
-            "networks": [compared.to_dict() for compared in self.networks],
-            "over": None if self.over is None else self.over.to_dict(),
-            "solve": None if self.solve is None else self.solve.to_dict(),
-        }
 
 
 def compare(
@@ -171,28 +28,53 @@ def compare(
     solve: str | None = None,
     effective: bool = False,
     plot: PathLike | None = None,
+    data: Any = None,
+    weights: str | None = None,
+    columns: Mapping[str, Any] | None = None,
+    keep_gaps: bool = False,
+    id: str | None = None,
+    time: str | None = None,
+    starts: int | None = None,
+    seed: int = 0,
 ) -> Comparison:
-    """Put the counts of several networks side by side.
+    """Put the counts of several networks side by side, or fit them to the same data and choose among them.
 
     Parameters
     ----------
     nets : iterable of Network, or mapping of str to Network
         The networks. Without a mapping they go by their own names, and those of one name by their files or a number.
     over : str or mapping, optional
-        One symbol and its values, as ``"M=1..50"`` or ``{"M": range(1, 51)}``. The counts are tabulated along them.
+        One symbol and its values, as ``"M=1..50"`` or ``{"M": range(1, 51)}``. The counts are tabulated along them,
+        or with ``data`` each network is fitted at each of them.
     budget : float, optional
         The most free parameters that a network may have. It goes together with ``solve``.
     solve : str, optional
         A symbol. Each network's largest value of it within ``budget`` is found.
     effective : bool, default False
-        Whether to give each network's effective dimension too; with ``over``, at each of its values.
+        Whether to give each network's effective dimension too; with ``over``, at each of its values. With ``data``
+        it is given unasked where a node is hidden or has a formula, and it is quick.
     plot : str or path, optional
-        A .png, .svg or .pdf file to draw the counts along ``over`` into.
+        A .png, .svg or .pdf file to draw the counts along ``over`` into, or with ``data`` the scores.
+    data : str, path, DataFrame, Arrow table or Rows, optional
+        The data to fit each network to, as in `fit`. A row that any network leaves out is left out of all. The
+        networks may differ in their inputs, but must model the same cells.
+    weights : str, optional
+        As in `fit`: the column that says how many cases each line stands for.
+    columns : dict, optional
+        As in `fit`: the columns that do not have their nodes' names. A node need not be in every network.
+    keep_gaps : bool, default False
+        As in `fit`: whether to use the rows with gaps.
+    id, time : str, optional
+        As in `fit`: the columns that separate the sequences of the long layout, and that order their steps.
+    starts : int, optional
+        As in `fit`: the random starts of each fit.
+    seed : int, default 0
+        As in `fit`: the seed of those starts.
 
     Returns
     -------
     Comparison
-        The counts. It prints as the command does, and ``to_dict()`` gives the command's JSON.
+        The counts or the scores. It prints as the command does, and ``to_dict()`` gives the command's JSON.
 
     Examples
     --------
@@ -206,10 +88,17 @@ def compare(
     named = name_networks(nets)
     if not named:
         raise PgmcountError("there are no networks to compare")
-    if plot is not None and over is None:
+    if plot is not None and over is None and data is None:
         raise PgmcountError("a plot needs a symbol to go along", hint="Add --over M=1..50.")
     if (budget is None) != (solve is None):
         raise PgmcountError("a budget and a symbol to solve for go together", hint="Write --budget 1e6 --solve M.")
+    options = FitOptions(weights, columns, keep_gaps, id, time, starts, seed, effective)
+    if data is None:
+        options.refuse_without_data()
+    elif budget is not None:
+        raise PgmcountError("a budget does not go with data", hint="Solve for it first, and then give --over.")
+    if plot is not None:
+        Comparison._check_plot(plot)
 
     time_budget = TimeBudget.for_entries(sum(len(declaration_of(net).entries) for net in named.values()))
     compared = []
@@ -217,11 +106,11 @@ def compare(
         with time_budget.in_force():
             parameters = tally(declaration_of(net)).parameters()
         _ = parameters._terms  # its formula is written first, before the table can use up the time
-        dimension = _effective_dimension_at(net, {}) if effective and not over else None
+        dimension = _effective_dimension_at(net, {}) if effective and not over and data is None else None
         compared.append(Compared(name, net, parameters, dimension))
 
     table = None
-    if over is not None:
+    if over is not None and data is None:
         symbol, values = read_range(over)
         with time_budget.in_force():
             table = _tabulate(named, symbol, values, effective)
@@ -231,7 +120,15 @@ def compare(
         with time_budget.in_force():
             solution = _solve(named, solve, read_budget(budget))
 
-    result = Comparison(tuple(compared), table, solution)
+    fits = best = None
+    if data is not None:
+        from pgmcount.analysis.compare_fits import fit_all
+
+        fits = fit_all(candidates_of(named, over), data, options)
+        scores = deciding_scores(fits)
+        best = scores.index(min(scores))
+
+    result = Comparison(tuple(compared), table, solution, fits, best)
     if plot is not None:
         result._plot(plot)
     return result
@@ -247,12 +144,7 @@ def _effective_dimension_at(net: Network, settings: Mapping[str, int]) -> int:
 
 def _count_functions(nets: Mapping[str, Network], symbol: str) -> dict[str, CountFunction]:
     """Each network's count as a function of ``symbol``, which must be a size in at least one of them."""
-    sizes: list[str] = []
-    for declaration in map(declaration_of, nets.values()):
-        sizes.extend(name for name in declaration.whole_symbols if name not in declaration.list_symbols)
-    if symbol not in sizes:
-        hint = suggest(symbol, dict.fromkeys(sizes), "sizes")
-        raise PgmcountError(f"no network has a size {quote(symbol)}", hint=hint)
+    require_size(nets, symbol)
     return {name: CountFunction(declaration_of(net), symbol) for name, net in nets.items()}
 
 

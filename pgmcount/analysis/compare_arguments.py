@@ -1,17 +1,41 @@
-"""Reading the arguments of `compare`: the names of the networks, the range of a symbol, and a budget."""
+"""Reading the arguments of `compare`: the names of the networks, the range of a symbol, a budget, and how to fit."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from pgmcount import limits
-from pgmcount.errors import PgmcountError, quote
+from pgmcount.errors import PgmcountError, quote, suggest
 from pgmcount.language import expressions
 from pgmcount.network import Network, declaration_of
 
 _RANGE = re.compile(r"\s*(?P<symbol>\w+)\s*=(?P<first>.+?)\.\.(?P<last>.+)")
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options of `fit`, which hold for all the networks."""
+
+    weights: str | None
+    columns: Mapping[str, Any] | None
+    keep_gaps: bool
+    id: str | None
+    time: str | None
+    starts: int | None
+    seed: int
+    effective: bool
+
+    def refuse_without_data(self) -> None:
+        """Refuse the options that would do nothing, since there is nothing to fit."""
+        for name in ("weights", "columns", "keep_gaps", "id", "time", "starts", "seed"):
+            if getattr(self, name):
+                raise PgmcountError(
+                    f"--{name.replace('_', '-')} is for fitting, and there are no data", hint="Add --data."
+                )
 
 
 def name_networks(nets: Iterable[Network] | Mapping[str, Network]) -> dict[str, Network]:
@@ -61,6 +85,16 @@ def _parse_range(text: str) -> Mapping[str, Iterable[int]]:
     last = expressions.parse(match["last"], ()).integer({})
     last = min(last, first + limits.COMPARED)  # still too long, but quick to list and refuse
     return {match["symbol"]: range(first, last + 1)}
+
+
+def require_size(nets: Mapping[str, Network], symbol: str) -> None:
+    """Refuse a symbol that is a size in none of the networks."""
+    sizes: list[str] = []
+    for declaration in map(declaration_of, nets.values()):
+        sizes.extend(name for name in declaration.whole_symbols if name not in declaration.list_symbols)
+    if symbol not in sizes:
+        hint = suggest(symbol, dict.fromkeys(sizes), "sizes")
+        raise PgmcountError(f"no network has a size {quote(symbol)}", hint=hint)
 
 
 def read_budget(budget: float) -> int:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pgmcount.cli import loading, options, parsing, terminal
+from pgmcount.errors import PgmcountError
 
 if TYPE_CHECKING:
     from pgmcount.declaration.declaration import Declaration
@@ -14,29 +15,49 @@ if TYPE_CHECKING:
 
 EXAMPLES = """\
   pgmcount compare examples/chain.yaml examples/full-joint.yaml --over M=1..50 --plot growth.png
-  pgmcount compare examples/chain.yaml examples/full-joint.yaml --budget 1e6 --solve M"""
+  pgmcount compare examples/chain.yaml examples/full-joint.yaml --budget 1e6 --solve M
+  pgmcount sample examples/diagnosis.yaml -n 500 --seed 1 -o rows.csv
+  pgmcount compare examples/diagnosis.yaml --data rows.csv"""
 
 
 def command(
     paths: Annotated[list[str], typer.Argument(metavar="NET...", help="The networks' files.")],
     settings: options.SymbolSettings = None,
-    over: Annotated[str | None, typer.Option(metavar="M=1..50", help="Tabulate the counts along one symbol.")] = None,
+    over: Annotated[str | None, typer.Option(metavar="M=1..50", help="Count, or fit, along one symbol.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="FILE", help="Fit each network to this, and score it.")] = None,
     budget: Annotated[str | None, typer.Option(metavar="N", help="The most parameters that you can afford.")] = None,
     solve: Annotated[
         str | None, typer.Option(metavar="M", help="Find this symbol's largest value within the budget.")
     ] = None,
     effective: options.WithEffective = False,
     plot: options.PlotPath = None,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="OUT", help="Write the best fitted network to this file.")
+    ] = None,
+    weights: options.WeightsColumn = None,
+    columns: options.NodeColumns = None,
+    keep_gaps: options.KeepGaps = False,
+    id_column: options.IdColumn = None,
+    time_column: options.TimeColumn = None,
+    starts: options.Starts = None,
+    seed: options.SearchSeed = 0,
+    localise: options.Localise = None,
+    share: options.Share = False,
+    parameterise: options.Parameterise = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every row of --over.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
     prior: options.DefaultPrior = None,
 ) -> None:
-    """Put networks side by side: formulas, growth, crossovers and the largest size within a budget."""
+    """Put networks side by side: formulas, growth, the largest size within a budget, or their scores on data."""
     from pgmcount import formats
     from pgmcount.analysis.compare import compare
 
+    if output:
+        if data is None:
+            raise PgmcountError("-o writes the best fitted network, and there are no data", hint="Add --data.")
+        formats.writer_for(output)  # refuses an unknown suffix before the long work
     declarations = [formats.read(path, structure_only) for path in paths]
     values = parsing.symbol_settings(settings)
     _refuse_unknown_symbols(declarations, values)
@@ -46,9 +67,28 @@ def command(
         nets.append(loading.apply_options(declaration, own_values, None, structure_only, prior))
     for name in hide or ():
         nets = _hidden_where_known(nets, name)
+    nets = [loading.reduce_network(net, localise, share, parameterise)[0] for net in nets]
 
     most_parameters = parsing.optional_whole_number(budget, "--budget")
-    result = compare(nets, over=over, budget=most_parameters, solve=solve, effective=effective, plot=plot)
+    result = compare(
+        nets,
+        over=over,
+        budget=most_parameters,
+        solve=solve,
+        effective=effective,
+        plot=plot,
+        data=data,
+        weights=weights,
+        columns=parsing.node_columns(columns),
+        keep_gaps=keep_gaps,
+        id=id_column,
+        time=time_column,
+        starts=starts,
+        seed=seed,
+    )
+    if output and result.fits is not None and result.best is not None:
+        replaced_input = next((path for path in paths if loading.is_same_file(path, output)), paths[0])
+        loading.save_network(result.fits[result.best].fit.network, replaced_input, output)
     if report_format is options.ReportFormat.json:
         terminal.show_json(result)
     else:

@@ -99,8 +99,18 @@ def fit(
     return fit_reading(reading, starts=starts, seed=seed, effective=effective)
 
 
-def fit_reading(reading: Reading, *, starts: int | None = None, seed: int = 0, effective: bool = False) -> Fit:
-    """`fit` for a network whose data are being read. The options are those of `fit`."""
+def fit_reading(
+    reading: Reading,
+    *,
+    starts: int | None = None,
+    seed: int = 0,
+    effective: bool = False,
+    dimension_if_quick: bool = False,
+) -> Fit:
+    """`fit` for a network whose data are being read. The options are those of `fit`.
+
+    With ``dimension_if_quick``, a network without hidden nodes or formulas gets its dimension unasked too.
+    """
     _require_finite_states(declaration_of(reading.network))
     starts = None if starts is None else whole("the number of starts", starts, 1, 10**6)
     estimates = _estimates(reading, starts, whole("the seed", seed, 0, 2**128))
@@ -129,7 +139,7 @@ def fit_reading(reading: Reading, *, starts: int | None = None, seed: int = 0, e
         best_starts=estimates.best_starts,
         iterations=estimates.iterations,
         converged=bool(estimates.converged),
-        dimension=_dimension(reading, parameters, effective),
+        dimension=_dimension(reading, parameters, effective, dimension_if_quick),
     )
 
 
@@ -153,10 +163,10 @@ def _estimates(reading: Reading, starts: int | None, seed: int) -> Estimates:
     return by_counting(reading) if is_complete else by_em(reading, starts, seed)
 
 
-def _dimension(reading: Reading, parameters: int, is_asked: bool) -> int | None:
+def _dimension(reading: Reading, parameters: int, is_asked: bool, if_quick: bool) -> int | None:
     from pgmcount.dimension.of_fit import dimension_of_fit, is_in_doubt
 
-    if not is_asked and not is_in_doubt(declaration_of(reading.network)):
+    if not (is_asked or if_quick or is_in_doubt(declaration_of(reading.network))):
         return None
     sequences, longest = reading.sequences, None
     if sequences is not None and sequences.symbol is not None:

@@ -56,7 +56,7 @@ def page_of(result: Result, everything: bool = False) -> Page:
 
         return analysis.page(result, everything)
 
-    from pgmcount.analysis.compare import Comparison
+    from pgmcount.analysis.comparison import Comparison
 
     if isinstance(result, Comparison):
         from pgmcount.report import comparison
@@ -87,15 +87,22 @@ def page_of(result: Result, everything: bool = False) -> Page:
     raise TypeError(f"{type(result).__name__} has no report")
 
 
+def check_plot(path: PathLike) -> None:
+    """Raise a `PgmcountError` if `path` names no kind of picture, or matplotlib is missing."""
+    from pgmcount.report import plots
+
+    plots.check(path)
+
+
 def plot(result: Result, path: PathLike) -> None:
     """Draw the curves of `result`, a comparison or a shrunk network, into `path`, a .png, .svg or .pdf file."""
-    from pgmcount.analysis.compare import Comparison
+    from pgmcount.analysis.comparison import Comparison
     from pgmcount.report import plots
 
     if isinstance(result, Comparison):
         from pgmcount.report import comparison
 
-        plots.save(comparison.chart(result), path)
+        comparison.plot(result, path)
         return
 
     from pgmcount.report import shrinking

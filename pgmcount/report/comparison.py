@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from pgmcount.analysis.budget import Largest
-from pgmcount.analysis.compare import Comparison, Over, Solve
+from pgmcount.analysis.comparison import Comparison, Over, Solve
 from pgmcount.counting.count import Count
 from pgmcount.errors import plural
 from pgmcount.network import declaration_of
+from pgmcount.report import plots, score_plots, scores
 from pgmcount.report.page import (
     Inline,
     Math,
@@ -27,6 +28,7 @@ from pgmcount.report.page import (
 )
 from pgmcount.report.plots import Chart, Curve, Threshold
 from pgmcount.report.symbols import symbol_values
+from pgmcount.support.files import PathLike
 
 _MOST_ROWS = 20  # a longer table along a symbol is thinned
 _LEADING_ROWS = 6
@@ -37,6 +39,8 @@ _UNKNOWN = "–"
 
 def page(result: Comparison, everything: bool = False) -> Page:
     """Return the page for `result`. With `everything`, it has a row for every value of the symbol compared over."""
+    if result.fits is not None and result.best is not None:
+        return scores.page(result.fits, result.best)
     title = [f"Comparison of {plural(len(result.networks), 'network')}"]
     settings = {symbol_values(declaration_of(compared.network)) for compared in result.networks} - {""}
     if len(settings) == 1:
@@ -178,6 +182,14 @@ def _largest_value(answer: Largest, symbol: str) -> Inline:
     if answer.fits == "unknown":
         return "cannot be proved"
     return strong(f"{answer.largest:,}")
+
+
+def plot(result: Comparison, path: PathLike) -> None:
+    """Draw the scores of `result` into `path`, or without data its counts."""
+    if result.fits is not None and result.best is not None:
+        score_plots.save(scores.chart(result.fits, result.best), path)
+    else:
+        plots.save(chart(result), path)
 
 
 def chart(result: Comparison) -> Chart:

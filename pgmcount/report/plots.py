@@ -60,30 +60,37 @@ def _matplotlib_figure() -> Any:
 
 def save(chart: Chart, path: files.PathLike) -> None:
     """Draw `chart` into `path`, whose suffix sets the kind of picture."""
-    check(path)
-    figure = _matplotlib_figure().Figure(figsize=(7.5, 4.5), layout="constrained")
-    axes = figure.subplots()
-    lines = [_draw_curve(axes, curve, position) for position, curve in enumerate(chart.curves)]
-    names = [printable(curve.name) for curve in chart.curves]
+    axes = new_axes(path)
+    legend = [(_draw_curve(axes, curve, position), curve.name) for position, curve in enumerate(chart.curves)]
     if chart.threshold:
-        lines.append(axes.axhline(math.log10(chart.threshold.y), color="grey", linewidth=1))
-        names.append(chart.threshold.name)
-
+        legend.append((axes.axhline(math.log10(chart.threshold.y), color="grey", linewidth=1), chart.threshold.name))
     _set_logarithmic_ticks(axes)
     axes.xaxis.get_major_locator().set_params(integer=True)
+    finish(axes, legend, (chart.title, chart.x_label, chart.y_label), path)
+
+
+def new_axes(path: files.PathLike) -> Any:
+    """Return the empty axes of a figure, having checked that it can be drawn into `path`."""
+    check(path)
+    return _matplotlib_figure().Figure(figsize=(7.5, 4.5), layout="constrained").subplots()
+
+
+def finish(axes: Any, legend: Sequence[tuple[Any, str]], texts: tuple[str, str, str], path: files.PathLike) -> None:
+    """Label the axes and write their figure. `legend` has lines with their names; `texts` the title and the x and y."""
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-
+    lines, names = zip(*legend, strict=True)
+    title, x_label, y_label = texts
     labels = [
-        *axes.legend(lines, names, frameon=False).get_texts(),
-        axes.set_title(printable(chart.title)),
-        axes.set_xlabel(chart.x_label),
-        axes.set_ylabel(chart.y_label),
+        *axes.legend(lines, list(map(printable, names)), frameon=False).get_texts(),
+        axes.set_title(printable(title)),
+        axes.set_xlabel(x_label),
+        axes.set_ylabel(y_label),
     ]
     for label in labels:
         label.set_parse_math(False)  # a dollar sign in a name starts no formula
     with files.writing(path) as stream:
-        figure.savefig(stream, format=files.suffix_of(path), dpi=150)
+        axes.figure.savefig(stream, format=files.suffix_of(path), dpi=150)
 
 
 def _draw_curve(axes: Any, curve: Curve, position: int) -> Any:

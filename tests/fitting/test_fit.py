@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import example, joint, network, plate
+from helpers import joint, network, plate
 from helpers.cases import blank, each_discrete_family, each_family, filled
 from helpers.peers import peer
 from scipy import optimize, stats
