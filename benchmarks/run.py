@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import commands
+import regressions
 import samplers
 import searches
 
@@ -17,6 +18,7 @@ PARTS = {
     "formulas": lambda write: samplers.formulas(),
     "commands": lambda write: commands.measures(),
     "searches": lambda write: searches.measures(),
+    "regressions": lambda write: regressions.measures(),
 }
 
 
