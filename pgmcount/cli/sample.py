@@ -46,6 +46,7 @@ def command(
         str | None, typer.Option(metavar="FILE", help="Write the network with the values that were drawn for it.")
     ] = None,
     include_hidden: Annotated[bool, typer.Option("--include-hidden", help="Write the hidden nodes too.")] = False,
+    long: Annotated[bool, typer.Option("--long", help="Write N sequences, with a line for each step.")] = False,
     raw_names: Annotated[
         bool, typer.Option("--raw-names", help="In CSV, put no apostrophe before names like =A1.")
     ] = False,
@@ -62,7 +63,9 @@ def command(
     prior: options.DefaultPrior = None,
 ) -> None:
     """Draw rows from the joint distribution, as CSV on standard output or into a file."""
+    from pgmcount.network import model_of
     from pgmcount.sampling import outputs
+    from pgmcount.sampling.long_rows import LongRows
     from pgmcount.sampling.parts import Folder
     from pgmcount.sampling.request import Request
     from pgmcount.sampling.sampler import Sampler
@@ -77,6 +80,8 @@ def command(
         folder = Folder(Path(output))
     csv_writer = outputs.WRITERS[".csv"]
     writer = outputs.writer_for(output) if output and not folder else csv_writer
+    if long and (folder or writer is outputs.WRITERS[".npz"]):
+        raise PgmcountError("--long writes one CSV or Parquet file", hint="Name one after -o, without a cluster.")
 
     net = loading.load_network(path, settings, hide, structure_only, prior)
     # A run into a folder that has a manifest carries on with the seed of the run that began it.
@@ -89,7 +94,8 @@ def command(
         parsing.node_states(net, do, "--do"),
         parsing.node_states(net, given, "--given"),
     )
-    fields = outputs.written_fields(request, include_hidden)
+    long_rows = LongRows(model_of(request.net), include_hidden, request.draws is not None) if long else None
+    fields = long_rows.fields if long_rows else outputs.written_fields(request, include_hidden)
     sampler = Sampler(request)
     writes_csv = writer is csv_writer and not folder
     if writes_csv and not raw_names:
@@ -104,10 +110,10 @@ def command(
             cluster.write_parts(sampler, fields, folder, scheduler, workers)
         elif output:
             with files.writing(output) as stream:
-                outputs.write(writer, stream, sampler, fields, threads)
+                outputs.write(writer, stream, sampler, fields, threads, long_rows)
         else:
             with terminal.standard_output(streamed=True):
-                outputs.write(writer, sys.stdout.buffer, sampler, fields, threads)
+                outputs.write(writer, sys.stdout.buffer, sampler, fields, threads, long_rows)
 
 
 @contextmanager

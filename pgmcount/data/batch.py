@@ -11,6 +11,11 @@ from pgmcount.support.arrays import Column, Floats, Mask
 GAP = -1  # in the place of a state's position
 
 
+def gaps_in(column: Column) -> Mask:
+    """Which cells are gaps, in the column's own shape."""
+    return np.isnan(column) if column.dtype.kind == "f" else np.asarray(column == GAP)
+
+
 @dataclass(frozen=True)
 class Batch:
     """Some rows of data.

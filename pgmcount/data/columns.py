@@ -28,6 +28,7 @@ class Field(NamedTuple):
     states: Sequence[str] = ()  # of a discrete node
     dimension: int | None = None  # of a gaussian node
     levels: tuple[float, ...] = ()  # the real values that stand for its states: see `real_values.state_at`
+    has_gaps: bool = False  # whether some cells that are written are `GAP` or NaN
 
     def of(self, columns: Mapping[str, Column]) -> Column:
         """This field's cells, of shape (n,), from the columns of the nodes."""

@@ -31,11 +31,15 @@ _LONGEST_RUN = 32
 def write(stream: IO[bytes], blocks: Iterable[Mapping[str, Column]], sheet: Sheet) -> None:
     """Write the header, and blocks of the nodes' columns."""
     stream.write(b",".join(_cell(field.name) for field in sheet.fields) + b"\n")
-    bands = _bands(sheet.fields, sheet.rows)
+    fields = [_with_empty_state(field) if field.has_gaps else field for field in sheet.fields]
+    with_gaps = [field for field in sheet.fields if field.has_gaps and field.states]
+    bands = _bands(fields, sheet.rows)
     extents = consecutive(band.runs for band in bands)
     pieces_per_line = extents[-1].stop
     lines_at_once = max(_FEWEST_LINES_AT_ONCE, _PIECES_AT_ONCE // pieces_per_line)
     for columns in blocks:
+        if with_gaps:  # `GAP` is -1, so the remainder is the empty state
+            columns = {**columns, **{field.node: field.of(columns) % (len(field.states) + 1) for field in with_gaps}}
         keys = [band.keys(columns) for band in bands]
         for start in range(0, len(keys[0]), lines_at_once):
             lines = slice(start, start + lines_at_once)
@@ -45,6 +49,10 @@ def write(stream: IO[bytes], blocks: Iterable[Mapping[str, Column]], sheet: Shee
             in_order = pieces.reshape(-1)
             for first in range(0, len(in_order), _PIECES_AT_ONCE):
                 stream.write(b"".join(in_order[first : first + _PIECES_AT_ONCE].tolist()))
+
+
+def _with_empty_state(field: Field) -> Field:
+    return field._replace(states=(*field.states, "")) if field.states else field
 
 
 def _cell(text: str) -> bytes:

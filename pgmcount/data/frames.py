@@ -7,6 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from pgmcount.data.batch import gaps_in
 from pgmcount.data.columns import Field, Sheet
 from pgmcount.errors import optional
 from pgmcount.support.arrays import Column
@@ -35,9 +36,11 @@ def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) 
     import pyarrow as arrow
 
     def array(field: Field) -> Any:
+        cells = _codes(field, columns) if field.states else field.of(columns)
+        is_gap = gaps_in(cells) if field.has_gaps else None
         if not field.states:
-            return arrow.array(field.of(columns))
-        return arrow.DictionaryArray.from_arrays(_codes(field, columns), list(field.states), safe=False)
+            return arrow.array(cells, mask=is_gap)
+        return arrow.DictionaryArray.from_arrays(cells, list(field.states), mask=is_gap, safe=False)
 
     metadata = {"pgmcount.seed": str(seed), "pgmcount.version": __version__}
     return arrow.table([array(field) for field in fields], [field.name for field in fields], metadata=metadata)

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from pgmcount.data.batch import GAP
+from pgmcount.data.batch import gaps_in
 from pgmcount.data.keys import KeyColumn
 from pgmcount.data.times import Times, possible_times
 from pgmcount.errors import PgmcountError, Place, plural, quote, warn
-from pgmcount.support.arrays import Column, Ints, Mask
+from pgmcount.support.arrays import Column, Ints
 
 _UNEVEN = 1.25  # a step is too long at this many times the shortest; months differ by less
-
-
-def gaps_in(column: Column) -> Mask:
-    """Which cells are gaps, in the column's own shape."""
-    return np.isnan(column) if column.dtype.kind == "f" else np.asarray(column == GAP)
 
 
 class Steps:

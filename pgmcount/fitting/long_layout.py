@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmcount.data import selection
-from pgmcount.data.batch import GAP, Batch
+from pgmcount.data.batch import GAP, Batch, gaps_in
 from pgmcount.data.keys import KeyColumn
 from pgmcount.data.names import Names
 from pgmcount.data.opened import Opened
 from pgmcount.data.sequences import ID, Sequences, Track
 from pgmcount.data.source import int_if_whole
-from pgmcount.data.steps import Steps, gaps_in
+from pgmcount.data.steps import Steps
 from pgmcount.declaration.axis import Axis
 from pgmcount.errors import PgmcountError, Place, listing, plural, warn
 from pgmcount.fitting import gaps

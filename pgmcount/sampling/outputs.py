@@ -11,6 +11,7 @@ from pgmcount.data.columns import Field, Sheet
 from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
 from pgmcount.families.scope import Numbered
 from pgmcount.network import model_of
+from pgmcount.sampling.long_rows import LongRows
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.rows import Rows
 from pgmcount.sampling.sample import blocks
@@ -79,8 +80,15 @@ def sheet_of(sampler: Sampler, fields: Sequence[Field]) -> Sheet:
     return Sheet(fields, sampler.request.total, sampler.request.seed, sampler.storage.dtype_of)
 
 
-def write(writer: Writer, stream: IO[bytes], sampler: Sampler, fields: Sequence[Field], threads: int | None) -> None:
-    """Write these fields of all of a sampler's rows, and show the progress."""
+def write(
+    writer: Writer,
+    stream: IO[bytes],
+    sampler: Sampler,
+    fields: Sequence[Field],
+    threads: int | None,
+    long_rows: LongRows | None = None,
+) -> None:
+    """Write these fields of all of a sampler's rows, or of their ``long_rows``, and show the progress."""
     all_blocks = blocks(sampler, threads)
     with progress.task("Sampling", sampler.request.total) as advance:
 
@@ -89,4 +97,8 @@ def write(writer: Writer, stream: IO[bytes], sampler: Sampler, fields: Sequence[
                 yield rows
                 advance(rows.n)
 
-        writer(stream, counted(), sheet_of(sampler, fields))
+        sheet = sheet_of(sampler, fields)
+        if long_rows is None:
+            writer(stream, counted(), sheet)
+        else:
+            writer(stream, long_rows.lines(counted()), long_rows.sheet(sheet))
