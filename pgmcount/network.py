@@ -285,6 +285,11 @@ def declaration_of(net: Network) -> Declaration:
     return net._declaration
 
 
+def with_declaration(net: Network, declaration: Declaration) -> Network:
+    """The network's fitted or drawn values under a declaration that differs only in the lengths of shared plates."""
+    return Network(declaration, net._parameters)
+
+
 def written_declaration(net: Network) -> Declaration:
     """The declaration with all the network's values in it, as a file holds them."""
     return with_values_written(net._declaration, net._parameters)

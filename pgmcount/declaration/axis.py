@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pgmcount.declaration import affine
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, Span
-from pgmcount.errors import PgmcountError
+from pgmcount.errors import PgmcountError, listing
 from pgmcount.language.expressions import Expr
+
+_OPEN_END = "the length"  # no file can name this symbol
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ def axis_of(declaration: Declaration, arrays: Collection[str], outside: Collecti
         reaching_the_end = {entry.name for entry, span in spans.items() if span.high.integer(env) == last}
     else:
         reaching_the_end = {entry.name for entry, span in spans.items() if symbol in span.high.names}
+    if symbol is not None and (mixed := reaching_the_end.intersection(outside)):
+        message = (
+            f"the data have {listing(sorted(arrays))} in the long layout, but {listing(sorted(mixed))} in the wide one"
+        )
+        raise PgmcountError(message, hint=f"Give all the arrays that end at {symbol} in one layout.")
     along = frozenset({*arrays, *reaching_the_end.difference(outside)})
     spans = {entry: span for entry, span in spans.items() if entry.name in along}
     lows = [span.low.integer(env) for span in spans.values() if not span.low.names]
@@ -81,13 +88,36 @@ def axis_of(declaration: Declaration, arrays: Collection[str], outside: Collecti
 def longest_arrays(declaration: Declaration) -> set[str]:
     """The arrays that run down the lines where no header says so: those with a symbol, or the longest."""
     spans = {entry: _first_span(entry) for entry in declaration.entries if entry.subscripts}
-    symbol = _length_symbol(declaration, [span for entry, span in spans.items() if entry.plate])
+    plates = [entry for entry in spans if entry.plate]
+    looking_back = [entry for entry in plates if any(0 in parent.loose for parent in entry.parents)]
+    symbol = _length_symbol(declaration, [spans[entry] for entry in looking_back or plates])
     if symbol is not None:
         return {entry.name for entry, span in spans.items() if symbol in span.high.names}
     declaration.require(declaration.whole_symbols)
     ends = {entry: span.high.integer(declaration.env) for entry, span in spans.items()}
-    last = max(ends.values(), default=0)
+    last = max([end for entry, end in ends.items() if not entry.hidden] or ends.values(), default=0)
     return {entry.name for entry, end in ends.items() if end == last}
+
+
+def with_open_end(declaration: Declaration, axis: Axis) -> tuple[Declaration, Axis]:
+    """The same network with a symbol in the place of the numbers that end its arrays, so that it can be made short."""
+    assert axis.symbol is None and axis.fixed_length is not None
+    last = axis.first + axis.fixed_length - 1
+    along = [entry for entry in declaration.entries if entry.name in axis.arrays]
+    ends = {entry: _first_span(entry).high.integer(declaration.env) for entry in along}
+    array_ends = {entry.name: ends[entry] for entry in sorted(along, key=ends.__getitem__)}
+
+    def opened(entry: Entry) -> Entry:
+        if entry not in ends or ends[entry] < array_ends[entry.name]:
+            return entry
+        time = entry.subscripts[0]
+        end = affine.combine((1, Expr("name", name=_OPEN_END)), (1, ends[entry] - last))
+        plate = [(index, Span(span.low, end) if index == time.name else span) for index, span in entry.plate]
+        return replace(entry, plate=tuple(plate))
+
+    symbols = {**declaration.symbols, _OPEN_END: last}
+    opened_declaration = replace(declaration, entries=tuple(map(opened, declaration.entries)), symbols=symbols)
+    return opened_declaration, replace(axis, symbol=_OPEN_END, offset=axis.first - 1)
 
 
 def _first_span(entry: Entry) -> Span:

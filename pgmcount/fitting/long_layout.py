@@ -17,13 +17,12 @@ from pgmcount.data.sequences import ID, Sequences, Track
 from pgmcount.data.source import int_if_whole
 from pgmcount.data.steps import Steps
 from pgmcount.declaration.axis import Axis
-from pgmcount.errors import PgmcountError, Place, listing, plural, warn
+from pgmcount.errors import PgmcountError, listing, plural, warn
 from pgmcount.fitting import gaps
-from pgmcount.model.model import Model
 from pgmcount.network import Network, declaration_of
 from pgmcount.sampling.tracks import Role, Tracks, short_graph, track_of
 from pgmcount.support import progress
-from pgmcount.support.arrays import Column, Floats, Ints, Mask, narrowest
+from pgmcount.support.arrays import Column, Floats, Mask
 
 
 class Options(NamedTuple):
@@ -195,37 +194,3 @@ def _any_gap(column: Column) -> Mask:
 
 def _total(weights: Floats, which: Mask) -> float:
     return int_if_whole(weights[which].sum())
-
-
-def one_length(lengths: Ints, reason: str, place: Place) -> int:
-    """The length of all the sequences. ``reason`` says why they may not differ."""
-    shortest, longest = int(lengths.min()), int(lengths.max())
-    if shortest != longest:
-        message = f"the sequences have {shortest:,} to {longest:,} steps, but must be equally long, since {reason}"
-        raise PgmcountError(message, place, "Fill the short ones up with lines of gaps, and give --keep-gaps.")
-    return longest
-
-
-def as_wide_rows(sequences: Sequences, model: Model, has_gaps: bool) -> Batch:
-    """Sequences of one length as a row each, for the ``model`` of that length."""
-    graph = model.graph
-    hidden = model.hidden_nodes()
-    n_sequences = len(sequences.lengths)
-
-    def typed(column: Column, node: int) -> Column:
-        variable = graph.variables[node]
-        return column if has_gaps or variable.dimensions else column.astype(narrowest(variable.size))
-
-    columns = {name: typed(column, graph.numbers[name]) for name, column in sequences.outside.items()}
-    for track, column in sequences.columns.items():
-        by_step = np.ascontiguousarray(column.reshape(n_sequences, -1, *column.shape[1:]).swapaxes(0, 1))
-        names = {step: track.node_at(sequences.first_index + step) for step in range(len(by_step))}
-        names = {step: name for step, name in names.items() if name in graph.numbers}
-        if names:
-            by_step = typed(by_step, graph.numbers[next(iter(names.values()))])
-        columns |= {name: by_step[step] for step, name in names.items() if graph.numbers[name] not in hidden}
-    for node in sorted(set(range(len(graph.names))) - hidden):
-        if graph.names[node] not in columns:
-            message = f"the sequences are too short to have a line for {graph.names[node]}"
-            raise PgmcountError(message, model.declaration.place, "Add lines of gaps, and give --keep-gaps.")
-    return Batch(columns, sequences.weights)

@@ -14,15 +14,17 @@ from pgmcount.data.columns import Field
 from pgmcount.data.opened import Opened
 from pgmcount.data.sequences import Sequences
 from pgmcount.data.source import Data
-from pgmcount.declaration.axis import Axis
+from pgmcount.declaration.axis import Axis, with_open_end
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, Place, warn
 from pgmcount.families.scope import squeezed
 from pgmcount.fitting import gaps
 from pgmcount.fitting.layouts import long_axis
-from pgmcount.fitting.long_layout import LongData, Options, as_wide_rows, one_length
+from pgmcount.fitting.long_layout import LongData, Options
 from pgmcount.fitting.sequences.timeline import Timeline
+from pgmcount.fitting.unrolled import as_wide_rows, one_length
 from pgmcount.model.model import Model
-from pgmcount.network import Network, declaration_of, model_of
+from pgmcount.network import Network, declaration_of, model_of, with_declaration
 from pgmcount.support.arrays import Mask
 
 
@@ -52,8 +54,8 @@ class Reading:
         Whether the data may have gaps.
     left_out
         For each line of the data, whether it was left out for a gap. Wide lines of weight 0 are not among them.
-    declared_length
-        The length symbol with the value that the user gave it, or None, where ``network`` has a short one instead.
+    declared
+        The user's declaration, where ``network`` is a short one.
     """
 
     network: Network
@@ -69,11 +71,11 @@ class Reading:
     unused_columns: tuple[str, ...] = ()
     keep_gaps: bool = False
     left_out: Mask = field(default_factory=lambda: np.zeros(0, bool))
-    declared_length: Mapping[str, object] = field(default_factory=dict)
+    declared: Declaration | None = None
 
     def as_declared(self, fitted: Network) -> Network:
         """``network`` with fitted values, with its length symbol as the user had it unless the data set it."""
-        return fitted.bind(**self.declared_length) if self.declared_length else fitted
+        return fitted if self.declared is None else with_declaration(fitted, self.declared)
 
 
 def read(
@@ -151,15 +153,18 @@ def _warn_of_shares(total_weight: float, place: Place) -> None:
 
 
 def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Reading:
-    long_data = LongData(net, axis, data, options)
+    has_symbol = axis.symbol is not None
+    declaration, axis = (declaration_of(net), axis) if has_symbol else with_open_end(declaration_of(net), axis)
+    open_ended = net if has_symbol else with_declaration(net, declaration)
+    long_data = LongData(open_ended, axis, data, options)
     sequences = long_data.sequences
     if sequences.weights is not None and long_data.n_sequences != 1:
         _warn_of_shares(long_data.n_sequences, data.place)
     longest = int(sequences.lengths.max())
-    timeline = Timeline(declaration_of(net), axis.arrays, axis.symbol, axis.first, axis.offset, longest)
+    timeline = Timeline(declaration, axis.arrays, axis.symbol, axis.first, axis.offset, longest)
     obstacle = timeline.obstacle()
     n_steps = timeline.short_length if obstacle is None else one_length(sequences.lengths, obstacle, data.place)
-    sized = net.bind(**axis.settings(n_steps))
+    sized = open_ended.bind(**axis.settings(n_steps)) if has_symbol or obstacle is None else net
     reading = Reading(
         network=sized,
         model=model_of(sized),
@@ -174,7 +179,7 @@ def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Read
     )
     if obstacle is None:
         reading.sequences, reading.timeline = sequences, timeline
-        reading.declared_length = {symbol: net.symbols[symbol] for symbol in axis.settings(n_steps)}
+        reading.declared = declaration_of(net)
     else:
-        reading.batches = iter([as_wide_rows(sequences, reading.model, options.keep_gaps)])
+        reading.batches = iter([as_wide_rows(sequences, axis, reading.model, options.keep_gaps)])
     return reading

@@ -15,7 +15,7 @@ from pgmcount.data.sequences import ID, TIME
 from pgmcount.declaration.axis import axis_of, longest_arrays
 from pgmcount.errors import PgmcountError
 from pgmcount.model.model import Model
-from pgmcount.sampling.tracks import Tracks, track_of
+from pgmcount.sampling.tracks import Tracks, by_track
 from pgmcount.support.arrays import Column
 
 
@@ -42,12 +42,16 @@ class LongRows:
         self._first_index = axis.first
         self._n_steps = 0
         self._nodes_by_step: defaultdict[str, dict[int, str]] = defaultdict(dict)  # by a track's name
-        for node in model.nodes.values():
-            if node.entry.name in axis.arrays:
-                step = node.subscripts[0] - axis.first
-                self._n_steps = max(self._n_steps, step + 1)
-                if include_hidden or not model.is_hidden(node):
-                    self._nodes_by_step[track_of(node).name][step] = node.name
+        hidden = set() if include_hidden else model.hidden_nodes()
+        for group in graph.groups:
+            if group.entry.name not in axis.arrays:
+                continue
+            for track, (positions, times) in by_track(group.entry, group.indices).items():
+                steps = (times - axis.first).tolist()
+                self._n_steps = max(self._n_steps, max(steps) + 1)
+                for step, node in zip(steps, np.asarray(group.nodes)[positions].tolist(), strict=True):
+                    if node not in hidden:
+                        self._nodes_by_step[track.name][step] = graph.names[node]
         self._outside = [DRAW] * with_draw + [node.name for node in tracks.outside]
         self._variables = {variable.name: variable for variable in tracks.variables()}
         keys = [Field(name, name) for name in [DRAW] * with_draw + [ID, TIME]]

@@ -16,7 +16,7 @@ from pgmcount.families.scope import Variable
 from pgmcount.model.graph import Graph, Node
 from pgmcount.model.indices import Indices
 from pgmcount.model.unroll import unroll
-from pgmcount.support.arrays import Column
+from pgmcount.support.arrays import Column, Ints
 
 
 class Role(IntEnum):
@@ -33,10 +33,25 @@ def track_of(node: Node) -> Track:
     return Track(node.entry.name, node.subscripts[1:])
 
 
+def by_track(entry: Entry, indices: Indices) -> dict[Track, tuple[Ints, Ints]]:
+    """An entry's nodes at these ``indices``, by track: their positions among those, and their first subscripts."""
+    if not indices.count:
+        return {}
+    times, *further = (indices.evaluate(subscript) for subscript in entry.subscripts)
+    if not further:
+        return {Track(entry.name): (np.arange(indices.count), times)}
+    subscripts = np.stack(further)
+    order = np.lexsort(subscripts[::-1])
+    changes = np.flatnonzero(np.diff(subscripts[:, order]).any(axis=0)) + 1
+    return {
+        Track(entry.name, tuple(subscripts[:, positions[0]].tolist())): (positions, times[positions])
+        for positions in np.split(order, changes)
+    }
+
+
 def short_graph(declaration: Declaration, axis: Axis) -> Graph:
     """The nodes at a small length, without their values, which may suit one length only."""
-    if axis.symbol is None:
-        return unroll(declaration.entries, declaration.env)
+    assert axis.symbol is not None
     unset = declaration.with_settings({axis.symbol: None})
     errors = []
     for env in [*trials(unset, unset.env), *([] if declaration.missing else [declaration.env])]:
@@ -66,13 +81,17 @@ class Tracks:
         self.nodes: dict[Track, Node] = {}
         self.outside: list[Node] = []
         self.needed: set[tuple[Entry, Track]] = set()
-        for node in map(graph.node, range(len(graph.names))):
-            if node.entry.hidden and not with_hidden:
+        for group in graph.groups:
+            if group.entry.hidden and not with_hidden:
                 continue
-            if node.entry.name in axis.arrays:
-                _require_same_states(self.nodes.setdefault(track_of(node), node), node)
-            elif with_hidden or node.name not in declaration.hidden_elements:
-                self.outside.append(node)
+            if group.entry.name in axis.arrays:
+                for track, (positions, _) in by_track(group.entry, group.indices).items():
+                    node = graph.node(int(group.nodes[positions[0]]))
+                    _require_same_states(self.nodes.setdefault(track, node), node)
+            else:
+                self.outside += map(graph.node, group.nodes)
+        if not with_hidden:
+            self.outside = [node for node in self.outside if node.name not in declaration.hidden_elements]
 
     def variables(self) -> list[Variable]:
         """A variable for each column, under the column's name. Those outside the plate come first."""
@@ -108,18 +127,10 @@ class Tracks:
             for index, span in entry.plate:
                 indices = indices.extended(index, *indices.span(span))
             indices = indices.satisfying(entry.condition)
-            first, *further = (indices.evaluate(subscript) for subscript in entry.subscripts)
-        steps = first - self._axis.first
-        is_inside = (steps >= 0) & (steps < n_steps)  # a sequence may be shorter than its first, single nodes
-        steps = steps[is_inside]
-        if not further or not steps.size:
-            return {Track(entry.name): steps} if steps.size else {}
-        subscripts = np.stack(further)[:, is_inside]
-        order = np.lexsort(subscripts)
-        subscripts, steps = subscripts[:, order], steps[order]
-        changes = np.flatnonzero(np.diff(subscripts).any(axis=0)) + 1
-        tracks = [Track(entry.name, tuple(row)) for row in subscripts[:, [0, *changes]].T.tolist()]
-        return dict(zip(tracks, np.split(steps, changes), strict=True))
+            tracks = by_track(entry, indices)
+        steps_by_track = {track: times - self._axis.first for track, (_, times) in tracks.items()}
+        # A sequence may end before its first, single nodes do.
+        return {track: steps[(steps >= 0) & (steps < n_steps)] for track, steps in steps_by_track.items()}
 
 
 def _require_same_states(first: Node, other: Node) -> None:
