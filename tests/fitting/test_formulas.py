@@ -170,8 +170,9 @@ def test_rasch_matches_its_margins_and_names_perfect_scores(people):
     node = {"for": f"i = 1..{people}, j = 1..6", "states": 2, "probability": "sigmoid(skill[i] - hard[j])"}
     net = network({f"skill[1..{people}]": "real", "hard[1..6]": "real"}, {"y[i,j]": node})
     data = {f"y[{i + 1},{j + 1}]": [answer] for (i, j), answer in np.ndenumerate(answers)}
-    with pytest.warns(PgmcountWarning, match=r"skill\[5\].*skill\[8\] are infinite"):
+    with pytest.warns(PgmcountWarning, match="single row|separated") as caught:
         result = pgmcount.fit(net, data)
+    assert "skill[8] are infinite" in str(caught[-1].message)
     assert result.separated == ("skill[5]", "skill[8]")
     logits = result.network.array("skill")[:, None] - result.network.array("hard")
     assert special.expit(logits).sum(axis=1) == pytest.approx(answers.sum(axis=1), abs=0.1)
@@ -213,7 +214,7 @@ def test_impossible_data_are_named_by_their_own_node():
     moves = {"A[a = 0..2, b = 0..2 if b != a]": {"kind": "simplex", "outside": 0}}
     net = network(moves, {"x[1]": {"states": 3}, "x[t]": chain})
     with pytest.raises(PgmcountError, match=r"x\[2\] = 1.*x\[3\] = 1, which x\[3\] makes impossible"):
-        pgmcount.fit(net, {"x[1]": [0], "x[2]": [1], "x[3]": [1]})
+        pgmcount.fit(net, {"x[1]": [0, 0], "x[2]": [1, 1], "x[3]": [2, 1]})
 
 
 def test_data_that_are_read_anew_on_each_pass_give_the_same_fit(monkeypatch):

@@ -73,14 +73,14 @@ class GroupPool:
             return
         for columns, weights in self._spool.read(self._names):
             for rows, stacked, case_weights in self._stacked(columns, weights):
-                parents, own = stacked[:-1], stacked[-1]
+                *parents, own = stacked
                 yield GroupCases(Cases(parents, len(rows)), rows, self._outcome(own, case_weights))
 
     def _stacked(self, columns: list[Column], weights: Floats | None) -> Iterator[tuple[Ints, list[Column], Floats]]:
         """The cases of several nodes, end to end: their rows, a column for each parent and the node, their weights."""
         n_lines = len(columns[0])
         line_weights = np.ones(n_lines) if weights is None else weights
-        n_nodes, n_members = self._positions.shape
+        n_nodes, n_members = len(self._positions), len(self._positions[0])
         step = max(1, _CELLS_AT_ONCE // (n_lines * (n_members + self._n_states)))
         for start in range(0, n_nodes, step):
             positions = self._positions[start : start + step]
