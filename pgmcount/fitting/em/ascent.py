@@ -78,7 +78,7 @@ class Ascent:
         first, second, third = map(self._coordinates.vector_of, path)
         velocity = second - first
         acceleration = third - second - velocity
-        length = math.sqrt((velocity @ velocity) / max(acceleration @ acceleration, 1e-300))
+        length = float(np.linalg.norm(velocity)) / max(float(np.linalg.norm(acceleration)), 1e-150)
         length = min(length, self._longest_leap)
         if not length > 1:  # a leap of length 1 ends at the successor
             self._longest_leap = max(self._longest_leap, _GROWTH)
