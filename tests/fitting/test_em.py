@@ -1,9 +1,6 @@
 """`fit` with hidden nodes and gaps: the maxima that it finds, and what it says about them."""
 
 import itertools
-import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -285,18 +282,10 @@ def test_bad_options_are_refused(answers, options):
         fit(classes(), answers, **options)
 
 
-def test_the_command_reports_the_search_and_the_dimension(answers, tmp_path):
-    pgmcount.save(classes({"states": 3}), tmp_path / "net.yaml")
-    lines = [",".join(map(str, row)) for row in [ITEMS, *zip(*answers.values(), strict=True)]]
-    (tmp_path / "rows.csv").write_text("\n".join(lines))
-    command = [sys.executable, "-m", "pgmcount", "fit", "net.yaml", "rows.csv", "--starts", "2", "--seed", "3"]
-
-    def output(*more):
-        return subprocess.run([*command, *more], cwd=tmp_path, capture_output=True, encoding="utf-8", check=True).stdout
-
-    record = json.loads(output("--format", "json"))
+def test_the_report_gives_the_search_and_the_dimension(answers):
+    result = fit(classes({"states": 3}), answers, starts=2)
+    record = result.to_dict()
     assert (record["parameters"], record["dimension"], record["starts"], record["sequences"]) == (14, 13, 2, None)
     assert record["bic"] - record["effective_bic"] == pytest.approx(np.log(400))
-    text = output()
-    assert "of 2 starts reached this fit" in text
-    assert f"{record['effective_bic']:,.3f}" in text
+    assert "2 of 2 starts reached this fit" in str(result)
+    assert f"{record['effective_bic']:,.3f}" in str(result)

@@ -15,4 +15,4 @@ def test_only_named_arrays_get_the_remark(tmp_path, network, has_remark):
     (tmp_path / "rows.csv").write_text("y\n0\n1\n1\n")
     command = [sys.executable, "-m", "pgmcount", "fit", tmp_path / "network.yaml", tmp_path / "rows.csv"]
     report = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
-    assert ("analyse --effective" in report) == has_remark
+    assert ("cannot identify" in report) == has_remark

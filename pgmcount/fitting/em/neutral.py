@@ -11,6 +11,7 @@ from pgmcount.families.base import Numbers
 from pgmcount.families.blocks import Simplex
 from pgmcount.families.deterministic import Deterministic
 from pgmcount.families.formula import FormulaFamily
+from pgmcount.families.rows import RowFamily
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.fitting.likelihood import Expected, Likelihood, Values
 from pgmcount.fitting.pool import require_few_numbers
@@ -48,6 +49,7 @@ def first_expectation(likelihood: Likelihood, space: Space) -> tuple[Values, Exp
         values = Values(sets, space.numbers(arrays))
         expected = expect_anywhere(likelihood, values)
         if np.isfinite(expected.log_likelihood):
+            _require_cases(expected)
             return values, expected
     raise _impossible_data(model)
 
@@ -81,6 +83,16 @@ def _neutral_numbers(parameter_set: ParameterSet) -> Numbers:
         message = f"the outcomes of {owner.name} can be fitted only to complete rows in the wide layout"
         raise PgmcountError(message, owner.entry.place, "Give it `outcomes` or a `function`, or make it a table.")
     return parameter_set.numbers
+
+
+def _require_cases(expected: Expected) -> None:
+    """A table without data is uniform, and reported as unseen. The other families have no such default."""
+    for parameter_set, parts in expected.sets.items():
+        if is_estimated(parameter_set) and not isinstance(parameter_set.family, RowFamily):
+            if not any(part.cases.n for part in parts):
+                owner = parameter_set.owner
+                message = f"{owner.name} is missing in every row, so it cannot be fitted"
+                raise PgmcountError(message, owner.entry.place, "Give it data, or values and `fixed: true`.")
 
 
 def _candidate_arrays(model: Model, space: Space) -> Iterator[Floats]:
