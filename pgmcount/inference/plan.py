@@ -125,7 +125,7 @@ def _greedy_order(
     graph = _interaction_graph(scopes)
     costs: dict[str, _Cost] = {}
     heap: list[tuple[_Cost, str]] = []
-    order = []
+    order: list[str] = []
     cells = 0
     outdated = set(graph)
     n_eliminated = len(outdated.difference(kept))

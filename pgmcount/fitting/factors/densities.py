@@ -60,7 +60,7 @@ class Density:
         self._has_gaps = bool(is_gap.any())
         telling = [self._bases]
         if self._has_gaps:
-            telling.extend(is_gap.T if self._family.has_matrices else [is_gap.all(axis=1)])
+            telling.extend(is_gap.T if self._family.has_matrices else is_gap.all(axis=1, keepdims=True).T)
         examples, self._strata_codes = patterns_of(telling, n_rows)
         self._is_one_stratum = len(examples) == 1
 
