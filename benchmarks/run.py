@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import commands
+import hidden
 import regressions
 import samplers
 import searches
@@ -18,6 +19,7 @@ PARTS = {
     "formulas": lambda write: samplers.formulas(),
     "commands": lambda write: commands.measures(),
     "searches": lambda write: searches.measures(),
+    "hidden": lambda write: hidden.measures(),
     "regressions": lambda write: regressions.measures(),
 }
 

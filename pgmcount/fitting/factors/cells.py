@@ -15,7 +15,7 @@ import numpy as np
 from pgmcount import limits
 from pgmcount.data.batch import GAP
 from pgmcount.errors import PgmcountError
-from pgmcount.families.base import Discrete, Weighted
+from pgmcount.families.base import Discrete, Family, Weighted
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.linear import Linear
 from pgmcount.families.scope import Cases, every_row
@@ -35,7 +35,8 @@ from pgmcount.support.arrays import Column, Floats, Ints, Mask, narrowest
 _CERTAIN = 0
 _IMPOSSIBLE = 1
 _CONSTANT_LOGS = np.array([0, -np.inf])
-_FEW_CASES = 4096
+_FEW_CASES = 4096  # of one node; so many are evaluated even if the rows rule most of them out
+_PRUNED_CELLS = 1 << 21  # leaving cases out makes a look-up longer, which may take so many cells
 _CELLS_AT_ONCE = 1 << 21  # of the features of one part of a set's cases
 
 SetCases = dict[ParameterSet, list[Weighted]]
@@ -74,16 +75,20 @@ def _reach(node: Node, variables: Variables, columns: Mapping[str, Column], n_ro
     members = {member.name: member for member in (*node.parents, node)}
     known = [name for name in members if name not in variables]
     shape = [members[name].variable.size for name in variables]
+    n_joint_states = math.prod(shape)
     examples, codes = patterns_of([columns[name] for name in known], n_rows)
     # Where there would be many cases, those that the variables' own columns rule out are worth leaving out.
-    is_pruned = len(examples) * math.prod(shape) > max(_FEW_CASES, n_rows)
-    if is_pruned:
-        examples, codes = patterns_of([codes, *(columns[name] for name in variables)], n_rows)
-    _require_few_cells(node, len(examples), math.prod(shape))
+    is_pruned = False
+    if len(examples) * n_joint_states > max(_FEW_CASES, n_rows):
+        finer = patterns_of([codes, *(columns[name] for name in variables)], n_rows)
+        if len(finer.examples) * n_joint_states <= _PRUNED_CELLS:
+            examples, codes = finer
+            is_pruned = True
+    _require_few_cells(node, len(examples), n_joint_states)
 
     joint_states = dict(zip(variables, every_row(shape).parents, strict=True))
     drops_out = gaps_of(columns[node.name][examples]) & (node.name in known)
-    is_case = np.repeat(~drops_out[:, None], math.prod(shape), axis=1)
+    is_case = np.repeat(~drops_out[:, None], n_joint_states, axis=1)
     if is_pruned:
         for name, states in joint_states.items():
             is_case &= _agree(columns[name][examples], states)
@@ -135,10 +140,10 @@ class _Table:
         self.cells_by_node = np.split(cells, np.cumsum(lengths)[:-1])
 
         if self.is_formula:
-            self._family: Discrete = formula_at(model.site(node.group), self._rows)  # type: ignore[assignment]
+            self._family: Family = formula_at(model.site(node.group), self._rows)
         else:
             self.parameter_set = model.set_of(node)
-            self._family = self.parameter_set.family_of(node.entry)  # type: ignore[assignment]
+            self._family = self.parameter_set.family_of(node.entry)
             n_features = 1 + sum(parent.size + parent.dimensions for parent in node.scope.parents)
             at_once = max(1, _CELLS_AT_ONCE // (n_features * node.variable.size))
             stretches = [slice(first, first + at_once) for first in range(0, len(examples), at_once)]
@@ -154,6 +159,7 @@ class _Table:
             return family.log_likelihoods(numbers, Weighted(family, scope, self._cases, self._own))
         if isinstance(family, Linear):  # its probabilities may underflow
             return family.log_probabilities(family.predictors(numbers, scope, self._cases), scope)
+        assert isinstance(family, Discrete)
         return np.log(family.probabilities(numbers, scope, self._cases))
 
     def weighted(self, counts: Floats) -> list[Weighted]:
