@@ -8,6 +8,7 @@ from pathlib import Path
 
 import commands
 import hidden
+import layouts
 import regressions
 import samplers
 import searches
@@ -20,6 +21,7 @@ PARTS = {
     "commands": lambda write: commands.measures(),
     "searches": lambda write: searches.measures(),
     "hidden": lambda write: hidden.measures(),
+    "layouts": lambda write: layouts.measures(),
     "regressions": lambda write: regressions.measures(),
 }
 
