@@ -27,7 +27,7 @@ class Steps:
     def __init__(self, n_lines: int, id: KeyColumn | None, time: KeyColumn | None, place: Place) -> None:
         self._id = id
         self._place = place
-        self._sequence_of_line = np.zeros(n_lines, np.int32)
+        self._sequence_of_line: Column = np.zeros(n_lines, np.int32)
         if id is not None:
             coded = id.texts().dictionary_encode()
             self._ids = coded.dictionary

@@ -43,7 +43,8 @@ def possible_times(texts: Array, separator: str) -> list[Times]:
         return [Times(NumberReader("", separator).read(texts))]
     coded = texts.dictionary_encode()
     distinct = _as_labels(coded.dictionary.to_pylist())
-    return [distinct._replace(values=distinct.values[np.from_dlpack(coded.indices)])]
+    codes: Column = np.from_dlpack(coded.indices)
+    return [distinct._replace(values=distinct.values[codes])]
 
 
 def _as_dates(texts: Array) -> list[Times]:

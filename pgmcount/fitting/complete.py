@@ -18,7 +18,7 @@ def from_complete_rows(reading: Reading) -> Estimates:
     """Read the batches, and then fit each set that is no input, and the arrays of the formulas."""
     model = reading.model
     groups = [group for group in model.graph.groups if isinstance(group.entry.family, FormulaFamily)]
-    sets = [parameter_set for parameter_set in model.sets if not isinstance(parameter_set.entry.family, FormulaFamily)]
+    sets = model.sets_in(group for group in model.graph.groups if not isinstance(group.entry.family, FormulaFamily))
     with closing(Spool()) as spool:
         pools = {each: pool_for(each, spool) for each in sets if not each.is_input}
         group_pools = {group: GroupPool(model, group, spool) for group in groups}

@@ -119,7 +119,8 @@ def fit_reading(
     model = reading.model
     arrays = {array.name: array.values for array in estimates.arrays}
     parameters = walk.total(model)
-    inputs = [parameter_set for parameter_set in model.sets if parameter_set.is_input]
+    fixed_sets = model.sets_in(group for group in model.graph.groups if group.entry.fixed)
+    inputs = [parameter_set for parameter_set in fixed_sets if parameter_set.is_input]
     coverage = coverage_of(estimates)
     return Fit(
         network=reading.as_declared(with_numbers(reading.network, _new_numbers(estimates.sets), arrays)),

@@ -170,7 +170,7 @@ class LongData:
         is_left_out = np.logical_or.reduce(list(lacks.values()))
         if leave_out is not None:
             is_left_out |= np.logical_or.reduceat(leave_out[steps.lines], steps.starts)
-        is_kept = ~is_left_out & (self._weights > 0)
+        is_kept: Mask = ~is_left_out & (self._weights > 0)
 
         self.left_out = np.empty(len(steps.lines), bool)
         self.left_out[steps.lines] = np.repeat(is_left_out, steps.lengths)

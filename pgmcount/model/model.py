@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -82,13 +82,17 @@ class Model:
     @cached_property
     def sets(self) -> list[ParameterSet]:
         """All the sets, in the file's order, with those of one label together."""
-        unshared = [own for group in self.graph.groups if not group.entry.share for own in self.sets_of(group)]
+        return self.sets_in(self.graph.groups)
+
+    def sets_in(self, groups: Iterable[Group]) -> list[ParameterSet]:
+        """The sets of some groups, in the order of `sets`. Those of the other groups are not made."""
+        distinct = dict.fromkeys(parameter_set for group in groups for parameter_set in self.sets_of(group))
 
         def position(parameter_set: ParameterSet) -> tuple[int, int]:
             first = parameter_set.members[0]
             return self._label_starts.get(parameter_set, first), first
 
-        return sorted([*self.shared_groups, *unshared], key=position)
+        return sorted(distinct, key=position)
 
     def hidden_nodes(self) -> set[int]:
         """The numbers of the nodes that are never observed."""

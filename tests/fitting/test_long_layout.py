@@ -144,7 +144,7 @@ def test_nodes_outside_the_plate_and_weights_have_one_value_for_each_sequence():
         "w[2]": [3, 3],
     }
     assert (reading.sequences.weights.tolist(), reading.rows, reading.n_sequences) == ([2, 3], 10, 5)
-    with pytest.raises(PgmcountError, match="g has one value for each sequence, but changes within .* s '2'"):
+    with pytest.raises(PgmcountError, match=r"g has one value for each sequence, but changes within .* s '2'"):
         read(net, {**data, "g": ["b", "b", "a", "b", "a"]}, id="s", weights="n")
     with pytest.raises(PgmcountError, match="the weight has one value"):
         read(net, {**data, "n": [2, 0, 3, 3, 1]}, id="s", weights="n")
@@ -206,6 +206,14 @@ def test_the_layout_is_told_by_the_header_or_the_columns(csv):
         read(CHAIN, {"x": [0], "whom": [1]}, id="who")
     with pytest.raises(PgmcountError, match="x in the long layout, but u in the wide one"):
         read(net_of({"u[t]": plate(), "x[t]": plate()}), {"x": [0], "u[1]": [0]})
+
+
+def test_the_columns_of_many_further_indices_can_be_named():
+    net = net_of({"y[t,j]": plate("t = 1..T, j = 1..40")})
+    data = {f"item{number}": [number % 4, 0] for number in range(1, 41)}
+    assert read(net, data, columns={"y": list(data)}).sequences.columns[Track("y", (39,))].tolist() == [3, 0]
+    with pytest.raises(PgmcountError, match="y needs 40 columns, but is given 2"):
+        read(net, data, columns={"y": ["item1", "item2"]}, id="item3")
 
 
 def test_joining_the_sequences_that_sample_wrote_warns():

@@ -113,7 +113,7 @@ def test_shares_in_place_of_counts_get_a_warning():
 
 
 def test_values_that_are_replaced_without_data_get_a_warning():
-    table = pd.DataFrame({"a": ["no"], "y": ["yes"]})
+    table = pd.DataFrame({"a": ["no", "no"], "y": ["yes", "yes"]})
     with pytest.warns(PgmcountWarning, match="never show 1 row of y, .* replaced"):
         result = fit(net_of(a=COIN, y={**COIN, "parents": "a", "table": [[0.3, 0.7], [0.9, 0.1]]}), table)
     assert result.network.table("y").tolist() == [[0, 1], [0.5, 0.5]]
