@@ -10,6 +10,7 @@ import numpy as np
 
 from pgmcount.data.batch import Batch
 from pgmcount.errors import PgmcountError, listing
+from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.gaussian import Gaussian
 from pgmcount.fitting.factors.batch import Factors, Step, Tally
 from pgmcount.fitting.factors.cells import FormulaCases, SetCases
@@ -51,21 +52,24 @@ class RowLikelihood:
     def __init__(self, model: Model, batches: Iterable[Batch]) -> None:
         require_summable(model)
         self.model = model
-        nodes = [node for node in model.nodes.values() if has_factor(model, node)]
+        nodes = [node for node in model.order if has_factor(model, node)]
         self._counted: list[Counted] = []
         self._inferred: list[tuple[Factors, Floats]] = []  # with the weights of their rows
         for rows, structure in divided(nodes, gathered(batches)):
-            is_inferred = {node: _needs_inference(node, structure, rows) for node in nodes}
-            inferred = [node for node in nodes if is_inferred[node]]
-            counted = [node for node in nodes if not is_inferred[node]]
+            inferred: list[Node] = []
+            counted: list[Node] = []
+            for node in structure.variables:
+                kind = inferred if _needs_inference(node, structure, rows) else counted
+                kind.append(node)
             if counted:
                 self._counted.append(Counted(model, counted, rows))
             if inferred:
                 rows = rows.of_nodes(inferred) if counted else rows
                 self._inferred.append((Factors(model, inferred, rows.columns, rows.n), rows.weights))
         # A set that is counted in all rows gets the same list in every step, which tells the M-step to fit it once.
-        self._counted_sets: SetCases = {}
-        self._counted_formulas: FormulaCases = {}
+        is_formula = {node: isinstance(node.entry.family, FormulaFamily) for node in nodes}
+        self._counted_sets: SetCases = {model.set_of(node): [] for node in nodes if not is_formula[node]}
+        self._counted_formulas: FormulaCases = {node.group: [] for node in nodes if is_formula[node]}
         for part in self._counted:
             self._counted_sets = _joined(self._counted_sets, part.sets)
             self._counted_formulas = _joined(self._counted_formulas, part.formulas)

@@ -248,6 +248,32 @@ def test_a_wide_node_whose_rows_each_lack_a_few_parents_builds_no_table():
     assert log_likelihood == pytest.approx(enumerated_log_likelihood(model, values, columns, weights))
 
 
+def test_a_row_that_lacks_all_parents_of_a_wide_node_is_refused_only_if_it_has_the_node():
+    causes = {"x[i]": {"for": "i = 1..30", "states": 2}}
+    model = model_from(causes | {"y": {"states": 2, "parents": "x[1..30]", "family": "sigmoid"}})
+    values = random_values(model, np.random.default_rng(0))
+    columns = {name: np.array([1, -1]) for name in model.nodes}
+    log_likelihood = RowLikelihood(model, [Batch(columns)]).expect(values).log_likelihood
+    assert log_likelihood == pytest.approx(enumerated_log_likelihood(model, values, columns, np.ones(1)))
+
+    with pytest.raises(pgmcount.PgmcountError, match="Remove the rows that lack so many"):
+        RowLikelihood(model, [Batch(columns | {"y": np.array([1, 1])})])
+
+
+def test_missing_dimensions_give_the_closed_form_of_a_monotone_pattern():
+    """The first dimension is fitted to all rows, and the regression of the second on it to the complete ones."""
+    pandas = pytest.importorskip("pandas")
+    first, noise = np.random.default_rng(0).normal(size=(2, 200))
+    second = (first + noise)[80:] / 1000
+    residuals = second - np.polyval(np.polyfit(first[80:], second, 1), first[80:])
+    maximum = stats.norm.logpdf(first, first.mean(), first.std()).sum()
+    maximum += stats.norm.logpdf(residuals, 0, residuals.std()).sum()
+    data = pandas.DataFrame({"a": first + 1e6, "b": np.concatenate([np.full(80, np.nan), second])})
+    net = pgmcount.loads("nodes: {y: {family: gaussian, dimensions: 2}}")
+    fitted = pgmcount.fit(net, data, columns={"y": ["a", "b"]}, keep_gaps=True)
+    assert fitted.log_likelihood == pytest.approx(maximum, abs=1e-5)
+
+
 def test_nodes_that_touch_nothing_unobserved_are_counted_once():
     nodes = {"a": {"states": 2}, "z": {"states": 2, "parents": "a", "hidden": True}}
     model = model_from(nodes | {"x": {"states": 2, "parents": "z"}})

@@ -7,17 +7,18 @@ parents, that would build its whole table. Batches of rows with like gaps keep t
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from pgmcount import limits
+from pgmcount.data.batch import GAP
 from pgmcount.fitting.factors.merging import WeightedRows
 from pgmcount.fitting.factors.patterns import gaps_of, patterns_of
 from pgmcount.fitting.factors.structure import Structure, structure_of
 from pgmcount.inference.plan import Variables
 from pgmcount.model.graph import Node
-from pgmcount.support.arrays import Mask
+from pgmcount.support.arrays import Column, Mask
 
 _SMALL_CLIQUE = 256  # cells; rows are never divided for the sake of a smaller one
 _CELLS_FOR_A_NODE = 2_000  # a further batch costs about as much time, for each node, as so many cells
@@ -25,9 +26,9 @@ _MANY_ROWS = 2_000  # so many rows without a gap repay a batch of their own
 
 
 def divided(nodes: Sequence[Node], rows: WeightedRows) -> Iterator[tuple[WeightedRows, Structure]]:
-    """The ``rows`` in batches, each with the structure of the factors of ``nodes`` in it.
+    """The ``rows`` in batches, each with the structure of those of ``nodes`` that bear on it.
 
-    It is an error if some row cannot be eliminated within the limit, even on its own.
+    The nodes come parents first. It is an error if some row cannot be eliminated within the limit, even on its own.
     """
     whole = _structure(nodes, rows)
     n_gaps = np.zeros(rows.n, np.int64)
@@ -55,7 +56,21 @@ def divided(nodes: Sequence[Node], rows: WeightedRows) -> Iterator[tuple[Weighte
 def _structure(nodes: Sequence[Node], rows: WeightedRows) -> Structure:
     hidden = {node.name for node in nodes if node.name not in rows.columns}
     with_gaps = {name for name, column in rows.columns.items() if gaps_of(column).any()}
-    return structure_of(nodes, hidden | with_gaps, rows.columns)
+    return structure_of(_without_barren(nodes, rows, with_gaps), hidden | with_gaps, rows.columns)
+
+
+def _without_barren(nodes: Sequence[Node], rows: WeightedRows, with_gaps: Collection[str]) -> list[Node]:
+    """Leave out the nodes whose columns are blank, as are all those below them. Their factors sum to 1."""
+    needed: set[Node] = set()
+    for node in reversed(nodes):
+        is_blank = node.name in with_gaps and _is_blank(rows.columns[node.name])
+        if node in needed or not is_blank:
+            needed.update((node, *node.parents))
+    return [node for node in nodes if node in needed]
+
+
+def _is_blank(column: Column) -> bool:
+    return bool((column == GAP).all() if column.ndim == 1 else np.isnan(column).all())
 
 
 def _costly_variables(structure: Structure, n_rows: int) -> Variables:

@@ -60,7 +60,10 @@ class Structure(NamedTuple):
             largest = max((bucket.clique for bucket in unlimited.buckets), key=unlimited.cells_of)
         message = f"exact inference would take {cost}, and the limit is {limits.CELLS:,}"
         cause = f"These {len(largest):,} unobserved nodes must be summed over together: {listing(sorted(largest))}."
-        return PgmcountError(message, hint=f"{cause} Give them fewer states or fewer arcs, or observe some of them.")
+        remedy = "Give them fewer states or fewer arcs, or observe some of them."
+        if not set(largest).isdisjoint(self.with_evidence):
+            remedy = "Remove the rows that lack so many of them, or leave out all rows with gaps: drop --keep-gaps."
+        return PgmcountError(message, hint=f"{cause} {remedy}")
 
 
 def structure_of(
