@@ -59,8 +59,10 @@ class Density:
         is_gap = np.isnan(self._observed)
         self._has_gaps = bool(is_gap.any())
         telling = [self._bases]
-        if self._has_gaps:
-            telling.extend(is_gap.T if self._family.has_matrices else is_gap.all(axis=1, keepdims=True).T)
+        if self._has_gaps and self._family.has_matrices:
+            telling.extend(is_gap.T)
+        elif self._has_gaps:
+            telling.append(np.asarray(is_gap.all(axis=1)))
         examples, self._strata_codes = patterns_of(telling, n_rows)
         self._is_one_stratum = len(examples) == 1
 
