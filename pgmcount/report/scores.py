@@ -51,14 +51,14 @@ def _table(fits: Sequence[ComparedFit], best: int) -> PageTable:
         columns["Network"] = [compared.network for compared in fits]
     if symbol is not None:
         columns[symbol] = [_whole(compared.set.get(symbol)) for compared in fits]
-    columns["Log-likelihood"] = [_decimal(compared.log_likelihood) for compared in fits]
-    columns["Parameters"] = [_whole(compared.parameters) for compared in fits]
+    columns["Log-lik."] = [_decimal(compared.log_likelihood) for compared in fits]
+    columns["Count"] = [_whole(compared.parameters) for compared in fits]
     if has_dimensions:
         columns["Effective"] = [_whole(compared.dimension) for compared in fits]
     columns["AIC"] = _criterion([compared.aic for compared in fits])
     columns["BIC"] = _criterion([compared.bic for compared in fits])
     if has_dimensions:
-        columns["Effective BIC"] = _criterion([compared.effective_bic for compared in fits])
+        columns["Eff. BIC"] = _criterion([compared.effective_bic for compared in fits])
     columns[""] = [strong("best") if position == best else "" for position in range(len(fits))]
     return PageTable.from_columns(columns, right_aligned=set(columns) - {"Network", ""})
 
@@ -79,8 +79,10 @@ def _criterion(scores: Sequence[float | None]) -> list[Inline]:
 
 def _remarks(fits: Sequence[ComparedFit], best: int) -> Iterator[Inline]:
     yield from _verdict(fits, best)
+    has_some = any(compared.dimension is not None for compared in fits)
     doubts: dict[str, Callable[[ComparedFit], bool]] = {
         "Not identifiable": lambda compared: compared.dimension not in (None, compared.parameters),
+        "No effective dimension, so the plain BIC decides": lambda compared: has_some and compared.dimension is None,
         "Not converged": lambda compared: not compared.converged,
         "Reached by one start only": lambda compared: compared.fit.best_starts == 1 < compared.fit.starts,
         "Without a maximum": lambda compared: bool(compared.fit.separated),
