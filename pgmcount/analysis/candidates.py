@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from pgmcount.analysis.compare_arguments import read_range, require_size
-from pgmcount.errors import PgmcountError, warn
-from pgmcount.network import Network
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.reductions import without_numbers
+from pgmcount.errors import PgmcountError, note, warn
+from pgmcount.model.arrays import without_values
+from pgmcount.network import Network, checked, declaration_of, preview_of
 
 
 class Candidate(NamedTuple):
@@ -47,7 +51,7 @@ def _along(name: str, net: Network, symbol: str, values: Iterable[int]) -> list[
     faults = {}
     for value in dict.fromkeys(values):
         try:
-            candidates.append(Candidate(name, {symbol: value}, net.bind(**{symbol: value})))
+            candidates.append(Candidate(name, {symbol: value}, _bound(name, net, {symbol: value})))
         except PgmcountError as fault:
             faults[label_of(name, {symbol: value})] = fault
     if not candidates:
@@ -55,6 +59,25 @@ def _along(name: str, net: Network, symbol: str, values: Iterable[int]) -> list[
     for label, error in faults.items():
         warn_left_out(label, error)
     return candidates
+
+
+def _bound(name: str, net: Network, settings: Mapping[str, int]) -> Network:
+    """The network at these settings. Free values that suit other sizes are dropped, as they are only a start."""
+    try:
+        bound = net.bind(**settings)
+        for parameter_set in preview_of(bound).sets:
+            _ = parameter_set.numbers  # fitted values are checked only when they are read
+    except PgmcountError:
+        bound = checked(_without_free_values(declaration_of(net)).with_settings(settings))
+        note(f"the values of {name} do not suit every size, and are a start only where they do")
+    return bound
+
+
+def _without_free_values(declaration: Declaration) -> Declaration:
+    entries = [entry if entry.fixed else without_numbers(entry) for entry in declaration.entries]
+    arrays = zip(declaration.arrays, without_values(declaration).arrays, strict=True)
+    kept_arrays = tuple(array if array.fixed else bare for array, bare in arrays)
+    return replace(declaration.with_entries(entries), arrays=kept_arrays)
 
 
 def warn_left_out(label: str, reason: PgmcountError) -> None:

@@ -92,7 +92,7 @@ def _remarks(fits: Sequence[ComparedFit], best: int) -> Iterator[Inline]:
         if labels:
             yield faint(f"{heading}: "), "; ".join(labels)
     if left_out := fits[0].fit.incomplete_rows:
-        yield faint("Left out of every fit: "), _cases(left_out, "row"), faint(". See --keep-gaps.")
+        yield faint("Left out of every fit: "), _cases(left_out, "row"), faint(" (see --keep-gaps)")
     unused = [name for name in fits[0].fit.unused_columns if all(name in other.fit.unused_columns for other in fits)]
     if unused:
         yield faint("Columns not used: "), listing(unused)

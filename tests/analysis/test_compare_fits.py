@@ -140,6 +140,33 @@ def test_a_network_that_cannot_be_fitted_costs_only_its_own_line(pairs):
         pgmcount.compare([never], data=pairs)
 
 
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_values_for_one_size_do_not_rule_out_the_others(pairs, is_fitted):
+    z = {"states": "K", "hidden": True, **({} if is_fitted else {"table": [0.4, 0.6]})}
+    net = network({"z": z, "a": {**COIN, "parents": "z"}, "b": {**COIN, "table": [0.5, 0.5], "fixed": True}}, K=2)
+    if is_fitted:
+        net = pgmcount.fit(net, pairs, starts=1).network
+    with pytest.warns(PgmcountWarning, match="do not suit every size"):
+        fits = pgmcount.compare([net], data=pairs, over="K=1..3", starts=1).fits
+    assert [fit.log_likelihood for fit in fits] == pytest.approx([counted(pairs["a"]) + 200 * math.log(0.5)] * 3)
+
+
+def test_a_size_at_which_a_network_is_faulty_is_left_out(pairs):
+    z = {"states": "K", "hidden": True, "table": [0.4, 0.6], "fixed": True}
+    net = network({"z": z, "a": {**COIN, "parents": "z"}}, K=2)
+    with pytest.warns(PgmcountWarning, match="at K = 3 is left out"):
+        assert [fit.set for fit in pgmcount.compare([net], data=pairs, over="K=2..3", starts=1).fits] == [{"K": 2}]
+
+
+def test_a_sequence_that_one_network_leaves_out_is_left_out_of_all():
+    step = {"for": "t = 1..T", **COIN, "share": True}
+    driven = network({"u[t]": {"for": "t = 1..T", **INPUT}, "x[t]": {**step, "parents": "u[t]"}}, T=2)
+    data = {"run": [1, 1, 2, 2, 2, 3], "u": [0, None, 0, 1, 1, 0], "x": [1, 1, 0, 1, 0, 0]}
+    alone, given = pgmcount.compare([network({"x[t]": step}, T=2), driven], data=data, id="run").fits
+    assert (alone.fit.rows, alone.fit.sequences, given.fit.rows) == (4, 2, 4)
+    assert alone.log_likelihood == pytest.approx(counted([0, 1, 0, 0]))
+
+
 def test_a_fits_warning_names_its_network():
     copy = network({"a": COIN, "b": {**COIN, "parents": "a", "family": "sigmoid"}})
     with pytest.warns(PgmcountWarning, match="^copy: .*separated"):
