@@ -39,6 +39,7 @@ def dimension_of_fit(net: Network, parameters: int, asked: bool, longest: tuple[
         Whether the user asked for it. Then slow work is done too, and a warning says why there is no answer.
     longest
         For sequences whose steps are all alike: the symbol of their length, and its value at the longest one.
+        The network's own value must be a length at which every kind of step occurs.
     """
     finder = _Finder(asked)
     try:
@@ -60,26 +61,17 @@ def _at_length(finder: _Finder, net: Network, parameters: int, symbol: str, long
     all the parameters are in play, and doubling the length adds nothing.
     """
     previous = None
-    length = _FIRST_LENGTH
+    own_length = net.symbols[symbol]
+    assert isinstance(own_length, int)
+    length = max(_FIRST_LENGTH, own_length)
     while length < longest:
-        short = _bound_if_valid(net, symbol, length)
+        at_short = finder.dimension(net.bind(**{symbol: length}))
         length *= 2
-        if short is None:
-            continue
-        at_short = finder.dimension(short)
         if at_short.parameters == parameters:
             if at_short.dimension in (parameters, previous):
                 return at_short.dimension
             previous = at_short.dimension
     return finder.dimension(net.bind(**{symbol: longest})).dimension
-
-
-def _bound_if_valid(net: Network, symbol: str, length: int) -> Network | None:
-    """A network may need some least length, as when it names a late node."""
-    try:
-        return net.bind(**{symbol: length})
-    except PgmcountError:
-        return None
 
 
 class _Finder:

@@ -23,14 +23,23 @@ def dimension(net, longest=None, asked=False):
 
 @pytest.mark.parametrize("states, length", [(2, 2), (2, 3), (3, 4), (3, 5), (4, 6), (5, 9), (5, 20)])
 def test_short_sequences_give_the_dimension_of_the_longest(states, length):
-    net = network({"z[t]": HIDDEN_CHAIN, "x[t]": {**STEP, "states": 2, "parents": "z[t]"}}, K=states, T=length)
-    assert dimension(net, length) == pgmcount.effective_dimension(net).dimension
+    net = network({"z[t]": HIDDEN_CHAIN, "x[t]": {**STEP, "states": 2, "parents": "z[t]"}}, K=states, T=2)
+    assert dimension(net, length) == pgmcount.effective_dimension(net.bind(T=length)).dimension
 
 
 def test_a_deficit_that_no_length_mends_is_found_without_unrolling():
     between = {**STEP, "states": 2, "parents": "z[t]", "hidden": True}
     nodes = {"z[t]": HIDDEN_CHAIN, "h[t]": between, "x[t]": {**STEP, "states": 2, "parents": "h[t]"}}
     assert dimension(network(nodes, K=2, T=3), 10**9) == 5  # that of the same HMM without h, of 7 parameters
+
+
+def test_outputs_that_show_only_late_still_count():
+    output = {"states": 2, "share": "output"}
+    unseen = {**output, "for": "t = 1..20", "parents": "z[t]", "hidden": True}
+    seen = {**output, "for": "s = 21..T", "parents": "z[s]"}
+    net = network({"z[t]": HIDDEN_CHAIN, "x[t]": unseen, "x[s]": seen}, K=2, T=30)
+    rows = {"x": [None] * 20 + np.random.default_rng(0).integers(2, size=180).tolist()}
+    assert pgmcount.fit(net, rows, starts=1).dimension == 5
 
 
 def test_a_mixture_has_the_rank_of_its_density_at_many_points():
