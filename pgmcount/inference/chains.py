@@ -1,7 +1,8 @@
 """The forward and backward passes over sequences that lie end to end.
 
-What crosses from one step to the next is a *state*. A step's transfer matrix is sparse, and is kept as its *cells*,
-each of which leads from one state to another. Steps with the same data have the same matrix, which is stored once.
+What crosses from one step to the next is a *state*. A step has a *transition* matrix, which is sparse and is kept as
+its *cells*, each of which leads from one state to another; and then an *emission*, a factor for each state that is
+reached. Steps with the same data have the same transition or emission, which is stored once.
 
 Messages are scaled as by Rabiner (1989): the forward one sums to 1, and so does its product with the backward one.
 """
@@ -9,6 +10,8 @@ Messages are scaled as by Rabiner (1989): the forward one sums to 1, and so does
 from __future__ import annotations
 
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from pgmcount.support.arrays import Floats, Ints
 
@@ -35,42 +38,57 @@ class Trellis(NamedTuple):
 class Stretch(NamedTuple):
     """Consecutive steps. The first sequence may have begun before them, and the last may go on after them."""
 
-    matrices: Ints  # (steps,): which transfer matrix each step has
+    transitions: Ints  # (steps,): which one each step has
+    emissions: Ints  # (steps,): likewise
     lengths: Ints  # (sequences,)
     weights: Floats  # (sequences,)
+
+
+class Tables(NamedTuple):
+    """A number for each entry of a stretch's distinct transitions and emissions."""
+
+    transitions: Floats  # (cells, transitions)
+    emissions: Floats  # (states, emissions)
 
 
 class Smoothed(NamedTuple):
     """The outcome of both passes over a stretch."""
 
     log_likelihood: float  # weighted, and given the steps before the stretch
-    counts: Floats  # (cells, matrices): the expected weight of the steps that went through each cell
+    counts: Tables  # the expected weight of the steps that went through each entry
     log_backward: Floats  # (states,): the message to the steps before the stretch
 
 
 class Passes(Protocol):
     """The passes over one stretch. Scaled ones raise `Underflow`.
 
-    ``log_cells``, of shape (cells, matrices), are the logarithms of the transfer matrices, none much above 0.
+    ``logs`` are the logarithms of the transitions and emissions, of which none is above 0.
     ``log_forward`` is the message that enters the first sequence, and ``log_backward`` the one that enters the last
     from its end; both have the shape (states,). The other sequences get ones at both ends.
     """
 
-    def forward(self, log_cells: Floats, log_forward: Floats) -> Floats:
+    def forward(self, logs: Tables, log_forward: Floats) -> Floats:
         """The logarithm of the forward message after the last step."""
 
-    def smooth(self, log_cells: Floats, log_forward: Floats, log_backward: Floats) -> Smoothed:
+    def smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> Smoothed:
         """Both passes."""
 
 
 class UnlinkedPasses:
     """`Passes` where nothing unobserved links the steps, so that there is one state and one cell: they only count."""
 
-    def __init__(self, matrix_weights: Floats) -> None:
-        self._weights = matrix_weights
+    def __init__(self, stretch: Stretch) -> None:
+        self._counts = Tables(*(weights[None] for weights in weights_of_tables(stretch)))
 
-    def forward(self, log_cells: Floats, log_forward: Floats) -> Floats:
+    def forward(self, logs: Tables, log_forward: Floats) -> Floats:
         return log_forward
 
-    def smooth(self, log_cells: Floats, log_forward: Floats, log_backward: Floats) -> Smoothed:
-        return Smoothed(float(log_cells[0] @ self._weights), self._weights[None], log_backward)
+    def smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> Smoothed:
+        log_likelihood = sum(float(own[0] @ counts[0]) for own, counts in zip(logs, self._counts, strict=True))
+        return Smoothed(log_likelihood, self._counts, log_backward)
+
+
+def weights_of_tables(stretch: Stretch) -> list[Floats]:
+    """The weight of the steps that have each transition, and of those that have each emission."""
+    step_weights = np.repeat(stretch.weights, stretch.lengths)
+    return [np.asarray(np.bincount(own, step_weights), float) for own in (stretch.transitions, stretch.emissions)]

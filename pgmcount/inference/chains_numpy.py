@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.inference.chains import LARGEST_MESSAGE, Smoothed, Stretch, Trellis, Underflow
-from pgmcount.support.arrays import Column, Floats, Ints
+from pgmcount.inference.chains import LARGEST_MESSAGE, Smoothed, Stretch, Tables, Trellis, Underflow
+from pgmcount.support.arrays import Floats, Ints
 
 _TURN = 8_000  # one more turn of the loops costs about as much as working through this many cells
 
@@ -37,7 +37,7 @@ _LOGARITHMS = _Scale(np.logaddexp, np.add, np.subtract, -1e300, np.asarray, np.a
 class _Packing:
     """Pieces side by side, the longest first: all their first steps, then all their second ones, and so on."""
 
-    def __init__(self, starts: Ints, lengths: Ints, matrices: Ints) -> None:
+    def __init__(self, starts: Ints, lengths: Ints, stretch: Stretch) -> None:
         self.order = np.argsort(-lengths, kind="stable")
         widths = len(lengths) - np.cumsum(np.bincount(lengths, minlength=1))[:-1]
         stops = np.cumsum(widths)
@@ -46,7 +46,17 @@ class _Packing:
         offsets = np.repeat(np.arange(len(widths)), widths)
         pieces = self.order[np.arange(len(offsets)) - (stops - widths)[offsets]]
         self.steps = starts[pieces] + offsets
-        self.matrices = matrices[self.steps]
+        self.transitions = stretch.transitions[self.steps]
+        self.emissions = stretch.emissions[self.steps]
+
+
+class _Forward(NamedTuple):
+    """What the forward pass leaves, with the steps in their packed order."""
+
+    entering: Floats  # (states, steps)
+    reached: Floats  # (states, steps): the message that leaves each step, before it is scaled
+    scales: Floats  # (steps,)
+    log_leaving: Floats  # (states, pieces): the logarithm of the message that leaves each piece
 
 
 class NumpyPasses:
@@ -66,30 +76,29 @@ class NumpyPasses:
         lengths = np.minimum(stretch.lengths[sequences] - ranks * most, most)
         starts = np.cumsum(lengths) - lengths
         self._n_pieces = len(lengths)
-        self._all = _Packing(starts, lengths, stretch.matrices)
+        self._all = _Packing(starts, lengths, stretch)
         self._step_weights = np.repeat(stretch.weights, stretch.lengths)[self._all.steps]
 
         is_cut = n_pieces[sequences] > 1
         self._cut_pieces = np.flatnonzero(is_cut)
-        self._cut = _Packing(starts[is_cut], lengths[is_cut], stretch.matrices)
+        self._cut = _Packing(starts[is_cut], lengths[is_cut], stretch)
         # For the first cut of every sequence, then the second, and so on: the pieces that follow it.
         self._after_cuts = [np.flatnonzero(ranks == rank) for rank in range(1, int(n_pieces.max()))]
 
-    def forward(self, log_cells: Floats, log_forward: Floats) -> Floats:
+    def forward(self, logs: Tables, log_forward: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            cells = self._scale.from_logs(np.ascontiguousarray(log_cells))
-            *_, log_leaving = self._forward(cells, self._log_products(cells), log_forward)
-        return log_leaving[:, -1]
+            tables = Tables(*map(self._scale.from_logs, logs))
+            return self._forward(tables, self._log_products(tables), log_forward).log_leaving[:, -1]
 
-    def smooth(self, log_cells: Floats, log_forward: Floats, log_backward: Floats) -> Smoothed:
+    def smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> Smoothed:
         with np.errstate(all="ignore"):
-            cells = self._scale.from_logs(np.ascontiguousarray(log_cells))
-            log_products = self._log_products(cells)
-            entering, scales, log_leaving = self._forward(cells, log_products, log_forward)
-            log_likelihood = float(self._scale.to_logs(scales) @ self._step_weights)
-            at_ends = self._backward_at_cuts(log_products, log_leaving, log_backward)
-            returning, log_before = self._backward(cells, scales, at_ends)
-            return Smoothed(log_likelihood, self._counts(cells, entering, returning), log_before)
+            tables = Tables(*map(self._scale.from_logs, logs))
+            log_products = self._log_products(tables)
+            forward = self._forward(tables, log_products, log_forward)
+            log_likelihood = float(self._scale.to_logs(forward.scales) @ self._step_weights)
+            at_ends = self._backward_at_cuts(log_products, forward.log_leaving, log_backward)
+            returning, log_before = self._backward(tables, forward.scales, at_ends)
+            return Smoothed(log_likelihood, self._counts(tables, forward, returning), log_before)
 
     def _carry(self, messages: Floats, cells: Floats, origins: Ints) -> Floats:
         """Messages (..., states, pieces) through cells (cells, pieces) that are sorted by where they lead."""
@@ -98,17 +107,18 @@ class NumpyPasses:
         by_state = terms.reshape(*messages.shape[:-1], -1, messages.shape[-1])
         return np.asarray(self._scale.plus.reduce(by_state, axis=-2))
 
-    def _log_products(self, cells: Floats) -> Floats:
+    def _log_products(self, tables: Tables) -> Floats:
         """The product of the matrices of each piece that has a cut, of shape (pieces, states, states)."""
         scale, n_states = self._scale, self._trellis.n_states
         if not len(self._cut_pieces):
             return np.empty((0, n_states, n_states))
-        cells, sources = cells[self._by_target], self._trellis.sources[self._by_target]
+        cells, sources = tables.transitions[self._by_target], self._trellis.sources[self._by_target]
         identity = scale.from_logs(np.log(np.eye(n_states)))
         products = np.repeat(identity[:, :, None], len(self._cut_pieces), axis=2)
         log_sums = np.zeros((n_states, 1, len(self._cut_pieces)))  # each row is scaled on its own
         for width, steps in self._cut.turns:
-            rows = self._carry(products[..., :width], cells.take(self._cut.matrices[steps], axis=1), sources)
+            rows = self._carry(products[..., :width], cells.take(self._cut.transitions[steps], axis=1), sources)
+            scale.times(rows, tables.emissions.take(self._cut.emissions[steps], axis=1), out=rows)
             sums = np.maximum(scale.plus.reduce(rows, axis=1, keepdims=True), scale.least)
             scale.over(rows, sums, out=products[..., :width])
             log_sums[..., :width] += scale.to_logs(sums)
@@ -116,27 +126,28 @@ class NumpyPasses:
         by_piece[self._cut_pieces[self._cut.order]] = (scale.to_logs(products) + log_sums).transpose(2, 0, 1)
         return by_piece
 
-    def _forward(self, cells: Floats, log_products: Floats, log_forward: Floats) -> tuple[Floats, Floats, Floats]:
-        """The message that enters each step, its divisor on leaving, and the logarithm of what leaves each piece."""
+    def _forward(self, tables: Tables, log_products: Floats, log_forward: Floats) -> _Forward:
         at_starts = np.zeros((self._n_pieces, self._trellis.n_states))
         at_starts[0] = log_forward
         for pieces in self._after_cuts:
-            reached = np.logaddexp.reduce(at_starts[pieces - 1, :, None] + log_products[pieces - 1], axis=1)
-            at_starts[pieces] = reached - np.logaddexp.reduce(reached, axis=1, keepdims=True)
+            at_cuts = np.logaddexp.reduce(at_starts[pieces - 1, :, None] + log_products[pieces - 1], axis=1)
+            at_starts[pieces] = at_cuts - np.logaddexp.reduce(at_cuts, axis=1, keepdims=True)
 
         scale, packing = self._scale, self._all
-        cells, sources = cells[self._by_target], self._trellis.sources[self._by_target]
+        cells, sources = tables.transitions[self._by_target], self._trellis.sources[self._by_target]
         messages = scale.from_logs(np.ascontiguousarray(at_starts[packing.order].T))
-        entering = np.empty((self._trellis.n_states, len(packing.steps)))
+        entering, reached = np.empty((2, self._trellis.n_states, len(packing.steps)))
         scales = np.empty(len(packing.steps))
         for width, steps in packing.turns:
             entering[:, steps] = messages[:, :width]
-            reached = self._carry(messages[:, :width], cells.take(packing.matrices[steps], axis=1), sources)
-            scales[steps] = scale.plus.reduce(reached, axis=0)
-            scale.over(reached, scales[steps], out=messages[:, :width])
+            carried = self._carry(messages[:, :width], cells.take(packing.transitions[steps], axis=1), sources)
+            scale.times(carried, tables.emissions.take(packing.emissions[steps], axis=1), out=carried)
+            reached[:, steps] = carried
+            scales[steps] = scale.plus.reduce(carried, axis=0)
+            scale.over(carried, scales[steps], out=messages[:, :width])
         if not scales.min() > (1 / LARGEST_MESSAGE if scale is _FLOATS else -np.inf):
             raise Underflow
-        return entering, scales, scale.to_logs(messages[:, np.argsort(packing.order)])
+        return _Forward(entering, reached, scales, scale.to_logs(messages[:, np.argsort(packing.order)]))
 
     def _backward_at_cuts(self, log_products: Floats, log_leaving: Floats, log_backward: Floats) -> Floats:
         """The logarithm of the backward message at the end of each piece, of shape (pieces, states)."""
@@ -148,38 +159,43 @@ class NumpyPasses:
             at_ends[pieces - 1] = reached - overlap
         return at_ends
 
-    def _backward(self, cells: Floats, scales: Floats, at_ends: Floats) -> tuple[Floats, Floats]:
+    def _backward(self, tables: Tables, scales: Floats, at_ends: Floats) -> tuple[Floats, Floats]:
         """The message that returns to each step, over the step's divisor; and the logarithm of the very last."""
         scale, packing = self._scale, self._all
-        cells, targets = cells[self._by_source], self._trellis.targets[self._by_source]
+        cells, targets = tables.transitions[self._by_source], self._trellis.targets[self._by_source]
         messages = scale.from_logs(np.ascontiguousarray(at_ends[packing.order].T))
         returning = np.empty((self._trellis.n_states, len(packing.steps)))
         for width, steps in reversed(packing.turns):
             scale.over(messages[:, :width], scales[steps], out=returning[:, steps])
-            messages[:, :width] = self._carry(returning[:, steps], cells.take(packing.matrices[steps], axis=1), targets)
+            emitted = scale.times(returning[:, steps], tables.emissions.take(packing.emissions[steps], axis=1))
+            messages[:, :width] = self._carry(emitted, cells.take(packing.transitions[steps], axis=1), targets)
         if scale is _FLOATS and not returning.max() < LARGEST_MESSAGE:
             raise Underflow
         return returning, scale.to_logs(messages[:, packing.order.argmin()])
 
-    def _counts(self, cells: Floats, entering: Floats, returning: Floats) -> Floats:
-        scale, matrices = self._scale, self._all.matrices
+    def _counts(self, tables: Tables, forward: _Forward, returning: Floats) -> Tables:
+        """It overwrites ``returning`` and what was reached, which are as large as the data."""
+        scale, packing = self._scale, self._all
         _, sources, targets = self._trellis
-        n_cells, n_matrices = cells.shape
-        counts = np.empty((n_cells, n_matrices))
-        at_once = max(1, _TURN // len(matrices))
-        for start in range(0, n_cells, at_once):
-            some = slice(start, start + at_once)
-            through = scale.times(entering[sources[some]], returning[targets[some]])
-            scale.times(through, cells[some].take(matrices, axis=1), out=through)
-            counts[some] = _summed_by(matrices, scale.to_floats(through) * self._step_weights, n_matrices)
-        return counts
+        posteriors = scale.times(forward.reached, returning, out=forward.reached)
+        emission_counts = self._summed_by(packing.emissions, posteriors, tables.emissions.shape[1])
 
+        emitted = scale.times(returning, tables.emissions.take(packing.emissions, axis=1), out=returning)
+        transition_counts = np.empty(tables.transitions.shape)
+        at_once = max(1, _TURN // len(packing.steps))
+        for start in range(0, len(sources), at_once):
+            cells = slice(start, start + at_once)
+            through = tables.transitions[cells].take(packing.transitions, axis=1)
+            scale.times(through, emitted[targets[cells]], out=through)
+            scale.times(through, forward.entering[sources[cells]], out=through)
+            transition_counts[cells] = self._summed_by(packing.transitions, through, transition_counts.shape[1])
+        return Tables(transition_counts, emission_counts)
 
-def _summed_by(labels: Column, rows: Floats, n_labels: int) -> Floats:
-    """For each row, the sum of its cells with each label: from (rows, labels' length) to (rows, n_labels)."""
-    positions = labels + n_labels * np.arange(len(rows))[:, None]
-    sums = np.bincount(positions.ravel(), rows.ravel(), len(rows) * n_labels)
-    return np.asarray(sums, float).reshape(len(rows), n_labels)
+    def _summed_by(self, labels: Ints, rows: Floats, n_labels: int) -> Floats:
+        """Each row's weighted sum over the steps with each label: from (rows, steps) to (rows, n_labels)."""
+        return np.array(
+            [np.bincount(labels, self._scale.to_floats(row) * self._step_weights, n_labels) for row in rows]
+        )
 
 
 def _piece_length(trellis: Trellis, lengths: Ints) -> int:

@@ -5,7 +5,7 @@ import pytest
 from helpers.peers import peer
 from scipy.special import logsumexp
 
-from pgmcount.inference.chains import Stretch, Trellis, Underflow
+from pgmcount.inference.chains import Stretch, Tables, Trellis, Underflow
 from pgmcount.inference.chains_numpy import NumpyPasses
 
 
@@ -23,23 +23,25 @@ def shift_register(n_states, order):
     return Trellis(n_states**order, cells // n_states, cells % n_states**order)
 
 
-def plainly(trellis, stretch, log_cells):
+def plainly(trellis, stretch, logs):
     size, sources, targets = trellis
-    dense = np.full((log_cells.shape[1], size, size), -np.inf)
-    dense[:, sources, targets] = log_cells.T
-    total, counts = 0.0, np.zeros_like(log_cells)
-    for matrices, weight in zip(np.split(stretch.matrices, np.cumsum(stretch.lengths)), stretch.weights, strict=False):
+    dense = np.full((logs.transitions.shape[1], size, size), -np.inf)
+    dense[:, sources, targets] = logs.transitions.T
+    matrices = dense[stretch.transitions] + logs.emissions.T[stretch.emissions, None]
+    total, counts = 0.0, Tables(*map(np.zeros_like, logs))
+    for stop, length, weight in zip(np.cumsum(stretch.lengths), stretch.lengths, stretch.weights, strict=True):
+        steps = range(stop - length, stop)
         forward = [np.zeros(size)]
-        for matrix in matrices:
-            forward.append(np.logaddexp.reduce(forward[-1][:, None] + dense[matrix], axis=0))
+        for step in steps:
+            forward.append(np.logaddexp.reduce(forward[-1][:, None] + matrices[step], axis=0))
         own = logsumexp(forward.pop())
         total += weight * own
         backward = np.zeros(size)
-        for matrix in matrices[::-1]:
-            counts[:, matrix] += weight * np.exp(
-                forward.pop()[sources] + log_cells[:, matrix] + backward[targets] - own
-            )
-            backward = np.logaddexp.reduce(dense[matrix] + backward, axis=1)
+        for step in reversed(steps):
+            pairs = weight * np.exp(forward.pop()[:, None] + matrices[step] + backward - own)
+            counts.transitions[:, stretch.transitions[step]] += pairs[sources, targets]
+            counts.emissions[:, stretch.emissions[step]] += pairs.sum(axis=0)
+            backward = np.logaddexp.reduce(matrices[step] + backward, axis=1)
     return total, counts
 
 
@@ -49,24 +51,25 @@ def plainly(trellis, stretch, log_cells):
 def test_passes_agree_with_the_plain_recursion(engine, lengths, order):
     rng = np.random.default_rng(0)
     trellis = shift_register(3, order)
-    stretch = Stretch(rng.integers(6, size=sum(lengths)), np.array(lengths), rng.uniform(0.5, 2, len(lengths)))
-    log_cells = np.log(rng.random((len(trellis.sources), 6)))
-    log_cells[1] = -np.inf
-    ones = np.zeros(trellis.n_states)
-    smoothed = make_passes(engine, trellis, stretch).smooth(log_cells, ones, ones)
-    total, counts = plainly(trellis, stretch, log_cells)
+    stretch = Stretch(*rng.integers(6, size=(2, sum(lengths))), np.array(lengths), rng.uniform(0.5, 2, len(lengths)))
+    logs = Tables(np.log(rng.random((len(trellis.sources), 6))), np.log(rng.random((trellis.n_states, 6))))
+    logs.transitions[1] = -np.inf
+    log_ones = np.zeros(trellis.n_states)
+    smoothed = make_passes(engine, trellis, stretch).smooth(logs, log_ones, log_ones)
+    total, counts = plainly(trellis, stretch, logs)
     assert smoothed.log_likelihood == pytest.approx(total, rel=1e-10)
-    np.testing.assert_allclose(smoothed.counts, counts, rtol=1e-8, atol=1e-12)
+    for ours, plain in zip(smoothed.counts, counts, strict=True):
+        np.testing.assert_allclose(ours, plain, rtol=1e-8, atol=1e-12)
 
 
 @pytest.mark.parametrize("engine", ["floats", "compiled"])
 def test_a_state_that_underflows_and_matters_later_is_noticed(engine):
     """In a mixture, the first half rules one class out by far, and the second half the other by further."""
     trellis = Trellis(2, np.arange(2), np.arange(2))
-    stretch = Stretch(np.repeat([0, 1], [200, 300]), np.array([500]), np.ones(1))
-    log_cells = np.array([[0.0, -5.0], [-5.0, 0.0]])
+    stretch = Stretch(np.zeros(500, int), np.repeat([0, 1], [200, 300]), np.array([500]), np.ones(1))
+    logs = Tables(np.zeros((2, 1)), np.array([[0.0, -5.0], [-5.0, 0.0]]))
     with pytest.raises(Underflow):
-        make_passes(engine, trellis, stretch).smooth(log_cells, np.zeros(2), np.zeros(2))
-    exact = make_passes("logarithms", trellis, stretch).smooth(log_cells, np.zeros(2), np.zeros(2))
+        make_passes(engine, trellis, stretch).smooth(logs, np.zeros(2), np.zeros(2))
+    exact = make_passes("logarithms", trellis, stretch).smooth(logs, np.zeros(2), np.zeros(2))
     assert exact.log_likelihood == pytest.approx(-1000)
-    np.testing.assert_allclose(exact.counts, [[0, 0], [200, 300]], atol=1e-6)
+    np.testing.assert_allclose(exact.counts.emissions, [[0, 0], [200, 300]], atol=1e-6)

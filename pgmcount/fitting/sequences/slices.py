@@ -71,11 +71,11 @@ class Slicer:
 
 
 class Placement(NamedTuple):
-    """How a slice's table over its ``kept`` nodes fills the cells of the trellis."""
+    """How a slice's table over its ``kept`` nodes fills a transition's cells, or an emission's states."""
 
     kept: list[Node]
-    positions: Ints  # (cells,): in the table, flattened
-    log_share: float  # is added to every cell
+    positions: Ints  # for each cell or state: in the table, flattened
+    log_share: float  # is added to each
 
 
 class Crossing:
@@ -86,6 +86,7 @@ class Crossing:
     """
 
     def __init__(self, slices: Iterable[Slice], unobserved: Collection[Source]) -> None:
+        self._unobserved = unobserved
         self._sizes: dict[Source, int] = {}
         deepest: defaultdict[Source, int] = defaultdict(int)
         for own in slices:
@@ -105,10 +106,29 @@ class Crossing:
         self._states = dict(zip(roles, states, strict=True))  # each role's state in each cell
 
         incoming = [*outside, *self._past]
-        outgoing = [*outside, *(Role(source, lag - 1) for source, lag in self._past)]
-        self.trellis = Trellis(self._size(incoming), self._positions(incoming), self._positions(outgoing))
+        self._outgoing = [*outside, *(Role(source, lag - 1) for source, lag in self._past)]
+        self.trellis = Trellis(self._size(incoming), self._positions(incoming), self._positions(self._outgoing))
 
-    def place(self, own: Slice) -> Placement:
+    def split(self, own: Slice) -> tuple[Slice, Slice]:
+        """A slice's transition, and its emission: the leaves that depend only on the state that is reached."""
+        parents = {parent for node in own.nodes for parent in node.parents}
+        crossing = {node for role, node in own.members.items() if role in self._states}
+        left_behind = {
+            node
+            for role, node in own.members.items()
+            if role.source in self._unobserved and role not in self._outgoing and node.variable.size > 1
+        }
+        leaves = [node for node in own.nodes if node not in parents and node not in crossing]
+        emitted = [node for node in leaves if left_behind.isdisjoint(node.parents)]
+        return own.only([node for node in own.nodes if node not in emitted]), own.only(emitted)
+
+    def place_emission(self, own: Slice) -> Placement:
+        kept = [role for role in self._outgoing if role in own.members]
+        positions = np.empty(self.trellis.n_states, np.int64)
+        positions[self.trellis.targets] = self._positions(kept)
+        return Placement([own.members[role] for role in kept], positions, 0.0)
+
+    def place_transition(self, own: Slice) -> Placement:
         kept = [role for role in self._states if role in own.members]
         unfilled = [role for role in self._present if role not in own.members]
         if own.is_first:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,9 @@ from pgmcount.fitting.factors.merging import WeightedRows
 from pgmcount.fitting.factors.patterns import gaps_of, patterns_of
 from pgmcount.fitting.sequences.slices import Role, Slice, Slicer, Source
 from pgmcount.fitting.sequences.timeline import Timeline
-from pgmcount.inference.chains import Stretch
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
-from pgmcount.support.arrays import Column, Ints
+from pgmcount.support.arrays import Column, Floats, Ints
 
 
 class Distinct(NamedTuple):
@@ -24,18 +23,6 @@ class Distinct(NamedTuple):
     kind: int  # the slice's position in `Steps.slices`
     columns: dict[str, Column]  # by the names of the slice's members
     n_rows: int
-
-
-class Block(NamedTuple):
-    """Consecutive steps. The stretch numbers its matrices through all of ``parts`` in their order."""
-
-    stretch: Stretch
-    parts: list[Distinct]
-    continues: bool  # whether its first sequence began in the block before
-
-    @property
-    def n_matrices(self) -> int:
-        return sum(part.n_rows for part in self.parts)
 
 
 class Steps:
@@ -85,22 +72,31 @@ class Steps:
                 columns = {node.name: self._cells(role, steps) for role, node in own.members.items()}
                 yield own.nodes, WeightedRows(columns, self._weights[self._sequence_of[steps]])
 
-    def block(self, start: int, stop: int) -> Block:
-        """The steps from ``start`` up to ``stop``."""
-        matrices = np.empty(stop - start, np.int64)
+    def distinct(self, slices: Sequence[Slice], start: int, stop: int) -> tuple[list[Distinct], Ints]:
+        """The data of a part of each of `slices`, in the steps from ``start`` up to ``stop``.
+
+        With them comes each step's row, counted through the data of all the slices in their order.
+        """
+        rows_of_steps = np.empty(stop - start, np.int64)
         parts: list[Distinct] = []
-        n_matrices = 0
+        n_rows = 0
         for kind, steps in self._by_kind(start, stop):
-            own = self.slices[kind]
+            own = slices[kind]
             columns = {own.members[role].name: self._cells(role, steps) for role in self._given(own)}
             examples, rows = patterns_of(columns.values(), len(steps))
             parts.append(Distinct(kind, {name: column[examples] for name, column in columns.items()}, len(examples)))
-            matrices[steps - start] = n_matrices + rows.astype(np.int64)
-            n_matrices += len(examples)
-        first_sequence = self._sequence_of[start]
-        lengths = np.bincount(self._sequence_of[start:stop] - first_sequence)
-        weights = self._weights[first_sequence : first_sequence + len(lengths)]
-        return Block(Stretch(matrices, lengths, weights), parts, bool(self._starts[first_sequence] < start))
+            rows_of_steps[steps - start] = n_rows + rows.astype(np.int64)
+            n_rows += len(examples)
+        return parts, rows_of_steps
+
+    def sequences_in(self, start: int, stop: int) -> tuple[Ints, Floats]:
+        """Of the sequences that have steps from ``start`` up to ``stop``: how many each has there, and its weight."""
+        first = self._sequence_of[start]
+        lengths = np.bincount(self._sequence_of[start:stop] - first)
+        return lengths, self._weights[first : first + len(lengths)]
+
+    def begins_sequence(self, step: int) -> bool:
+        return bool(self._starts[self._sequence_of[step]] == step)
 
     def _given(self, own: Slice) -> Iterator[Role]:
         """The roles whose cells a slice takes from the data.

@@ -1,9 +1,10 @@
-"""The transfer matrices of a block of steps, and the way back from their expected counts to each set's cases."""
+"""The transitions or the emissions of some steps, and the way back from their expected counts to each set's cases."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,61 +13,73 @@ from pgmcount.fitting.factors.cells import FormulaCases, SetCases
 from pgmcount.fitting.likelihood import Values
 from pgmcount.fitting.sequences.slices import Placement, Slice
 from pgmcount.fitting.sequences.steps import Distinct
+from pgmcount.inference.chains import Underflow
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Floats
 
 
 class SliceFactors:
-    """A slice with the distinct data of its steps in one block, which give the block's matrices from ``first`` on."""
+    """A slice with the distinct data of its steps in one block, which give its tables from ``first`` on."""
 
     def __init__(self, model: Model, own: Slice, placement: Placement, data: Distinct, first: int) -> None:
         self.factors = Factors(model, own.nodes, data.columns, data.n_rows, [node.name for node in placement.kept])
         self.placement = placement
         self.first = first
         self._shape = tuple(node.variable.size for node in placement.kept)
-        # Equally many cells of the trellis repeat each cell of the slice's table.
+        # Equally many entries repeat each cell of the slice's table.
         self._repeats = np.argsort(placement.positions, kind="stable").reshape(int(np.prod(self._shape)), -1)
 
-    def matrices(self, rows: slice) -> slice:
+    def tables(self, rows: slice) -> slice:
         return slice(self.first + rows.start, self.first + rows.stop)
 
-    def as_cells(self, table: Floats) -> Floats:
-        """From logarithms of shape (*the kept nodes' states, rows) to those of shape (cells, rows)."""
+    def as_entries(self, table: Floats) -> Floats:
+        """From logarithms of shape (*the kept nodes' states, rows) to those of shape (entries, rows)."""
         return table.reshape(-1, table.shape[-1])[self.placement.positions] + self.placement.log_share
 
     def as_table(self, counts: Floats) -> Floats:
-        """From counts of shape (cells, rows) to those of shape (*the kept nodes' states, rows)."""
+        """From counts of shape (entries, rows) to those of shape (*the kept nodes' states, rows)."""
         return np.asarray(counts[self._repeats].sum(axis=1).reshape(*self._shape, -1))
 
 
-class Transfer:
-    """A block's matrices at some values.
+class Layer(NamedTuple):
+    """The transitions of a block, or its emissions. A table that no part gives is all ones."""
+
+    parts: list[SliceFactors]
+    n_entries: int  # of each table: cells or states
+    weights: Floats  # (tables,): that of the steps that have each
+
+
+class Evaluated:
+    """A layer at some values. Making one raises `Underflow` if a step is impossible.
 
     Attributes
     ----------
-    log_cells
-        Their logarithms less ``log_scales``, of shape (cells, matrices).
-    log_scales
-        That of each one's largest cell, of shape (matrices,). Minus infinity for a step that is impossible.
+    logs
+        The logarithms of its tables, each over its largest entry, of shape (entries, tables).
+    log_scale
+        What those divisors take from the log-likelihood.
     """
 
-    def __init__(self, parts: Sequence[SliceFactors], values: Values, n_cells: int) -> None:
-        self.log_cells = np.empty((n_cells, sum(part.factors.n_rows for part in parts)))
+    def __init__(self, layer: Layer, values: Values) -> None:
+        self.logs = np.zeros((layer.n_entries, len(layer.weights)))
         self._eliminated: list[tuple[SliceFactors, Step, list[Summed]]] = []
-        for part in parts:
+        for part in layer.parts:
             step = Step(part.factors, values)
             last_chunk = []
             for rows in part.factors.chunks:
                 last_chunk = [step.eliminate(rows)]
-                self.log_cells[:, part.matrices(rows)] = part.as_cells(last_chunk[0].logs)
+                self.logs[:, part.tables(rows)] = part.as_entries(last_chunk[0].logs)
             self._eliminated.append((part, step, last_chunk))
-        self.log_scales = self.log_cells.max(axis=0)
-        self.log_cells -= np.where(self.log_scales > -np.inf, self.log_scales, 0)
+        largest = self.logs.max(axis=0)
+        if not largest.min() > -np.inf:
+            raise Underflow
+        self.logs -= largest
+        self.log_scale = float(largest @ layer.weights)
 
     def cases(self, counts: Floats) -> Iterator[tuple[SetCases, FormulaCases]]:
-        """Each slice's weighted cases, from the expected ``counts`` in the shape of ``log_cells``. Call it once."""
+        """Each slice's weighted cases, from the expected ``counts`` in the shape of ``logs``. Call it once."""
         for part, step, last_chunk in self._eliminated:
             # Only a chunk at a time is sure to fit in memory, so all but the last are eliminated anew.
             for summed in chain(last_chunk, map(step.eliminate, part.factors.chunks[:-1])):
-                step.add(summed, part.as_table(counts[:, part.matrices(summed.rows)]))
+                step.add(summed, part.as_table(counts[:, part.tables(summed.rows)]))
             yield step.cases()

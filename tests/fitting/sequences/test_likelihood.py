@@ -12,7 +12,7 @@ from pgmcount.data.sequences import Sequences, Track
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Cases
 from pgmcount.fitting.likelihood import Values
-from pgmcount.fitting.sequences import likelihood
+from pgmcount.fitting.sequences import blocks
 from pgmcount.fitting.sequences.likelihood import SequenceLikelihood
 from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.network import declaration_of, model_of, with_numbers
@@ -47,6 +47,8 @@ NETWORKS = {
     "every other step": Z + plate("x[t]", "z[t]", times="1..T if t % 2 == 1"),
     "empty steps": plate("x[t]", "x[t-2]", times="1..T if t % 2 == 1"),
     "one state": plate("z[t]", "z[t-1]", HIDDEN, states=1) + X,
+    "factorial": Z + plate("a[t]", "a[t-1]", HIDDEN) + plate("x[t]", "z[t], a[t]"),
+    "hidden within a step": Z + plate("a[t]", "z[t]", HIDDEN) + plate("x[t]", "a[t]"),
     "input": plate("u[t]", more="fixed: true", share="") + plate("z[t]", "z[t-1], u[t]", HIDDEN) + X,
     "further index": Z + plate("y[t,j]", "z[t]", times="1..T, j = 1..2", share="item[j]"),
     "compact": Z + plate("x[t]", "z[t], x[t-2..t-1]", "family: sigmoid"),
@@ -150,10 +152,11 @@ def assert_same_gradient(counts, expected, table):
 @pytest.fixture(params=["one block", "many blocks", "compiled blocks"])
 def engine(request, monkeypatch):
     if request.param != "one block":
-        monkeypatch.setattr(likelihood, "_CELLS_AT_ONCE", 12)
+        monkeypatch.setattr(blocks, "_CELLS_AT_ONCE", 12)
+        monkeypatch.setattr(blocks, "_FEWEST_CELLS_TO_SPLIT", 0)
     if request.param == "compiled blocks":
         peer("numba")
-        monkeypatch.setattr(likelihood, "_FEWEST_STEPS_TO_COMPILE", 0)
+        monkeypatch.setattr(blocks, "_FEWEST_STEPS_TO_COMPILE", 0)
 
 
 @pytest.mark.parametrize("share_of_gaps", [0, 0.25])
@@ -192,7 +195,7 @@ def rows_of(net, name):
 @pytest.mark.parametrize("fewest_to_compile", [0, 10**9])
 def test_a_step_of_a_long_gaussian_hmm_is_hmmlearns(monkeypatch, fewest_to_compile):
     hmm = peer("hmmlearn.hmm")
-    monkeypatch.setattr(likelihood, "_FEWEST_STEPS_TO_COMPILE", fewest_to_compile)
+    monkeypatch.setattr(blocks, "_FEWEST_STEPS_TO_COMPILE", fewest_to_compile)
     rng = np.random.default_rng(2)
     output = "  x[t]: {for: t = 1..T, family: gaussian, parents: 'z[t]', share: true}\n"
     net = with_random_values(network(plate("z[t]", "z[t-1]", HIDDEN, states=3) + output), rng)
@@ -211,7 +214,7 @@ def test_a_step_of_a_long_gaussian_hmm_is_hmmlearns(monkeypatch, fewest_to_compi
 
 
 def test_a_class_that_falls_far_behind_can_still_win(engine, monkeypatch):
-    monkeypatch.setattr(likelihood, "_CELLS_AT_ONCE", 600)
+    monkeypatch.setattr(blocks, "_CELLS_AT_ONCE", 600)
     nodes = "  c: {states: 2, hidden: true, table: [0.5, 0.5]}\n"
     net = network(nodes + plate("x[t]", "c", "table: [[0.99, 0.01], [0.01, 0.99]]"))
     expected = expect(net, one_track(np.repeat(np.int8([0, 1]), [400, 500]), [900]))
