@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
 from pgmcount.inference.chains import LARGEST_MESSAGE, Smoothed, Stretch, Tables, Trellis, Underflow
-from pgmcount.support.arrays import Floats
+from pgmcount.support.arrays import Column, Floats
+
+
+class _Fans(NamedTuple):
+    """The cells that meet at each state, and the states at their other ends. Both have the shape (states, fan)."""
+
+    cells: Column
+    ends: Column
+
+
+def _fans(n_states: int, meeting: Column, other_ends: Column) -> _Fans:
+    cells = np.argsort(meeting, kind="stable").reshape(n_states, -1)
+    # Unsigned, so that the loops need not test for indices from the end.
+    return _Fans(cells.astype(np.uint32), other_ends[cells].astype(np.uint32))
 
 
 class CompiledPasses:
@@ -14,36 +29,36 @@ class CompiledPasses:
 
     def __init__(self, trellis: Trellis, stretch: Stretch) -> None:
         self._stretch = stretch
-        # Unsigned, so that the loops need not test for indices from the end.
-        self._trellis = Trellis(trellis.n_states, trellis.sources.astype(np.uint32), trellis.targets.astype(np.uint32))
+        self._incoming = _fans(trellis.n_states, trellis.targets, trellis.sources)
+        self._outgoing = _fans(trellis.n_states, trellis.sources, trellis.targets)
 
     def forward(self, logs: Tables, log_forward: Floats) -> Floats:
-        *_, leaving = self._forward(_as_rows(logs), log_forward)
+        messages, _ = self._forward(_as_rows(logs), log_forward)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(leaving))
+            return np.asarray(np.log(messages[-1]))
 
     def smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> Smoothed:
         rows = _as_rows(logs)
-        entering, scales, _ = self._forward(rows, log_forward)
+        messages, scales = self._forward(rows, log_forward)
         counts = Tables(*(np.zeros(table.shape) for table in rows))
-        message = np.exp(log_backward)
-        if not _backward(self._trellis, self._stretch, rows, entering, scales, message, counts):
+        backward = np.exp(log_backward)
+        if not _backward(self._outgoing, self._stretch, rows, messages, scales, backward, counts):
             raise Underflow
         lengths = self._stretch.lengths
         log_likelihoods = np.add.reduceat(np.log(scales, out=scales), np.cumsum(lengths) - lengths)
         log_likelihood = float(log_likelihoods @ self._stretch.weights)
         with np.errstate(divide="ignore"):
-            return Smoothed(log_likelihood, Tables(*(table.T for table in counts)), np.log(message))
+            return Smoothed(log_likelihood, Tables(*(table.T for table in counts)), np.log(backward))
 
-    def _forward(self, rows: Tables, log_forward: Floats) -> tuple[Floats, Floats, Floats]:
-        """The message that enters each step, what each was divided by on leaving, and the one that leaves the last."""
+    def _forward(self, rows: Tables, log_forward: Floats) -> tuple[Floats, Floats]:
+        """For each sequence, the message that enters it and the one that leaves each step; and each step's divisor."""
         n_steps = len(self._stretch.transitions)
-        entering = np.empty((n_steps, self._trellis.n_states))
+        messages = np.empty((n_steps + len(self._stretch.lengths), len(log_forward)))
+        messages[0] = np.exp(log_forward)
         scales = np.empty(n_steps)
-        message = np.exp(log_forward)
-        if not _forward(self._trellis, self._stretch, rows, entering, scales, message):
+        if not _forward(self._incoming, self._stretch, rows, messages, scales):
             raise Underflow
-        return entering, scales, message
+        return messages, scales
 
 
 def _as_rows(logs: Tables) -> Tables:
@@ -52,31 +67,31 @@ def _as_rows(logs: Tables) -> Tables:
 
 
 @numba.njit(cache=True, nogil=True)
-def _forward(
-    trellis: Trellis, stretch: Stretch, rows: Tables, entering: Floats, scales: Floats, message: Floats
-) -> bool:
-    """Fill ``entering`` and ``scales``, and take ``message`` through all the steps. False on underflow."""
-    n_states, sources, targets = trellis
+def _forward(incoming: _Fans, stretch: Stretch, rows: Tables, messages: Floats, scales: Floats) -> bool:
+    """Fill ``scales``, and ``messages`` after the first. False on underflow."""
+    cells, sources = incoming
+    n_states, fan = cells.shape
     transitions, emissions = rows
     step = 0
     for sequence in range(len(stretch.lengths)):
         if sequence > 0:
-            message[:] = 1.0
+            messages[step + sequence] = 1.0
         for _ in range(stretch.lengths[sequence]):
             transition, emission = stretch.transitions[step], stretch.emissions[step]
-            for state in range(n_states):
-                entering[step, state] = message[state]
-                message[state] = 0.0
-            for cell in range(len(sources)):
-                message[targets[cell]] += entering[step, sources[cell]] * transitions[transition, cell]
+            before = step + sequence
             scale = 0.0
             for state in range(n_states):
-                message[state] *= emissions[emission, state]
-                scale += message[state]
+                reached = 0.0
+                for way in range(fan):
+                    reached += messages[before, sources[state, way]] * transitions[transition, cells[state, way]]
+                reached *= emissions[emission, state]
+                messages[before + 1, state] = reached
+                scale += reached
             if not scale > 1 / LARGEST_MESSAGE:
                 return False
+            inverse = 1 / scale
             for state in range(n_states):
-                message[state] /= scale
+                messages[before + 1, state] *= inverse
             scales[step] = scale
             step += 1
     return True
@@ -84,32 +99,37 @@ def _forward(
 
 @numba.njit(cache=True, nogil=True)
 def _backward(
-    trellis: Trellis, stretch: Stretch, rows: Tables, entering: Floats, scales: Floats, message: Floats, counts: Tables
+    outgoing: _Fans, stretch: Stretch, rows: Tables, messages: Floats, scales: Floats, backward: Floats, counts: Tables
 ) -> bool:
-    """Add to ``counts``, and take ``message`` back through all the steps. False on underflow."""
-    n_states, sources, targets = trellis
+    """Add to ``counts``, and take the message ``backward`` through all the steps. False on underflow."""
+    cells, targets = outgoing
+    n_states, fan = cells.shape
     transitions, emissions = rows
     transition_counts, emission_counts = counts
     returning = np.empty(n_states)
     step = len(scales)
     for sequence in range(len(stretch.lengths) - 1, -1, -1):
         if sequence < len(stretch.lengths) - 1:
-            message[:] = 1.0
+            backward[:] = 1.0
         weight = stretch.weights[sequence]
         for _ in range(stretch.lengths[sequence]):
             step -= 1
             transition, emission = stretch.transitions[step], stretch.emissions[step]
+            before = step + sequence
+            inverse = 1 / scales[step]
             for state in range(n_states):
-                scaled = message[state] / scales[step]
+                scaled = backward[state] * inverse
                 if scaled > LARGEST_MESSAGE:
                     return False
                 returning[state] = scaled * emissions[emission, state]
-                message[state] = 0.0
-            for cell in range(len(sources)):
-                source, target = sources[cell], targets[cell]
-                onward = transitions[transition, cell] * returning[target]
-                message[source] += onward
-                through = weight * (entering[step, source] * onward)
-                transition_counts[transition, cell] += through
-                emission_counts[emission, target] += through
+                emission_counts[emission, state] += weight * (messages[before + 1, state] * backward[state])
+            for state in range(n_states):
+                entering = weight * messages[before, state]
+                total = 0.0
+                for way in range(fan):
+                    cell = cells[state, way]
+                    onward = transitions[transition, cell] * returning[targets[state, way]]
+                    transition_counts[transition, cell] += entering * onward
+                    total += onward
+                backward[state] = total
     return True
