@@ -12,6 +12,7 @@ import layouts
 import regressions
 import samplers
 import searches
+import sequences
 
 DOCS = Path(__file__).parent.parent / "docs"
 PARTS = {
@@ -22,6 +23,7 @@ PARTS = {
     "searches": lambda write: searches.measures(),
     "hidden": lambda write: hidden.measures(),
     "layouts": lambda write: layouts.measures(),
+    "sequences": lambda write: sequences.measures(),
     "regressions": lambda write: regressions.measures(),
 }
 

@@ -71,8 +71,8 @@ class RowLikelihood:
         self._counted_sets: SetCases = {model.set_of(node): [] for node in nodes if not is_formula[node]}
         self._counted_formulas: FormulaCases = {node.group: [] for node in nodes if is_formula[node]}
         for part in self._counted:
-            self._counted_sets = _joined(self._counted_sets, part.sets)
-            self._counted_formulas = _joined(self._counted_formulas, part.formulas)
+            self._counted_sets = joined(self._counted_sets, part.sets)
+            self._counted_formulas = joined(self._counted_formulas, part.formulas)
 
     def expect(self, values: Values) -> Expected:
         """The E-step. It raises `NoDistribution` where a formula gives none at these ``values``."""
@@ -87,11 +87,11 @@ class RowLikelihood:
             if not log_likelihood > -math.inf:
                 return Expected(-math.inf, {}, {})
             own_sets, own_formulas = step.cases()
-            sets, formulas = _joined(sets, own_sets), _joined(formulas, own_formulas)
+            sets, formulas = joined(sets, own_sets), joined(formulas, own_formulas)
         return Expected(log_likelihood, sets, formulas)
 
 
-def _joined(first: dict[_Key, list[_Part]], second: dict[_Key, list[_Part]]) -> dict[_Key, list[_Part]]:
+def joined(first: dict[_Key, list[_Part]], second: dict[_Key, list[_Part]]) -> dict[_Key, list[_Part]]:
     """The parts of both, by key. Neither is changed."""
     return first | {key: first.get(key, []) + parts for key, parts in second.items()}
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from pgmcount.data.sequences import Sequences
 from pgmcount.fitting.factors.cells import FormulaCases, SetCases
 from pgmcount.fitting.likelihood import Expected, Values
-from pgmcount.fitting.rows import Counted, require_summable
+from pgmcount.fitting.rows import Counted, joined, require_summable
 from pgmcount.fitting.sequences.blocks import Cutter
 from pgmcount.fitting.sequences.slices import Crossing
 from pgmcount.fitting.sequences.steps import Steps
@@ -18,8 +19,6 @@ from pgmcount.fitting.sequences.transfer import Evaluated
 from pgmcount.inference.chains import Passes, Tables, Underflow
 from pgmcount.inference.chains_numpy import NumpyPasses
 from pgmcount.model.model import Model
-
-_Outcome = tuple[float, SetCases, FormulaCases]  # a term of the log-likelihood, and some weighted cases
 
 
 class SequenceLikelihood:
@@ -49,32 +48,24 @@ class SequenceLikelihood:
         self._trellis = crossing.trellis
         self._blocks = list(Cutter(model, steps, crossing).blocks()) if steps.unobserved else []
 
+        # A set that is only counted gets the same list in every step, which tells the M-step to fit it once.
+        self._counted_sets: SetCases = {}
+        self._counted_formulas: FormulaCases = {}
+        for part in self._counted:
+            self._counted_sets = joined(self._counted_sets, part.sets)
+            self._counted_formulas = joined(self._counted_formulas, part.formulas)
+
     def expect(self, values: Values) -> Expected:
         """The E-step. It raises `NoDistribution` where a formula gives none at these ``values``."""
-        outcomes = [(part.log_likelihood(values), part.sets, part.formulas) for part in self._counted]
-        try:
-            outcomes += self._smooth(values, [block.passes for block in self._blocks])
-        except Underflow:
-            outcomes += self._smooth_in_logarithms(values)
+        with suppress(Underflow):
+            return self._expect(values, [block.passes for block in self._blocks])
+        in_logarithms = [NumpyPasses(self._trellis, block.stretch, in_logarithms=True) for block in self._blocks]
+        with suppress(Underflow):  # which in logarithms is a probability of 0
+            return self._expect(values, in_logarithms)
+        return Expected(-np.inf, {}, {})
 
-        sets: SetCases = {owner: [] for owner in values.sets}
-        formulas: FormulaCases = {}
-        for _, own_sets, own_formulas in outcomes:
-            for owner, cases in own_sets.items():
-                sets[owner].extend(cases)
-            for group, group_cases in own_formulas.items():
-                formulas.setdefault(group, []).extend(group_cases)
-        return Expected(sum(log_likelihood for log_likelihood, _, _ in outcomes), sets, formulas)
-
-    def _smooth_in_logarithms(self, values: Values) -> list[_Outcome]:
-        all_passes = [NumpyPasses(self._trellis, block.stretch, in_logarithms=True) for block in self._blocks]
-        try:
-            return self._smooth(values, all_passes)
-        except Underflow:  # which in logarithms is a probability of 0
-            return [(-np.inf, {}, {})]
-
-    def _smooth(self, values: Values, all_passes: Sequence[Passes]) -> list[_Outcome]:
-        """One block's matrices and messages are held at a time, so a sequence that spans blocks goes forward twice."""
+    def _expect(self, values: Values, all_passes: Sequence[Passes]) -> Expected:
+        """One block's tables and messages are held at a time, so a sequence that spans blocks goes forward twice."""
         log_ones = np.zeros(self._trellis.n_states)
         entering = [log_ones]
         for block, passes, following in zip(self._blocks, all_passes, self._blocks[1:], strict=False):
@@ -84,13 +75,15 @@ class SequenceLikelihood:
             else:
                 entering.append(log_ones)
 
-        outcomes: list[_Outcome] = []
+        log_likelihood = sum((part.log_likelihood(values) for part in self._counted), 0.0)
+        sets, formulas = self._counted_sets, self._counted_formulas
         returning = log_ones
         for block, passes in zip(reversed(self._blocks), reversed(all_passes), strict=True):
             layers = [Evaluated(layer, values) for layer in block.layers]
             smoothed = passes.smooth(Tables(*(layer.logs for layer in layers)), entering.pop(), returning)
             returning = smoothed.log_backward if block.continues else log_ones
-            outcomes.append((smoothed.log_likelihood + sum(layer.log_scale for layer in layers), {}, {}))
+            log_likelihood += smoothed.log_likelihood + sum(layer.log_scale for layer in layers)
             for layer, counts in zip(layers, smoothed.counts, strict=True):
-                outcomes += [(0.0, *cases) for cases in layer.cases(counts)]
-        return outcomes
+                for own_sets, own_formulas in layer.cases(counts):
+                    sets, formulas = joined(sets, own_sets), joined(formulas, own_formulas)
+        return Expected(log_likelihood, sets, formulas)
