@@ -32,6 +32,7 @@ def _peer(is_gaussian: bool, sharpness: float) -> Any:
     options = {"implementation": "scaling", "init_params": "", "n_iter": 1000, "tol": _CLOSE / 10}
     if is_gaussian:
         model = hmm.GaussianHMM(_STATES, covars_prior=0, **options)
+        model.n_features = 1
         model.means_ = 3.0 * np.arange(_STATES)[:, None] + 1 - sharpness
         model.covars_ = np.full((_STATES, 1), 1 / sharpness)
     else:

@@ -181,14 +181,15 @@ class NumpyPasses:
         emission_counts = self._summed_by(packing.emissions, posteriors, tables.emissions.shape[1])
 
         emitted = scale.times(returning, tables.emissions.take(packing.emissions, axis=1), out=returning)
-        transition_counts = np.empty(tables.transitions.shape)
+        n_cells, n_transitions = tables.transitions.shape
+        transition_counts = np.empty((n_cells, n_transitions))
         at_once = max(1, _TURN // len(packing.steps))
-        for start in range(0, len(sources), at_once):
+        for start in range(0, n_cells, at_once):
             cells = slice(start, start + at_once)
             through = tables.transitions[cells].take(packing.transitions, axis=1)
             scale.times(through, emitted[targets[cells]], out=through)
             scale.times(through, forward.entering[sources[cells]], out=through)
-            transition_counts[cells] = self._summed_by(packing.transitions, through, transition_counts.shape[1])
+            transition_counts[cells] = self._summed_by(packing.transitions, through, n_transitions)
         return Tables(transition_counts, emission_counts)
 
     def _summed_by(self, labels: Ints, rows: Floats, n_labels: int) -> Floats:
