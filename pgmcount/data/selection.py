@@ -34,6 +34,10 @@ def select(
     if columns is not None:
         chosen = _renamed(chosen, columns)
     _require_one_use_each(chosen, weights)
+    for key in keys or ():
+        if key.name == weights:
+            message = f"the column {quote(key.name)} would be read for both the weights and {key.option}"
+            raise PgmcountError(message, hint="Give each a column of its own.")
     return Data(data, chosen, weights, keys)
 
 

@@ -27,6 +27,8 @@ from pgmcount.model.model import Model
 from pgmcount.network import Network, declaration_of, model_of, with_declaration
 from pgmcount.support.arrays import Mask
 
+_STEPS_AHEAD = 10_000  # at least so many are searched for parameter sets that the data do not reach
+
 
 @dataclass
 class Reading:
@@ -180,6 +182,25 @@ def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Read
     if obstacle is None:
         reading.sequences, reading.timeline = sequences, timeline
         reading.declared = declaration_of(net)
+        if has_symbol and _needs_its_length(axis, timeline, sequences, data.place):
+            reading.declared = declaration.with_settings(axis.settings(longest))
     else:
         reading.batches = iter([as_wide_rows(sequences, axis, reading.model, options.keep_gaps)])
     return reading
+
+
+def _needs_its_length(axis: Axis, timeline: Timeline, sequences: Sequences, place: Place) -> bool:
+    """Whether longer sequences would have more parameter sets, so that the fitted values hold up to this length only.
+
+    Sequences may just be shorter than a lag or a period. Where new sets never stop coming, as with the label
+    ``d[t // 10]``, the count depends on the length, and unequal lengths are refused.
+    """
+    half_way = max(timeline.short_length, _STEPS_AHEAD)
+    longer = Timeline(timeline.declaration, axis.arrays, axis.symbol, axis.first, axis.offset, 2 * half_way)
+    try:
+        steps_for_all_sets = longer.short_length
+    except PgmcountError:  # a list that is indexed by the step has ended, which bounds the length by itself
+        return True
+    if steps_for_all_sets > half_way:
+        one_length(sequences.lengths, f"the count depends on {axis.symbol}", place)
+    return steps_for_all_sets > timeline.short_length

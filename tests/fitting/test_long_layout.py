@@ -294,3 +294,23 @@ def test_a_fit_to_sequences_equals_that_to_their_wide_rows(tmp_path, end, share)
     assert long.log_likelihood == pytest.approx(wide.log_likelihood)
     pgmcount.save(long.network, tmp_path / "fitted.yaml")
     assert np.allclose(pgmcount.load(tmp_path / "fitted.yaml").table("x[6]"), wide.network.table("x[6]"))
+
+
+def test_a_label_that_grows_sets_the_length():
+    net = net_of({"x[t]": plate(share="d[t // 10]")}, symbols={"T": 3})
+    result = pgmcount.fit(net, {"x": [0, 1, 2, 3, 0] * 5})
+    assert (result.network.symbols, result.parameters) == ({"T": 25}, 3 * 3)
+    with pytest.raises(PgmcountError, match="equally long, since the count depends on T"):
+        read(net, {"x": [0, 1, 2], "s": [1, 1, 2]}, id="s")
+
+
+def test_sequences_shorter_than_the_lag_give_a_network_that_opens(tmp_path):
+    net = net_of({"x[t]": plate(parents="x[t-3..t-1]")}, symbols={"T": 10})
+    result = pgmcount.fit(net, {"x": [0, 1, 2], "s": [1, 1, 2]}, id="s")
+    pgmcount.save(result.network, tmp_path / "fitted.yaml")
+    assert (pgmcount.load(tmp_path / "fitted.yaml").symbols, result.parameters) == ({"T": 2}, 3 + 4 * 3)
+
+
+def test_sample_refuses_what_has_no_long_layout(tmp_path, run):
+    assert "the network has none" in run("sample", "examples/diagnosis.yaml", "-n", 1, "--long").stderr
+    assert "CSV or Parquet" in run("sample", "examples/hmm.yaml", "-n", 1, "--long", "-o", tmp_path / "a.npz").stderr
