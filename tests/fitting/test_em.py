@@ -244,8 +244,18 @@ def test_separation_shows_behind_a_hidden_node(answers):
 
 def test_impossible_data_name_the_nodes_to_look_at():
     net = net_of(z={"states": 2, "hidden": True}, a={"states": 2, "parents": "z", "table": [[1, 0]] * 2, "fixed": True})
-    with pytest.raises(PgmcountError, match="impossible(.|\n)* of a"):
+    with pytest.raises(PgmcountError, match=r"impossible\n.* of a"):
         fit(net, {"a": [0, 1]})
+
+
+def test_formulas_that_touch_nothing_hidden_are_fitted_as_with_complete_data(answers, maximum):
+    """Neutral values are a saddle of u*v, and under a prior the score still is that of the maximum."""
+    e = (np.random.default_rng(0).random(400) < 0.8).astype(int)
+    nodes = {name: {"states": 2, "parents": "z"} for name in ITEMS}
+    arrays = {name: {"kind": "real", "prior": {"normal": 1}} for name in "uv"}
+    net = net_of(arrays, z={"states": 2, "hidden": True}, **nodes, e={"states": 2, "score": "e*u*v"})
+    result = fit(net, {**answers, "e": e}, starts=2)
+    assert result.log_likelihood == pytest.approx(maximum + stats.bernoulli.logpmf(e, e.mean()).sum(), abs=1e-4)
 
 
 def test_the_cores_change_nothing(answers, monkeypatch):

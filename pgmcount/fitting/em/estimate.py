@@ -38,7 +38,7 @@ def by_em(reading: Reading, starts: int | None, seed: int) -> Estimates:
     observations = Observations(reading.model)
     likelihood = _likelihood_of(reading, observations)
     problem = Problem(likelihood, reading.rows)
-    if problem.moving or problem.has_moving_formulas:
+    if problem.moving or problem.formulas:
         best = search(problem, Starts(problem, observations.samples, seed), starts)
         _warn_of_doubts(best)
     else:

@@ -12,6 +12,7 @@ from pgmcount.fitting.arrays.guards import guards_of
 from pgmcount.fitting.arrays.maximiser import MOST_STEPS, maximise
 from pgmcount.fitting.arrays.pieces import Piece, pieces_of
 from pgmcount.fitting.arrays.space import Space
+from pgmcount.fitting.arrays.starts import Starts
 from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Floats
@@ -60,6 +61,10 @@ class Formulas:
         steps = _WARM_STEPS if warm else MOST_STEPS
         maximum = maximise(self.likelihood(cases), end_to_end(self.space, arrays), steps=steps)
         return self.space.numbers(maximum.values)
+
+    def best(self, given: Mapping[str, Floats], cases: CasesByGroup) -> dict[str, Floats]:
+        """Flat values of every array at the best maximum for cases that will not change, as for complete data."""
+        return self.space.numbers(Starts(self.likelihood(cases), given).best().values)
 
 
 def space_of(model: Model) -> Space:

@@ -88,11 +88,11 @@ def _neutral_numbers(parameter_set: ParameterSet) -> Numbers:
 def _require_cases(expected: Expected) -> None:
     """A table without data is uniform, and reported as unseen. The other families have no such default."""
     for parameter_set, parts in expected.sets.items():
-        if is_estimated(parameter_set) and not isinstance(parameter_set.family, RowFamily):
-            if not any(part.cases.n for part in parts):
-                owner = parameter_set.owner
-                message = f"{owner.name} is missing in every row, so it cannot be fitted"
-                raise PgmcountError(message, owner.entry.place, "Give it data, or values and `fixed: true`.")
+        needs_cases = is_estimated(parameter_set) and not isinstance(parameter_set.family, RowFamily)
+        if needs_cases and not any(part.cases.n for part in parts):
+            owner = parameter_set.owner
+            message = f"{owner.name} is missing in every row, so it cannot be fitted"
+            raise PgmcountError(message, owner.entry.place, "Give it data, or values and `fixed: true`.")
 
 
 def _candidate_arrays(model: Model, space: Space) -> Iterator[Floats]:
@@ -112,7 +112,7 @@ def _impossible_data(model: Model) -> PgmcountError:
         is_held = not is_estimated(parameter_set) and not parameter_set.is_input
         if is_held or isinstance(family, FormulaFamily) or getattr(family, "zeros", "") == "structural":
             suspects[parameter_set.entry.title] = parameter_set.entry
-    message = "the network makes some of the data impossible, whatever the unobserved nodes hold"
+    message = "the network makes some of the data impossible"
     hint = f"Mend the data, or look at the zeros, fixed values, outcomes or formulas of {listing(suspects)}."
     if model.arrays:
         hint += " A formula may need `values` to start from."

@@ -52,7 +52,7 @@ class Problem:
     clusters
         For each gaussian set among them that has a hidden parent, the spread of its data.
     formulas
-        None unless there are arrays to estimate.
+        None unless there are arrays to estimate whose cases depend on the values. Other arrays are fitted once, too.
     """
 
     def __init__(self, likelihood: Likelihood, rows: float) -> None:
@@ -70,9 +70,11 @@ class Problem:
         if not math.isfinite(self.expected.log_likelihood):  # a formula's variance has fallen to 0
             self.baseline, self.expected = neutral, first
         self.moving = [each for each in self.moving if _differ(self.expected.sets[each], first.sets[each])]
-        self.has_moving_formulas = self.formulas is not None and any(
-            _differ(cases, first.formulas[group]) for group, cases in self.expected.formulas.items()
-        )
+        is_moving = [_differ(cases, first.formulas[group]) for group, cases in self.expected.formulas.items()]
+        if self.formulas and not any(is_moving):
+            arrays = self.formulas.best({**neutral.arrays, **self.model.array_values}, first.formulas)
+            self.baseline = self.baseline._replace(arrays=arrays)
+            self.formulas = None
         gaussians = [each for each in self.moving if isinstance(each.family, Gaussian)]
         if gaussians:
             self._forget_the_neutral_values()

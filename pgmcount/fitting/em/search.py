@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pgmcount import limits
@@ -27,6 +28,7 @@ _SEVERAL = 4  # the times that the best must be reached
 _AMONG_RIVALS = 30  # the fewest starts, once they have ended at different maxima
 
 _FIRST_STAGE = 15  # E-steps; each later stage doubles a start's total
+_STEPS_AT_ONCE = 9
 _HOPE = 10  # a start is hopeless if so many times its last stage's gain would not bring it level with the leader
 _WORTH_THREADS = 0.004  # seconds for an E-step; a shorter one is mostly Python, which threads only slow down
 
@@ -89,9 +91,7 @@ class _Race:
     def run(self) -> None:
         """Climb until every start has ended or is hopeless. Should the leader collapse, the others take heart."""
         while climbing := self._climbing():
-            for ascent, gain in zip(climbing, threads.map_in_order(self._stage, climbing, self._threads), strict=True):
-                self._last_gains[ascent] = gain
-                self._advance(0)
+            self._stage(climbing)
             ended = max(self._shown, len(self.ascents) - len(self._climbing()))
             self._advance(ended - self._shown)
             self._shown = ended
@@ -105,11 +105,22 @@ class _Race:
                 climbing.append(ascent)
         return climbing
 
-    def _stage(self, ascent: Ascent) -> float:
-        before = ascent.log_likelihood
-        steps = min(max(_FIRST_STAGE, ascent.iterations), limits.EM_STEPS // 2 - ascent.iterations)
-        ascent.climb(steps, self._rough)
-        return ascent.log_likelihood - before
+    def _stage(self, climbing: list[Ascent]) -> None:
+        before = {ascent: ascent.log_likelihood for ascent in climbing}
+        ends = {ascent: min(max(_FIRST_STAGE, 2 * ascent.iterations), limits.EM_STEPS // 2) for ascent in climbing}
+        self._climb(ends, self._rough)
+        for ascent in climbing:
+            self._last_gains[ascent] = ascent.log_likelihood - before[ascent]
+
+    def _climb(self, ends: Mapping[Ascent, int], tolerance: float) -> None:
+        """Take each ascent to its number of iterations, a few at a time, so that an interrupt need not wait long."""
+
+        def climb_a_little(ascent: Ascent) -> None:
+            ascent.climb(min(_STEPS_AT_ONCE, ends[ascent] - ascent.iterations), tolerance)
+
+        while climbing := [each for each, end in ends.items() if each.iterations < end and not each.is_over(tolerance)]:
+            for _ in threads.map_in_order(climb_a_little, climbing, self._threads):
+                self._advance(0)
 
     def _top(self) -> float:
         return max(ascent.log_likelihood for ascent in self.ascents)
@@ -134,8 +145,7 @@ class _Race:
             finalists = [leader]
             if self._starts.has_given and self.ascents[0] in at_the_top:
                 finalists.insert(0, self.ascents[0])
-            for ascent in finalists:
-                ascent.climb(limits.EM_STEPS - ascent.iterations, self.fine)
+            self._climb(dict.fromkeys(finalists, limits.EM_STEPS), self.fine)
             if not any(ascent.point.collapsed for ascent in finalists):
                 return finalists[0] if finalists[0].log_likelihood > leader.log_likelihood - self._rough else leader
             self.run()

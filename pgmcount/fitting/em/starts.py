@@ -57,7 +57,7 @@ class Starts:
         self._problem = problem
         self._seed = seed
         self._with_values = [each for each in problem.moving if each.numbers is not None]
-        has_given_arrays = bool(problem.space.arrays.keys() & problem.model.array_values.keys())
+        has_given_arrays = bool(problem.formulas and problem.space.arrays.keys() & problem.model.array_values.keys())
         self.has_given = bool(self._with_values) or has_given_arrays
         self._samples = {}
         for parameter_set in problem.clusters:
@@ -74,6 +74,8 @@ class Starts:
         if number or not self.has_given:
             return values
         sets = {**values.sets, **{each: given_numbers(each) for each in self._with_values}}
+        if problem.formulas is None:
+            return Values(sets, values.arrays)
         arrays = given_arrays(problem.model, space, end_to_end(space, values.arrays))
         return Values(sets, space.numbers(arrays))
 
