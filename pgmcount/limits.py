@@ -66,7 +66,7 @@ EM_STEPS = 10_000
 # and those E-steps times the rows times the parameter sets that they estimate.
 STARTS = 100
 SEARCH_STEPS = 20_000
-SEARCH_WORK = 2_000_000_000
+SEARCH_WORK = 300_000_000
 # The joint states of the unobserved nodes that link a step of a sequence to those before and after it.
 STEP_CELLS = 4_000_000
 

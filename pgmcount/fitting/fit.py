@@ -61,7 +61,7 @@ def fit(
         In the long layout, the column that orders the steps. Without it they are in the order of the lines.
     starts : int, optional
         The number of EM's starts, of which the network's values, if it has any, are the first. By default there are
-        10 to 100: enough to have reached the best maximum several times.
+        up to 100: enough to have reached the best maximum several times.
     seed : int, default 0
         Of the random starts.
     effective : bool, default False

@@ -172,7 +172,7 @@ def test_a_node_with_nothing_but_gaps_is_unseen_or_named(family):
     if family == "table":
         assert fit(net, data, keep_gaps=True).unseen_rows == 2
     else:
-        with pytest.raises(PgmcountError, match="b is missing in every row"):
+        with pytest.raises(PgmcountError, match="b is hidden or missing in every row"):
             fit(net, data, keep_gaps=True)
 
 

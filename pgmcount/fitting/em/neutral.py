@@ -91,7 +91,9 @@ def _require_cases(expected: Expected) -> None:
         needs_cases = is_estimated(parameter_set) and not isinstance(parameter_set.family, RowFamily)
         if needs_cases and not any(part.cases.n for part in parts):
             owner = parameter_set.owner
-            message = f"{owner.name} is missing in every row, so it cannot be fitted"
+            message = (
+                f"{owner.name} is hidden or missing in every row, and no data depend on it, so it cannot be fitted"
+            )
             raise PgmcountError(message, owner.entry.place, "Give it data, or values and `fixed: true`.")
 
 

@@ -16,16 +16,16 @@ from pgmcount.fitting.em.starts import Starts
 from pgmcount.fitting.likelihood import Values
 from pgmcount.support import progress, threads
 
-# Tolerances of the log-likelihood, for each row: of every start, and of the best.
-_ROUGH = 1e-8
-_FINE = 1e-10
-_FEWEST_ROWS = 100  # fewer get the tolerance of this many
+# The tolerance of the best start's log-likelihood is the larger of these.
+_FOR_EACH_ROW = 1e-10
+_FOR_EACH_PARAMETER = 2e-8  # in a large network, many rare rows creep on long after the likelihood is settled
+_ROUGHER = 50  # the factor by which that of the other starts is larger
 _SAME_MAXIMUM = 0.01  # of log-likelihoods
 
 _ROUND = 10  # the starts that climb side by side
-_ROUND_WITHOUT_HIDDEN_NODES = 3  # gaps alone seldom give several maxima
+_ROUND_WITHOUT_HIDDEN_NODES = 3  # gaps alone seldom give maxima that differ much
 _SEVERAL = 4  # the times that the best must be reached
-_AMONG_RIVALS = 30  # the fewest starts, once they have ended at different maxima
+_ROUNDS_AMONG_RIVALS = 3  # the fewest, once starts have ended at different maxima
 
 _FIRST_STAGE = 15  # E-steps; each later stage doubles a start's total
 _STEPS_AT_ONCE = 9
@@ -49,12 +49,13 @@ def search(problem: Problem, candidates: Starts, starts: int | None) -> Best:
     If that is None, go on until the best has been seen several times. The number of cores changes nothing.
     """
     round_size = _ROUND if problem.hidden else _ROUND_WITHOUT_HIDDEN_NODES
+    most_starts = starts or limits.STARTS // _ROUND * round_size
     with progress.task("Fitting by EM", starts) as advance:
         race = _Race(problem, candidates, advance)
-        while len(race.ascents) < (starts or limits.STARTS):
-            race.enter(min(round_size, (starts or limits.STARTS) - len(race.ascents)))
+        while len(race.ascents) < most_starts:
+            race.enter(min(round_size, most_starts - len(race.ascents)))
             race.run()
-            if starts is None and race.has_seen_enough():
+            if starts is None and race.has_seen_enough(_ROUNDS_AMONG_RIVALS * round_size):
                 break
         winner = race.finish()
     converged = winner.has_converged(race.fine)
@@ -63,7 +64,10 @@ def search(problem: Problem, candidates: Starts, starts: int | None) -> Best:
 
 def fine_tolerance(problem: Problem) -> float:
     """The gain in log-likelihood below which the best start has converged."""
-    return _FINE * max(problem.rows, _FEWEST_ROWS)
+    parameters = len(problem.space.is_curved) if problem.formulas else 0
+    for parameter_set in problem.moving:
+        parameters += sum(layout.free for layout in parameter_set.family.blocks(parameter_set.owner.scope).values())
+    return max(_FOR_EACH_ROW * problem.rows, _FOR_EACH_PARAMETER * parameters)
 
 
 class _Race:
@@ -75,7 +79,7 @@ class _Race:
         self._advance = advance
         self._coordinates = Coordinates(problem)
         self.fine = fine_tolerance(problem)
-        self._rough = self.fine * _ROUGH / _FINE
+        self._rough = _ROUGHER * self.fine
         self._threads = 1
         self._last_gains: dict[Ascent, float] = {}
         self._shown = 0  # the starts that the display has counted
@@ -119,7 +123,7 @@ class _Race:
             ascent.climb(min(_STEPS_AT_ONCE, ends[ascent] - ascent.iterations), tolerance)
 
         while climbing := [each for each, end in ends.items() if each.iterations < end and not each.is_over(tolerance)]:
-            for _ in threads.map_in_order(climb_a_little, climbing, self._threads):
+            for _ in threads.map_in_order(climb_a_little, climbing, min(self._threads, len(climbing))):
                 self._advance(0)
 
     def _top(self) -> float:
@@ -130,9 +134,9 @@ class _Race:
         lowest = self._top() - max(_SAME_MAXIMUM, 10 * self._rough)
         return [ascent for ascent in self.ascents if ascent.log_likelihood > lowest]
 
-    def has_seen_enough(self) -> bool:
+    def has_seen_enough(self, fewest_among_rivals: int) -> bool:
         n_starts, n_best = len(self.ascents), len(self.at_the_top())
-        if n_best == n_starts or (n_best >= _SEVERAL and n_starts >= _AMONG_RIVALS):
+        if n_best == n_starts or (n_best >= _SEVERAL and n_starts >= fewest_among_rivals):
             return True
         steps = sum(ascent.iterations for ascent in self.ascents)
         sets = len(self._problem.moving) + len(self._problem.expected.formulas)
