@@ -16,6 +16,7 @@ from pgmcount.inference.chains import LARGEST_MESSAGE, Smoothed, Stretch, Tables
 from pgmcount.support.arrays import Floats, Ints
 
 _TURN = 8_000  # one more turn of the loops costs about as much as working through this many cells
+_MATRIX_GAIN = 8  # a matrix product works through about this many cells in the time of one
 
 
 class _Scale(NamedTuple):
@@ -50,6 +51,33 @@ class _Packing:
         self.emissions = stretch.emissions[self.steps]
 
 
+class _Carrier:
+    """Takes messages through ``transitions``, from the sources of a trellis to its targets."""
+
+    def __init__(self, trellis: Trellis, transitions: Floats, scale: _Scale) -> None:
+        self._scale = scale
+        by_target = np.argsort(trellis.targets, kind="stable")
+        self._cells, self._sources = transitions[by_target], trellis.sources[by_target]
+        self._matrices = None
+        if _suits_matrices(trellis, transitions, scale):
+            self._matrices = np.zeros((transitions.shape[1], trellis.n_states, trellis.n_states))
+            self._matrices[:, trellis.targets, trellis.sources] = transitions.T
+
+    def carry(self, messages: Floats, transitions: Ints) -> Floats:
+        """``messages`` have the shape (..., states, pieces), and ``transitions`` say which one each piece has."""
+        if self._matrices is not None and (transitions == transitions[0]).all():
+            return np.asarray(self._matrices[transitions[0]] @ messages)
+        terms = messages.take(self._sources, axis=-2)
+        self._scale.times(terms, self._cells.take(transitions, axis=1), out=terms)
+        by_state = terms.reshape(*messages.shape[:-1], -1, messages.shape[-1])
+        return np.asarray(self._scale.plus.reduce(by_state, axis=-2))
+
+
+def _suits_matrices(trellis: Trellis, transitions: Floats, scale: _Scale) -> bool:
+    """Whether the transitions are so few and so dense, as in a plain HMM, that matrix products beat going by cells."""
+    return scale is _FLOATS and transitions.shape[1] * trellis.n_states**2 <= _MATRIX_GAIN * len(trellis.sources)
+
+
 class _Forward(NamedTuple):
     """What the forward pass leaves, with the steps in their packed order."""
 
@@ -65,9 +93,7 @@ class NumpyPasses:
     def __init__(self, trellis: Trellis, stretch: Stretch, in_logarithms: bool = False) -> None:
         self._trellis = trellis
         self._scale = _LOGARITHMS if in_logarithms else _FLOATS
-        # In the first order each state's incoming cells lie together, and in the second its outgoing ones.
-        self._by_target = np.argsort(trellis.targets, kind="stable")
-        self._by_source = np.argsort(trellis.sources, kind="stable")
+        self._reversed = Trellis(trellis.n_states, trellis.targets, trellis.sources)
 
         most = _piece_length(trellis, stretch.lengths)
         n_pieces = -(-stretch.lengths // most)
@@ -100,24 +126,17 @@ class NumpyPasses:
             returning, log_before = self._backward(tables, forward.scales, at_ends)
             return Smoothed(log_likelihood, self._counts(tables, forward, returning), log_before)
 
-    def _carry(self, messages: Floats, cells: Floats, origins: Ints) -> Floats:
-        """Messages (..., states, pieces) through cells (cells, pieces) that are sorted by where they lead."""
-        terms = messages.take(origins, axis=-2)
-        self._scale.times(terms, cells, out=terms)
-        by_state = terms.reshape(*messages.shape[:-1], -1, messages.shape[-1])
-        return np.asarray(self._scale.plus.reduce(by_state, axis=-2))
-
     def _log_products(self, tables: Tables) -> Floats:
         """The product of the matrices of each piece that has a cut, of shape (pieces, states, states)."""
         scale, n_states = self._scale, self._trellis.n_states
         if not len(self._cut_pieces):
             return np.empty((0, n_states, n_states))
-        cells, sources = tables.transitions[self._by_target], self._trellis.sources[self._by_target]
+        carrier = _Carrier(self._trellis, tables.transitions, scale)
         identity = scale.from_logs(np.log(np.eye(n_states)))
         products = np.repeat(identity[:, :, None], len(self._cut_pieces), axis=2)
         log_sums = np.zeros((n_states, 1, len(self._cut_pieces)))  # each row is scaled on its own
         for width, steps in self._cut.turns:
-            rows = self._carry(products[..., :width], cells.take(self._cut.transitions[steps], axis=1), sources)
+            rows = carrier.carry(products[..., :width], self._cut.transitions[steps])
             scale.times(rows, tables.emissions.take(self._cut.emissions[steps], axis=1), out=rows)
             sums = np.maximum(scale.plus.reduce(rows, axis=1, keepdims=True), scale.least)
             scale.over(rows, sums, out=products[..., :width])
@@ -134,13 +153,13 @@ class NumpyPasses:
             at_starts[pieces] = at_cuts - np.logaddexp.reduce(at_cuts, axis=1, keepdims=True)
 
         scale, packing = self._scale, self._all
-        cells, sources = tables.transitions[self._by_target], self._trellis.sources[self._by_target]
+        carrier = _Carrier(self._trellis, tables.transitions, scale)
         messages = scale.from_logs(np.ascontiguousarray(at_starts[packing.order].T))
         entering, reached = np.empty((2, self._trellis.n_states, len(packing.steps)))
         scales = np.empty(len(packing.steps))
         for width, steps in packing.turns:
             entering[:, steps] = messages[:, :width]
-            carried = self._carry(messages[:, :width], cells.take(packing.transitions[steps], axis=1), sources)
+            carried = carrier.carry(messages[:, :width], packing.transitions[steps])
             scale.times(carried, tables.emissions.take(packing.emissions[steps], axis=1), out=carried)
             reached[:, steps] = carried
             scales[steps] = scale.plus.reduce(carried, axis=0)
@@ -162,13 +181,13 @@ class NumpyPasses:
     def _backward(self, tables: Tables, scales: Floats, at_ends: Floats) -> tuple[Floats, Floats]:
         """The message that returns to each step, over the step's divisor; and the logarithm of the very last."""
         scale, packing = self._scale, self._all
-        cells, targets = tables.transitions[self._by_source], self._trellis.targets[self._by_source]
+        carrier = _Carrier(self._reversed, tables.transitions, scale)
         messages = scale.from_logs(np.ascontiguousarray(at_ends[packing.order].T))
         returning = np.empty((self._trellis.n_states, len(packing.steps)))
         for width, steps in reversed(packing.turns):
             scale.over(messages[:, :width], scales[steps], out=returning[:, steps])
             emitted = scale.times(returning[:, steps], tables.emissions.take(packing.emissions[steps], axis=1))
-            messages[:, :width] = self._carry(emitted, cells.take(packing.transitions[steps], axis=1), targets)
+            messages[:, :width] = carrier.carry(emitted, packing.transitions[steps])
         if scale is _FLOATS and not returning.max() < LARGEST_MESSAGE:
             raise Underflow
         return returning, scale.to_logs(messages[:, packing.order.argmin()])
@@ -183,6 +202,12 @@ class NumpyPasses:
         emitted = scale.times(returning, tables.emissions.take(packing.emissions, axis=1), out=returning)
         n_cells, n_transitions = tables.transitions.shape
         transition_counts = np.empty((n_cells, n_transitions))
+        if _suits_matrices(self._trellis, tables.transitions, scale):
+            for transition in range(n_transitions):
+                weights = np.where(packing.transitions == transition, self._step_weights, 0)
+                pairs = (forward.entering * weights) @ emitted.T
+                transition_counts[:, transition] = pairs[sources, targets] * tables.transitions[:, transition]
+            return Tables(transition_counts, emission_counts)
         at_once = max(1, _TURN // len(packing.steps))
         for start in range(0, n_cells, at_once):
             cells = slice(start, start + at_once)

@@ -47,12 +47,13 @@ def plainly(trellis, stretch, logs):
 
 @pytest.mark.parametrize("engine", ["floats", "logarithms", "compiled"])
 @pytest.mark.parametrize("lengths", [[1], [900], [3, 1, 200, 7, 90], [4] * 30])
-@pytest.mark.parametrize("order", [1, 2])
-def test_passes_agree_with_the_plain_recursion(engine, lengths, order):
+@pytest.mark.parametrize(("order", "n_transitions"), [(1, 1), (1, 6), (2, 1), (2, 6)])
+def test_passes_agree_with_the_plain_recursion(engine, lengths, order, n_transitions):
     rng = np.random.default_rng(0)
     trellis = shift_register(3, order)
-    stretch = Stretch(*rng.integers(6, size=(2, sum(lengths))), np.array(lengths), rng.uniform(0.5, 2, len(lengths)))
-    logs = Tables(np.log(rng.random((len(trellis.sources), 6))), np.log(rng.random((trellis.n_states, 6))))
+    transitions, emissions = rng.integers(n_transitions, size=sum(lengths)), rng.integers(6, size=sum(lengths))
+    stretch = Stretch(transitions, emissions, np.array(lengths), rng.uniform(0.5, 2, len(lengths)))
+    logs = Tables(np.log(rng.random((len(trellis.sources), n_transitions))), np.log(rng.random((trellis.n_states, 6))))
     logs.transitions[1] = -np.inf
     log_ones = np.zeros(trellis.n_states)
     smoothed = make_passes(engine, trellis, stretch).smooth(logs, log_ones, log_ones)
