@@ -1,4 +1,4 @@
-"""The E-step on sequences, against enumeration of each unrolled sequence, one wide row, and hmmlearn."""
+"""The E-step on sequences, against enumeration of each unrolled sequence, and hmmlearn."""
 
 import itertools
 from collections import defaultdict
