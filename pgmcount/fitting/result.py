@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
+from pgmcount.fitting.estimates_record import Estimate
 from pgmcount.network import Network
 from pgmcount.results import Result
 from pgmcount.version import JSON_VERSION
@@ -104,6 +107,12 @@ class Fit(Result):
     iterations: int = 0
     converged: bool = True
     dimension: int | None = None
+    _list_estimates: Callable[[], tuple[Estimate, ...]] = field(default=tuple, compare=False)
+
+    @cached_property
+    def estimates(self) -> tuple[Estimate, ...]:
+        """An `Estimate` for each number that was fitted, with its standard error. They are worked out on first use."""
+        return self._list_estimates()
 
     @property
     def aic(self) -> float:
@@ -147,4 +156,5 @@ class Fit(Result):
             "converged": self.converged,
             "dimension": self.dimension,
             "effective_bic": self.effective_bic,
+            "estimates": [estimate.to_dict() for estimate in self.estimates],
         }
