@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmcount.data.sequences import Sequences
 from pgmcount.fitting.factors.merging import WeightedRows
-from pgmcount.fitting.factors.patterns import gaps_of, patterns_of
+from pgmcount.fitting.factors.patterns import Patterns, gaps_of, patterns_of
 from pgmcount.fitting.sequences.slices import Role, Slice, Slicer, Source
 from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.model.graph import Node
@@ -83,9 +83,9 @@ class Steps:
         for kind, steps in self._by_kind(start, stop):
             own = slices[kind]
             columns = {own.members[role].name: self._cells(role, steps) for role in self._given(own)}
-            examples, rows = patterns_of(columns.values(), len(steps))
+            examples, rows = _in_order(patterns_of(columns.values(), len(steps)))
             parts.append(Distinct(kind, {name: column[examples] for name, column in columns.items()}, len(examples)))
-            rows_of_steps[steps - start] = n_rows + rows.astype(np.int64)
+            rows_of_steps[steps - start] = n_rows + rows
             n_rows += len(examples)
         return parts, rows_of_steps
 
@@ -119,3 +119,11 @@ class Steps:
         if isinstance(role.source, str):
             return np.asarray(self._sequences.outside[role.source][self._sequence_of[steps]])
         return np.asarray(self._sequences.columns[role.source][steps - role.lag])
+
+
+def _in_order(patterns: Patterns) -> Patterns:
+    """The patterns in the order of their examples, so that where most steps differ the passes read memory in order."""
+    order = np.argsort(patterns.examples)
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return Patterns(patterns.examples[order], ranks[patterns.codes])
