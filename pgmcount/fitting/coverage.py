@@ -18,6 +18,7 @@ from pgmcount.notation import notation_of
 from pgmcount.support.arrays import Floats, Ints
 
 _LISTED = 1000  # of the rare rows of one set or array
+_DECIMALS = 9  # a search stops just short of a boundary, and what is left is noise
 
 
 class Coverage(NamedTuple):
@@ -82,7 +83,8 @@ def _rare_rows(parameter_set: ParameterSet, fitted: Fitted) -> Iterator[RareRow]
 def _rare_elements(array: FittedArray) -> Iterator[RareRow]:
     for position in _rarest(array.seen).tolist():
         element = array.elements.element_name(position)
-        yield RareRow(array.name, element, plain(array.seen[position]), f"{array.values[position]:.3g}")
+        value = round(array.values[position], _DECIMALS)
+        yield RareRow(array.name, element, plain(array.seen[position]), f"{value:z.3g}")
 
 
 def _rarest(seen: Floats) -> Ints:

@@ -143,7 +143,9 @@ def _check_rows(source: Data, options: Options) -> None:
     if source.weights is not None:
         _warn_of_shares(source.rows, source.place)
     elif source.rows == 1:
-        advice = "Give a sequence in the long layout, with a line for each step and a column for each array"
+        advice = (
+            "Compare by the AIC; or if the row is a sequence, give it in the long layout, with a line for each step"
+        )
         warn(f"there is a single row, so the BIC has no penalty. {advice}", source.place)
 
 

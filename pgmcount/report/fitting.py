@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pgmcount.errors import plural
 from pgmcount.fitting.result import RARE, Fit
 from pgmcount.network import declaration_of
+from pgmcount.report.estimates import tables
 from pgmcount.report.page import (
     SEE_ALL,
     Inline,
@@ -20,18 +21,24 @@ from pgmcount.report.page import (
     strong,
 )
 
-_MOST_RARE_ROWS = 8
+_SCREEN = 48  # lines
+_FEWEST_ESTIMATE_LINES = 20
+_TITLE_AND_NOTES = 8  # lines, with the blank ones between the parts
+_MOST_RARE_ROWS = 5
 _NAMES_WIDTH = 100
 
 
 def page(result: Fit, everything: bool = False, applied: Sequence[str] = ()) -> Page:
-    """Return the page for `result`. With `everything`, it lists every rarely seen table row that the fit recorded.
+    """Return the page for `result`. With `everything`, it has every estimate and every rare row that was recorded.
 
     `applied` has the reductions that were made before the fit, in words.
     """
     title = [result.network.name or "Network", *applied, f"fitted to {_amount_of_data(result)}"]
-    parts: list[PagePart] = [_score_table(result), _remarks(result, everything)]
+    scores, remarks = _score_table(result), _remarks(result, everything)
     rare_row_table = _rare_row_table(result, everything)
+    taken = _TITLE_AND_NOTES + len(scores.rows) + len(remarks.lines) + len(rare_row_table.rows)
+    room = None if everything else max(_FEWEST_ESTIMATE_LINES, _SCREEN - taken)
+    parts: list[PagePart] = [scores, *tables.parts(result.estimates, declaration_of(result.network), room), remarks]
     if rare_row_table.rows:
         parts.append(rare_row_table)
     return Page(title, parts)
@@ -86,11 +93,15 @@ def _remarks(result: Fit, everything: bool) -> Paragraph:
             lines.append((faint(f"{label}: "), NameList(names, width)))
 
     # Named arrays often have directions that no data can see, such as the origin of a Rasch scale.
-    if result.dimension is None and any(not array.fixed for array in declaration_of(result.network).arrays):
+    if result.dimension is None and _has_free_arrays(result):
         lines.append((faint("AIC and BIC count every free parameter. --effective says if fewer matter."),))
 
     lines.append((strong("Enough data? "), _coverage(result)))
     return Paragraph(lines)
+
+
+def _has_free_arrays(result: Fit) -> bool:
+    return any(not array.fixed for array in declaration_of(result.network).arrays)
 
 
 def _search(result: Fit) -> str:
@@ -106,10 +117,12 @@ def _left_out(result: Fit) -> str:
 
 
 def _coverage(result: Fit) -> str:
-    """How well the data cover the rows of the tables."""
+    """How well the data cover the rows of the tables, and the elements of the arrays."""
+    noun = "row or element" if _has_free_arrays(result) else "table row"
     if not result.unseen_rows and not result.rarely_seen_rows:
-        return f"Every table row was seen at least {RARE} times."
-    unseen = plural(result.unseen_rows, "table row")
+        return f"Every {noun} was seen at least {RARE} times."
+    nouns = "rows or elements" if _has_free_arrays(result) else "table rows"
+    unseen = f"{result.unseen_rows:,} {noun if result.unseen_rows == 1 else nouns}"
     return f"{unseen} never seen, and {result.rarely_seen_rows:,} seen fewer than {RARE} times."
 
 
@@ -122,4 +135,5 @@ def _rare_row_table(result: Fit, everything: bool) -> PageTable:
     left_out = result.unseen_rows + result.rarely_seen_rows - len(shown)
     if left_out:
         rows.append([f"{left_out:,} more", "" if everything else SEE_ALL, "", ""])
-    return PageTable(["Node", "Row", "Seen", "Values"], "llrl", rows)
+    names = ["Node or array", "Row or element"] if _has_free_arrays(result) else ["Node", "Row"]
+    return PageTable([*names, "Seen", "Values"], "llrl", rows)

@@ -1,0 +1,164 @@
+"""The part of a fit's report that shows its estimates."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.errors import plural
+from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.report.characters import plain
+from pgmcount.report.column_widths import GAP
+from pgmcount.report.estimates.arrangement import Grid, Table, Terms, arranged
+from pgmcount.report.estimates.figures import decimals_for, interval, written
+from pgmcount.report.page import SEE_ALL, Inline, PagePart, PageTable, Paragraph, TableRow, faint
+
+_WIDTH = 78  # characters of a table; a wider one goes on below
+_FRAME = 2  # the lines that a table takes beside its rows: the header, and a blank one
+_FEWEST_ROWS = 4  # of a table that is cut short
+
+# For each reason why an error is missing: the mark that stands in its place, and what it means.
+_REASONS = {
+    "boundary": ("b", "the estimate is on a boundary"),
+    "not identifiable": ("n", "not identifiable, so other values fit the data as well"),
+    "prior": ("p", "estimated under a prior"),
+    "separated": ("s", "the likelihood has no maximum"),
+    "too large": ("l", "there are too many parameters to work them out"),
+    "not a maximum": ("m", "the search did not end at a maximum"),
+    "variational": ("v", "these are means of a variational posterior"),
+}
+
+
+def constraints_of(declaration: Declaration) -> dict[str, str]:
+    """Each named array's kind, for `interval`."""
+    return {array.name: array.kind for array in declaration.arrays}
+
+
+def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: int | None) -> list[PagePart]:
+    """The tables, and the notes under them. The tables take up to ``most_lines``; with None, nothing is left out."""
+    tables = arranged(estimates, declaration, everything=most_lines is None)
+    reasons = {estimate.reason for estimate in estimates}
+    writer = _Writer(constraints_of(declaration), has_marks=len(reasons) > 1)
+    n_tables, most_rows = (len(tables), None) if most_lines is None else _allowance(tables, most_lines)
+
+    shown: list[PagePart] = []
+    for table in tables[:n_tables]:
+        cut = replace(table, lines=table.lines[:most_rows])  # type: ignore[arg-type]
+        pieces = [writer.terms(cut)] if isinstance(cut, Terms) else writer.grid(cut, is_whole=most_lines is None)
+        if rows_left_out := len(table.lines) - len(cut.lines):
+            pieces[-1] = replace(pieces[-1], rows=[*pieces[-1].rows, [(f"{rows_left_out:,} more: ", SEE_ALL)]])
+        shown += pieces
+
+    notes = writer.notes()
+    left_out = [plural(len(tables) - n_tables, "more table")] if n_tables < len(tables) else []
+    if writer.has_cut_columns:
+        left_out.append("more columns")
+    if most_lines is not None and any(estimate.kind == "covariance" for estimate in estimates):
+        left_out.append("covariances")
+    if left_out:
+        notes.append((faint("Not shown: "), ", ".join(left_out), faint(" (see --all)")))
+    return [*shown, Paragraph(notes)] if notes else shown
+
+
+def _allowance(tables: Sequence[Table], most_lines: int) -> tuple[int, int]:
+    """How many tables are shown, and the most rows of one. A long table does not crowd out those after it."""
+
+    def height(table: Table, most_rows: int) -> int:
+        return _FRAME + min(len(table.lines), most_rows + 1)
+
+    n_tables, taken = 0, 0
+    for table in tables:
+        taken += height(table, _FEWEST_ROWS)
+        if n_tables and taken > most_lines:
+            break
+        n_tables += 1
+    shown = tables[:n_tables]
+    most_rows = most_lines
+    while most_rows > _FEWEST_ROWS and sum(height(table, most_rows) for table in shown) > most_lines:
+        most_rows -= 1
+    # The line that says "1 more" might as well show it.
+    if any(len(table.lines) == most_rows + 1 for table in shown):
+        most_rows += 1
+    return n_tables, most_rows
+
+
+class _Writer:
+    """Writes tables, and remembers what their notes must explain.
+
+    Without ``has_marks`` all the errors are there, or all are missing for one reason, so no cell needs a mark.
+    """
+
+    def __init__(self, constraints: Mapping[str, str], has_marks: bool) -> None:
+        self.constraints = constraints
+        self.has_marks = has_marks
+        self.has_cut_columns = False
+        self.has_brackets = False
+        self.reasons: set[str] = set()
+
+    def terms(self, table: Terms) -> PageTable:
+        decimals = decimals_for(estimate for _, estimate in table.lines)
+        rows: list[TableRow] = []
+        for name, estimate in table.lines:
+            constraint = self.constraints[estimate.node] if estimate.kind == "element" else "real"
+            ends = [written(end, decimals) for end in interval(estimate, constraint) or ()]
+            error = (
+                self._mark(estimate) if estimate.standard_error is None else written(estimate.standard_error, decimals)
+            )
+            rows.append([name, written(estimate.value, decimals), error, *(ends or ["", ""])])
+        header = [table.title, "Estimate", "Std. error", "2.5%", "97.5%"]
+        n_columns = max(position + 1 for row in rows for position, cell in enumerate(row) if cell)  # type: ignore[arg-type]
+        return PageTable(header[:n_columns], "lrrrr"[:n_columns], [row[:n_columns] for row in rows])  # type: ignore[index]
+
+    def grid(self, grid: Grid, is_whole: bool) -> list[PageTable]:
+        """As many tables as its columns need, or unless ``is_whole`` the first of them."""
+        names = [name for name, _ in grid.lines]
+        decimals = [decimals_for(cells.values()) for _, cells in grid.lines]
+        room = _WIDTH - min(max(map(len, [grid.title, *names])), _WIDTH // 2)
+        pieces: list[dict[str, list[Inline]]] = [{}]
+        taken = 0
+        for heading in grid.columns:
+            column = self._column([cells.get(heading) for _, cells in grid.lines], decimals)
+            width = GAP + max(len(heading), *(len(plain(cell)) for cell in column))
+            if pieces[-1] and taken + width > room:
+                if not is_whole:
+                    self.has_cut_columns = True
+                    break
+                pieces.append({})
+                taken = 0
+            pieces[-1][heading] = column
+            taken += width
+        return [
+            PageTable([grid.title, *piece], "l" + "r" * len(piece), list(zip(names, *piece.values(), strict=True)))
+            for piece in pieces
+        ]
+
+    def _column(self, estimates: Sequence[Estimate | None], decimals: Sequence[int]) -> list[Inline]:
+        """Cells such as ``0.286 (0.060)``. The brackets are equally wide, so that the values line up."""
+        values, errors = [], []
+        for estimate, places in zip(estimates, decimals, strict=True):
+            values.append("" if estimate is None else written(estimate.value, places))
+            if estimate is None:
+                errors.append("")
+            elif estimate.standard_error is None:
+                errors.append(self._mark(estimate))
+            else:
+                errors.append(f"({written(estimate.standard_error, places)})")
+                self.has_brackets = True
+        width = max(map(len, errors))
+        if not width:
+            return list(values)
+        return [(value, " ", faint(error.rjust(width))) for value, error in zip(values, errors, strict=True)]
+
+    def _mark(self, estimate: Estimate) -> str:
+        assert estimate.reason is not None
+        self.reasons.add(estimate.reason)
+        return f"({_REASONS[estimate.reason][0]})" if self.has_marks else ""
+
+    def notes(self) -> list[Inline]:
+        notes: list[Inline] = [faint("Standard errors are in brackets.")] if self.has_brackets else []
+        for reason, (mark, meaning) in _REASONS.items():
+            if reason in self.reasons:
+                opening = f"({mark}) No standard error: " if self.has_marks else "No standard errors: "
+                notes.append((faint(opening), f"{meaning}."))
+        return notes
