@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from pgmcount.dimension.effective import EffectiveDimension as EffectiveDimension
     from pgmcount.dimension.effective import effective_dimension as effective_dimension
     from pgmcount.fitting.fit import fit as fit
+    from pgmcount.fitting.prediction.predict import predict as predict
+    from pgmcount.fitting.prediction.result import Prediction as Prediction
     from pgmcount.fitting.result import Fit as Fit
     from pgmcount.fitting.result import RareRow as RareRow
     from pgmcount.formats import from_dict as from_dict
@@ -77,6 +79,8 @@ _HOMES = {
     "Fit": "fitting.result",
     "RareRow": "fitting.result",
     "fit": "fitting.fit",
+    "predict": "fitting.prediction.predict",
+    "Prediction": "fitting.prediction.result",
     "from_dict": "formats",
     "load": "formats",
     "loads": "formats",

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     Floats = NDArray[np.float64]
 
-__all__ = ["dirichlet", "log_likelihood", "log_likelihood_gradient", "weights"]
+__all__ = ["dirichlet", "log_likelihood", "log_likelihood_gradient", "probabilities", "weights"]
 
 LINKS = ("logit", "probit")
 
@@ -110,6 +110,41 @@ def weights(
 
 
 @checks_arguments
+def probabilities(eta: ArrayLike, link: str = "logit") -> Floats:
+    """The probabilities of all the ordered categories: ``P(k) = s(eta_k) * prod_{j<k} (1 - s(eta_j))``.
+
+    The last category takes the rest. No probability is found by subtraction, so small ones keep their digits.
+
+    Parameters
+    ----------
+    eta : array_like of shape (..., K - 1)
+        The predictors, with the breaks on the last axis.
+    link : {"logit", "probit"}, default "logit"
+        The link, as in `log_likelihood`.
+
+    Returns
+    -------
+    numpy.ndarray of shape (..., K)
+        Probabilities, which sum to 1 along the last axis.
+
+    Raises
+    ------
+    PgmcountError
+        If the link is unknown, or ``eta`` has no axis.
+
+    Examples
+    --------
+    >>> probabilities([0.0, 0.0])
+    array([0.5 , 0.25, 0.25])
+    """
+    eta = np.asarray(eta, float)
+    _check_link(link)
+    if eta.ndim == 0:
+        raise PgmcountError("eta must have a last axis, for the K - 1 breaks", hint="For two categories, give [eta].")
+    return np.exp(log_pieces(log_taken=log_link(eta, link), log_left=log_link(-eta, link)))
+
+
+@checks_arguments
 def log_likelihood(eta: ArrayLike, y: ArrayLike, link: str = "logit") -> Floats:
     """The log-probability of ordered categories: ``P(y) = s(eta_y) * prod_{j<y} (1 - s(eta_j))``.
 
@@ -195,9 +230,13 @@ def _signed_predictors(eta: ArrayLike, y: ArrayLike, link: str) -> tuple[Floats,
     return signed_eta, signs
 
 
-def _check_cases(eta: Floats, y: NDArray[np.int64], link: str) -> None:
+def _check_link(link: str) -> None:
     if link not in LINKS:
         raise PgmcountError(f"unknown link {link!r}", hint="The links are logit and probit.")
+
+
+def _check_cases(eta: Floats, y: NDArray[np.int64], link: str) -> None:
+    _check_link(link)
     if eta.ndim == 0 or not _can_broadcast(eta.shape[:-1], y.shape):
         message = f"eta of shape {eta.shape} does not go with y of shape {y.shape}"
         raise PgmcountError(message, hint="eta has one axis more than y: the last, for the K - 1 breaks.")

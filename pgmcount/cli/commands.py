@@ -15,7 +15,7 @@ from typing import Annotated
 
 import typer
 
-from pgmcount.cli import analyse, compare, convert, draw, fit, messages, sample, schema, shrink, terminal
+from pgmcount.cli import analyse, compare, convert, draw, fit, messages, predict, sample, schema, shrink, terminal
 from pgmcount.errors import PgmcountError
 from pgmcount.support import progress
 from pgmcount.version import __version__
@@ -26,6 +26,7 @@ _COMMANDS = {
     "sample": sample,
     "shrink": shrink,
     "fit": fit,
+    "predict": predict,
     "convert": convert,
     "draw": draw,
     "schema": schema,

@@ -71,4 +71,5 @@ WithEffective = Annotated[bool, typer.Option("--effective", help="Also count wha
 NetworkOutput = Annotated[
     str | None, typer.Option("-o", "--output", metavar="OUT", help="Write the network to this file.")
 ]
+RawNames = Annotated[bool, typer.Option("--raw-names", help="In CSV, put no apostrophe before names like =A1.")]
 PlotPath = Annotated[str | None, typer.Option(metavar="FILE", help="Draw the curves into a .png, .svg or .pdf file.")]

@@ -47,9 +47,7 @@ def command(
     ] = None,
     include_hidden: Annotated[bool, typer.Option("--include-hidden", help="Write the hidden nodes too.")] = False,
     long: Annotated[bool, typer.Option("--long", help="Write N sequences, with a line for each step.")] = False,
-    raw_names: Annotated[
-        bool, typer.Option("--raw-names", help="In CSV, put no apostrophe before names like =A1.")
-    ] = False,
+    raw_names: options.RawNames = False,
     threads: Annotated[int | None, typer.Option(min=1, help="By default one for each core, up to 4.")] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Write Parquet parts on a local cluster of this size.")

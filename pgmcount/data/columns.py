@@ -29,6 +29,7 @@ class Field(NamedTuple):
     dimension: int | None = None  # of a gaussian node
     levels: tuple[float, ...] = ()  # the real values that stand for its states: see `real_values.state_at`
     has_gaps: bool = False  # whether some cells that are written are `GAP` or NaN
+    is_renamed: bool = False  # whether the user named its column
 
     def of(self, columns: Mapping[str, Column]) -> Column:
         """This field's cells, of shape (n,), from the columns of the nodes."""
@@ -43,11 +44,11 @@ class ColumnTable(Mapping[str, Column]):
 
 
 class Sheet(NamedTuple):
-    """What a writer of sampled rows knows before the first of them."""
+    """What a writer of rows knows before the first of them."""
 
     fields: Sequence[Field]
-    rows: int
-    seed: int
+    rows: int  # of predictions, which are streamed, only those that are known to come
+    seed: int | None  # None if the rows are not sampled
     dtype_of: Callable[[str], np.dtype[Any]]  # a node's column
 
 

@@ -31,8 +31,8 @@ def to_pandas(columns: Mapping[str, Column], fields: Sequence[Field]) -> Any:
     return pandas.DataFrame({field.name: series(field) for field in fields})
 
 
-def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) -> Any:
-    """An Arrow table with these fields of the nodes' columns. Its metadata have the seed and our version."""
+def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int | None) -> Any:
+    """An Arrow table with these fields of the nodes' columns. Its metadata have any seed and our version."""
     import pyarrow as arrow
 
     def array(field: Field) -> Any:
@@ -42,7 +42,8 @@ def to_arrow(columns: Mapping[str, Column], fields: Sequence[Field], seed: int) 
             return arrow.array(cells, mask=is_gap)
         return arrow.DictionaryArray.from_arrays(cells, list(field.states), mask=is_gap, safe=False)
 
-    metadata = {"pgmcount.seed": str(seed), "pgmcount.version": __version__}
+    metadata = {} if seed is None else {"pgmcount.seed": str(seed)}
+    metadata["pgmcount.version"] = __version__
     return arrow.table([array(field) for field in fields], [field.name for field in fields], metadata=metadata)
 
 

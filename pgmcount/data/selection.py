@@ -57,7 +57,10 @@ def _renamed(usual: Sequence[Field], columns: Mapping[str, Any]) -> list[Field]:
                 message = f"the columns of {field.node} are given twice"
                 raise PgmcountError(message, hint="Name either the array or its elements, each once.")
             new_names[field.name] = name
-    return [field._replace(name=new_names.get(field.name, field.name)) for field in usual]
+    return [
+        field._replace(name=new_names[field.name], is_renamed=True) if field.name in new_names else field
+        for field in usual
+    ]
 
 
 def _fields_by_owner(usual: Sequence[Field]) -> dict[str, list[Field]]:

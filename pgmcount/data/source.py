@@ -12,13 +12,13 @@ import numpy as np
 from pgmcount.data.batch import GAP, Batch
 from pgmcount.data.columns import Field
 from pgmcount.data.keys import KeyColumn
-from pgmcount.data.names import find_columns
+from pgmcount.data.names import Names, find_columns
 from pgmcount.data.number_cells import NumberReader
 from pgmcount.data.opened import Opened
 from pgmcount.data.state_cells import StateReader
-from pgmcount.data.table import Array, CellError, Table
+from pgmcount.data.table import Array, CellError, EmptyLines, Table
 from pgmcount.data.weights import find_weights, holds_numbers, is_named_like_a_count, read_weights
-from pgmcount.errors import PgmcountError, Place, note, quote, warn
+from pgmcount.errors import PgmcountError, Place, listing, note, quote, warn
 from pgmcount.support.arrays import Column, Floats, Mask, narrowest
 
 _SHORT_COLUMN = 256  # cells
@@ -52,6 +52,7 @@ class Data:
         self._opened = source if isinstance(source, Opened) else Opened(source)
         self._is_long = keys is not None
         self._keys = keys or ()
+        self._takes_every_line = False
         self.fields = fields
         self.weights = weights
         self.place = self._opened.place
@@ -61,6 +62,27 @@ class Data:
         self.unused: tuple[str, ...] = ()
         self._remarked: set[str] = set()  # the columns that had their note or warning, in an earlier part of a folder
         self._left_out_bits: list[tuple[Column, int]] = []  # for each batch, with its number of rows
+
+    def take_every_line(self, may_lack: Collection[str]) -> None:
+        """Before reading: pass over no line, and let the nodes in ``may_lack`` do without a column, with a note.
+
+        Those that have none leave `fields`, and the batches.
+        """
+        self._takes_every_line = True
+        names = list(dict.fromkeys(field.name for field in self.fields))
+        header = self._opened.header_naming(names)
+        found = Names(names).columns_in(header)
+        present = {field.node for field in self.fields if field.name in found}
+        if not present:  # these are not the network's data, as reading them will say
+            return
+        kept = present | {field.node for field in self.fields if field.is_renamed or field.node not in may_lack}
+        absent = dict.fromkeys(field.node for field in self.fields if field.node not in kept)
+        self.fields = [field for field in self.fields if field.node in kept]
+        if absent:
+            taken = {column for columns in found.values() for column in columns}
+            others = [name for column, name in enumerate(header) if column not in taken and name.strip()]
+            advice = f"; if it is among {listing(others)}, name it with --columns" if others else ""
+            note(f"what has no column is summed over: {listing(absent)}{advice}", self.place)
 
     def blocks(self, needed: Collection[str] | None = None, leave_out: Mask | None = None) -> Iterator[Batch]:
         """The complete rows. No batch is empty, and states have the narrowest unsigned type.
@@ -83,11 +105,14 @@ class Data:
         return np.concatenate([np.zeros(0, np.uint8), *parts]).astype(bool)
 
     def batches_with_gaps(self) -> Iterator[Batch]:
-        """All rows in their order; in the wide layout, without those of weight 0."""
-        # Where the lines have keys, one without any is no step.
-        lines_are_steps = self._is_long and not self._keys
+        """All rows in their order; in the wide layout without those of weight 0, but see `take_every_line`."""
+        empty_lines = EmptyLines.NONE
+        if self._is_long and not self._keys:  # where the lines have keys, one without any is no step
+            empty_lines = EmptyLines.INNER
+        elif self._takes_every_line and not self._is_long and self.weights is None:
+            empty_lines = EmptyLines.ALL
         for unread in self._opened.tables():
-            yield from self._batches_of(unread.table(self.fields, lines_are_steps))
+            yield from self._batches_of(unread.table(self.fields, empty_lines))
 
     def _batches_of(self, table: Table) -> Iterator[Batch]:
         names = list(dict.fromkeys(field.name for field in self.fields))
@@ -108,7 +133,8 @@ class Data:
             reader = _PieceReader(self.fields, table, None)
         else:
             extra_columns = [weight_column]
-            reader = _PieceReader(self.fields, table, table.header[weight_column], keeps_weightless=self._is_long)
+            keeps_weightless = self._is_long or self._takes_every_line
+            reader = _PieceReader(self.fields, table, table.header[weight_column], keeps_weightless)
             self._note_unasked_weights(table.header[weight_column])
 
         field_columns = [column_of[field.name] for field in self.fields]

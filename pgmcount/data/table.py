@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
 from pgmcount.data.columns import Field
@@ -19,6 +20,14 @@ class CellError(Exception):
         self.row = row
         self.message = message
         self.hint = hint
+
+
+class EmptyLines(Enum):
+    """Which lines of nothing but empty cells are rows of gaps. The others are passed over."""
+
+    NONE = auto()
+    INNER = auto()  # those before the last line that has a cell
+    ALL = auto()
 
 
 class Piece(NamedTuple):
@@ -41,7 +50,7 @@ class Table:
     def header_naming(self, names: Sequence[str]) -> Sequence[str]:
         return self.header
 
-    def table(self, fields: Sequence[Field], lines_are_steps: bool) -> Table:
+    def table(self, fields: Sequence[Field], empty_lines: EmptyLines) -> Table:
         return self
 
 
@@ -51,5 +60,5 @@ class Unread(Protocol):
     def header_naming(self, names: Sequence[str]) -> Sequence[str]:
         """The header, which may have some of these ``names``. Nothing is used up."""
 
-    def table(self, fields: Sequence[Field], lines_are_steps: bool) -> Table:
-        """The table of these ``fields``. Where ``lines_are_steps``, a line of nothing but gaps holds its place."""
+    def table(self, fields: Sequence[Field], empty_lines: EmptyLines) -> Table:
+        """The table of these ``fields``. In a text, ``empty_lines`` says which of those are rows."""

@@ -18,6 +18,7 @@ from pgmcount.data.source import int_if_whole
 from pgmcount.data.steps import Steps
 from pgmcount.declaration.axis import Axis
 from pgmcount.errors import PgmcountError, listing, plural, warn
+from pgmcount.families.scope import Variable
 from pgmcount.fitting import gaps
 from pgmcount.network import Network, declaration_of
 from pgmcount.sampling.tracks import Role, Tracks, short_graph, track_of
@@ -34,6 +35,7 @@ class Options(NamedTuple):
     id: str | None
     time: str | None
     leave_out: Mask | None
+    every_line: bool = False  # for `predict`: weights of 0 leave nothing out, and a node may lack its column
 
 
 class LongData:
@@ -47,6 +49,10 @@ class LongData:
         Sums of weights.
     left_out
         For each line, whether its sequence was left out for a gap.
+    roles
+        By track, its `Role` at each step of the kept sequences.
+    all_steps, all_weights
+        The lines of all the sequences, kept or not, and the weight of each.
     """
 
     def __init__(self, net: Network, axis: Axis, data: Opened, options: Options) -> None:
@@ -62,9 +68,10 @@ class LongData:
                 self._tracks.needed.add((node.entry, track_of(node)))
 
         by_line = self._read_lines(data)
-        steps = self._steps
+        steps = self.all_steps
         weights = None if by_line.weights is None else steps.one_value_each(by_line.weights, "the weight")
-        self._weights = np.ones(len(steps.lengths)) if weights is None else weights
+        self.all_weights = np.ones(len(steps.lengths)) if weights is None else weights
+        self._is_wanted = (self.all_weights > 0) | options.every_line
         self._require_fixed_length()
         outside = {
             node.name: steps.one_value_each(by_line.columns[node.name], node.name) for node in self._tracks.outside
@@ -75,6 +82,7 @@ class LongData:
 
         is_kept = self._kept(columns, roles, outside)
         is_step_kept = np.repeat(is_kept, steps.lengths)
+        self.roles = {track: own_roles[is_step_kept] for track, own_roles in roles.items()}
         self.sequences = Sequences(
             columns={track: column[is_step_kept] for track, column in columns.items()},
             lengths=steps.lengths[is_kept],
@@ -100,21 +108,25 @@ class LongData:
         levels = {variable.name: node.entry.states.levels for variable, node in zip(variables, nodes, strict=True)}
         keys = [key for key in (id, time, unasked_id) if key is not None]
         source = selection.select(data, variables, options.weights, options.columns, levels, keys)
+        if options.every_line:
+            needed = {*self._needed, *(track.name for _, track in self._tracks.needed)}
+            source.take_every_line(may_lack=levels.keys() - needed)
         batches = []
         with progress.task("Reading", None) as advance:
             for batch in source.batches_with_gaps():
                 batches.append(batch)
                 advance(1)
-        n_lines = sum(len(batch.columns[variables[0].name]) for batch in batches)
+        n_lines = sum(len(batch.columns[source.fields[0].node]) for batch in batches)
         if not n_lines:
             raise PgmcountError("the data have no step", self._place, "There is nothing below the header.")
 
         self.fields = source.fields
         self.unused = (ID, *source.unused) if unasked_id else source.unused
-        self._steps = Steps(n_lines, id, time, self._place)
+        self.all_steps = Steps(n_lines, id, time, self._place)
         if id is None:
             self._warn_of_joined_sequences(unasked_id)
-        columns = {name: np.concatenate([batch.columns[name] for batch in batches]) for name in levels}
+        columns = {name: np.concatenate([batch.columns[name] for batch in batches]) for name in batches[0].columns}
+        columns |= {variable.name: _blank(variable, n_lines) for variable in variables if variable.name not in columns}
         weights = [batch.weights for batch in batches if batch.weights is not None]
         return Batch(columns, np.concatenate(weights) if weights else None)
 
@@ -127,11 +139,11 @@ class LongData:
             warn(f"all the lines are read as one sequence; {advice}", self._place)
 
     def _require_fixed_length(self) -> None:
-        wanted, lengths = self._axis.fixed_length, self._steps.lengths
+        wanted, lengths = self._axis.fixed_length, self.all_steps.lengths
         if wanted is None:
             return
-        for sequence in np.flatnonzero((lengths != wanted) & (self._weights > 0))[:1]:
-            found = f"{self._steps.name(sequence)} has {plural(int(lengths[sequence]), 'step')}"
+        for sequence in np.flatnonzero((lengths != wanted) & self._is_wanted)[:1]:
+            found = f"{self.all_steps.name(sequence)} has {plural(int(lengths[sequence]), 'step')}"
             hint = "End the plate with a symbol, as in t = 1..T, to take any length."
             if self._options.id is None:
                 hint += " If the data hold several sequences, name their column with --id."
@@ -139,7 +151,7 @@ class LongData:
 
     def _roles(self) -> dict[Track, Column]:
         """By track, its `Role` at every step. Sequences of one length have the same."""
-        lengths, starts = self._steps.lengths, self._steps.starts
+        lengths, starts = self.all_steps.lengths, self.all_steps.starts
         roles = {track: np.empty(lengths.sum(), np.int8) for track in self._tracks.nodes}
         for length in np.unique(lengths).tolist():
             steps = starts[lengths == length, np.newaxis] + np.arange(length)
@@ -162,7 +174,7 @@ class LongData:
         self, columns: Mapping[Track, Column], roles: Mapping[Track, Column], outside: Mapping[str, Column]
     ) -> Mask:
         """Which sequences are used. One step is never left out alone, since that would join its neighbours."""
-        steps, keep_gaps, leave_out = self._steps, self._options.keep_gaps, self._options.leave_out
+        steps, keep_gaps, leave_out = self.all_steps, self._options.keep_gaps, self._options.leave_out
         lacks = {name: _any_gap(column) for name, column in outside.items() if not keep_gaps or name in self._needed}
         for track, column in columns.items():
             is_lacking = _any_gap(column) & (roles[track] >= (Role.NEEDED if keep_gaps else Role.OBSERVED))
@@ -170,22 +182,28 @@ class LongData:
         is_left_out = np.logical_or.reduce(list(lacks.values()))
         if leave_out is not None:
             is_left_out |= np.logical_or.reduceat(leave_out[steps.lines], steps.starts)
-        is_kept: Mask = ~is_left_out & (self._weights > 0)
+        is_kept: Mask = ~is_left_out & self._is_wanted
 
         self.left_out = np.empty(len(steps.lines), bool)
         self.left_out[steps.lines] = np.repeat(is_left_out, steps.lengths)
-        self.n_sequences = _total(self._weights, is_kept)
-        self.steps = _total(self._weights * steps.lengths, is_kept)
-        self.steps_left_out = _total(self._weights * steps.lengths, is_left_out)
-        if not self._weights.any():
+        self.n_sequences = _total(self.all_weights, is_kept)
+        self.steps = _total(self.all_weights * steps.lengths, is_kept)
+        self.steps_left_out = _total(self.all_weights * steps.lengths, is_left_out)
+        if not self._is_wanted.any():
             raise PgmcountError("the data have no step", self._place, "No line has a weight above 0.")
         if not is_kept.any():
-            counts = +Counter({name: _total(self._weights, is_lacking) for name, is_lacking in lacks.items()})
-            raise gaps.nothing_left("sequence", counts, _total(self._weights, is_left_out), keep_gaps, self._place)
-        if leave_out is None:
+            counts = +Counter({name: _total(self.all_weights, is_lacking) for name, is_lacking in lacks.items()})
+            raise gaps.nothing_left("sequence", counts, _total(self.all_weights, is_left_out), keep_gaps, self._place)
+        if leave_out is None and not self._options.every_line:
             what = "steps are in sequences that have gaps"
             gaps.warn_of_many_left_out(what, self.steps, self.steps_left_out, keep_gaps, self._place)
         return is_kept
+
+
+def _blank(variable: Variable, n_lines: int) -> Column:
+    if variable.dimensions:
+        return np.full((n_lines, variable.dimensions), np.nan)
+    return np.full(n_lines, GAP, np.int8)
 
 
 def _any_gap(column: Column) -> Mask:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,13 +92,13 @@ def read(
     leave_out: Mask | None = None,
 ) -> Reading:
     """Read ``data`` for ``net``. The options are those of `fit`; ``leave_out`` marks further lines to leave out."""
-    options = Options(weights, _without_hidden(net, columns), keep_gaps, id, time, leave_out)
+    options = Options(weights, without_hidden(net, columns), keep_gaps, id, time, leave_out)
     opened = Opened(data)
     axis = long_axis(net, opened, options.columns, is_asked_for=id is not None or time is not None)
     return _read_wide(net, opened, options) if axis is None else _read_long(net, axis, opened, options)
 
 
-def _without_hidden(net: Network, columns: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+def without_hidden(net: Network, columns: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     """A hidden node's column is not used, whatever its name."""
     if columns is None:
         return None
@@ -156,19 +156,36 @@ def _warn_of_shares(total_weight: float, place: Place) -> None:
         warn(f"the weights sum to {total_weight:.3g}, {consequence}. {advice}", place)
 
 
-def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Reading:
+class LongLayout(NamedTuple):
+    """Data in the long layout, with the network at the length that suits them."""
+
+    data: LongData
+    axis: Axis  # with a symbol at its end, even where the file has a number
+    network: Network  # a short one if there is a timeline, and otherwise as long as the sequences
+    timeline: Timeline | None  # None where the steps are not alike, so that the network must be unrolled
+
+
+def long_layout(net: Network, axis: Axis, data: Opened, options: Options) -> LongLayout:
+    """Read the sequences that run along ``axis``, and set the network's length."""
     has_symbol = axis.symbol is not None
     declaration, axis = (declaration_of(net), axis) if has_symbol else with_open_end(declaration_of(net), axis)
     open_ended = net if has_symbol else with_declaration(net, declaration)
     long_data = LongData(open_ended, axis, data, options)
     sequences = long_data.sequences
-    if sequences.weights is not None and long_data.n_sequences != 1:
-        _warn_of_shares(long_data.n_sequences, data.place)
     longest = int(sequences.lengths.max())
     timeline = Timeline(declaration, axis.arrays, axis.symbol, axis.first, axis.offset, longest)
     obstacle = timeline.obstacle()
     n_steps = timeline.short_length if obstacle is None else one_length(sequences.lengths, obstacle, data.place)
     sized = open_ended.bind(**axis.settings(n_steps)) if has_symbol or obstacle is None else net
+    return LongLayout(long_data, axis, sized, timeline if obstacle is None else None)
+
+
+def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Reading:
+    has_symbol = axis.symbol is not None
+    long_data, axis, sized, timeline = long_layout(net, axis, data, options)
+    sequences = long_data.sequences
+    if sequences.weights is not None and long_data.n_sequences != 1:
+        _warn_of_shares(long_data.n_sequences, data.place)
     reading = Reading(
         network=sized,
         model=model_of(sized),
@@ -181,11 +198,11 @@ def _read_long(net: Network, axis: Axis, data: Opened, options: Options) -> Read
         keep_gaps=options.keep_gaps,
         left_out=long_data.left_out,
     )
-    if obstacle is None:
+    if timeline is not None:
         reading.sequences, reading.timeline = sequences, timeline
         reading.declared = declaration_of(net)
         if has_symbol and _needs_its_length(axis, timeline, sequences, data.place):
-            reading.declared = declaration.with_settings(axis.settings(longest))
+            reading.declared = timeline.declaration.with_settings(axis.settings(timeline.longest))
     else:
         reading.batches = iter([as_wide_rows(sequences, axis, reading.model, options.keep_gaps)])
     return reading

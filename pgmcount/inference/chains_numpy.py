@@ -117,14 +117,25 @@ class NumpyPasses:
             return self._forward(tables, self._log_products(tables), log_forward).log_leaving[:, -1]
 
     def smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> Smoothed:
+        return self._smooth(logs, log_forward, log_backward)[0]
+
+    def smooth_by_step(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> tuple[Smoothed, Floats]:
+        """`smooth`, and the log-likelihood of each step given those before it, of shape (steps,)."""
+        smoothed, packed = self._smooth(logs, log_forward, log_backward)
+        step_logs = np.empty(len(packed))
+        step_logs[self._all.steps] = packed
+        return smoothed, step_logs
+
+    def _smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> tuple[Smoothed, Floats]:
         with np.errstate(all="ignore"):
             tables = Tables(*map(self._scale.from_logs, logs))
             log_products = self._log_products(tables)
             forward = self._forward(tables, log_products, log_forward)
-            log_likelihood = float(self._scale.to_logs(forward.scales) @ self._step_weights)
+            log_scales = self._scale.to_logs(forward.scales)
+            log_likelihood = float(log_scales @ self._step_weights)
             at_ends = self._backward_at_cuts(log_products, forward.log_leaving, log_backward)
             returning, log_before = self._backward(tables, forward.scales, at_ends)
-            return Smoothed(log_likelihood, self._counts(tables, forward, returning), log_before)
+            return Smoothed(log_likelihood, self._counts(tables, forward, returning), log_before), log_scales
 
     def _log_products(self, tables: Tables) -> Floats:
         """The product of the matrices of each piece that has a cut, of shape (pieces, states, states)."""

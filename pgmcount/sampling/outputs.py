@@ -28,15 +28,17 @@ WRITERS: dict[str, Writer] = {
 }
 
 
-def writer_for(path: files.PathLike) -> Writer:
-    """The writer that a file's suffix names. A device or a pipe gets CSV."""
+def writer_for(path: files.PathLike, suffixes: Sequence[str] = tuple(WRITERS)) -> Writer:
+    """The writer that a file's suffix names, which must be one of ``suffixes``. A device or a pipe gets CSV."""
     target = Path(path)
-    for suffix, writer in WRITERS.items():
+    for suffix in suffixes:
         if target.name.lower().endswith(suffix):
-            return writer
+            return WRITERS[suffix]
     if target.exists() and not target.is_file() and not target.is_dir():
         return csv_writer.write
-    hint = f"End it in one of {', '.join(WRITERS)}. A folder of parts needs --workers or --scheduler."
+    hint = f"End it in one of {', '.join(suffixes)}."
+    if len(suffixes) == len(WRITERS):
+        hint += " A folder of parts needs --workers or --scheduler."
     raise PgmcountError("the name does not say which format to write", Place(Source(files.name_of(path))), hint)
 
 

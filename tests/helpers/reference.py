@@ -16,6 +16,7 @@ SECTIONS = {
     "Other libraries": "from_networkx from_pgmpy to_pgmpy from_pyagrum to_pyagrum",
     "Sampling": "sample sample_blocks Rows",
     "Results": "analyse Analysis Count compare Comparison effective_dimension EffectiveDimension shrink Shrunk fit Fit",
+    "Predictions": "predict Prediction",
     "Parts of results": "",
     "Diagrams": "draw Diagram",
     "Sticks": " ".join(f"sticks.{name}" for name in pgmcount.sticks.__all__),

@@ -19,7 +19,7 @@ from pgmcount.data.columns import Field
 from pgmcount.data.names import Names
 from pgmcount.data.number_cells import NumberReader
 from pgmcount.data.state_cells import StateReader
-from pgmcount.data.table import Array, CellError, Piece, Table
+from pgmcount.data.table import Array, CellError, EmptyLines, Piece, Table
 from pgmcount.data.text.chunks import count_lines, utf8_chunks
 from pgmcount.data.text.layout import LINES_LOOKED_AT, Layout, find_layout, header_naming
 from pgmcount.data.text.records import NO_ROWS, OpenQuoteError, Record, lines_of, place_of, records, split_alone
@@ -52,7 +52,7 @@ class Text:
     def header_naming(self, names: Sequence[str]) -> Sequence[str]:
         return header_naming([line.decode() for line in _first_lines(self._first_chunk)], names)
 
-    def table(self, fields: Sequence[Field], lines_are_steps: bool) -> Table:
+    def table(self, fields: Sequence[Field], empty_lines: EmptyLines) -> Table:
         size = min(len(fields) * CHUNK_BYTES_PER_FIELD, LARGEST_CHUNK)
         chunks = _joined(chain([self._first_chunk], self._chunks), max(1, size // SMALLEST_CHUNK))
         first_chunk = next(chunks)
@@ -60,8 +60,8 @@ class Text:
         layout = find_layout([line.decode() for line in first_lines], fields, self._name)
         rows_start = sum(map(len, first_lines[: layout.lines_before_rows]))
         chunks = chain([first_chunk[rows_start:]], chunks)
-        if lines_are_steps:
-            chunks = _with_gaps_marked(chunks, layout)
+        if empty_lines is not EmptyLines.NONE:
+            chunks = _with_gaps_marked(chunks, layout, to_the_end=empty_lines is EmptyLines.ALL)
         body = _Body(chunks, layout, fields)
         return Table(layout.header, layout.place, body.pieces, layout.separator, self._is_case_file)
 
@@ -75,14 +75,17 @@ def _joined(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
         yield b"".join([chunk, *islice(chunks, count - 1)])
 
 
-def _with_gaps_marked(chunks: Iterator[bytes], layout: Layout) -> Iterator[bytes]:
-    """The chunks with NA in each line of empty cells, which would be passed over. Those at the very end stay."""
+def _with_gaps_marked(chunks: Iterator[bytes], layout: Layout, to_the_end: bool) -> Iterator[bytes]:
+    """The chunks with marks of gaps in each line of empty cells, which would be passed over.
+
+    Those at the very end are dropped, unless ``to_the_end``, and even then if they are mere blanks.
+    """
     separator = layout.separator.encode()
     blanks = separator + b' \t"'
     # An empty line is a row only where a row is one cell.
     repeat = b"*" if len(layout.header) == 1 else b"+"
     empty_cells = re.compile(rb"^[%b]%b(?=\r*\n)" % (blanks, repeat), re.MULTILINE)
-    gaps = separator.join([b"NA"] * len(layout.header))
+    gaps = separator.join([b"<NA>"] * len(layout.header))  # a plain NA may well be a state
     held_back = b""
     for next_chunk in chunks:
         chunk = held_back + next_chunk
@@ -90,6 +93,8 @@ def _with_gaps_marked(chunks: Iterator[bytes], layout: Layout) -> Iterator[bytes
         rows_end = (chunk.find(b"\n", last_cell_end) + 1 or len(chunk)) if last_cell_end else 0
         held_back = chunk[rows_end:]
         yield empty_cells.sub(gaps, chunk[:rows_end])
+    if to_the_end:
+        yield b"".join(gaps + b"\n" for line in held_back.splitlines() if line.strip(b" "))
 
 
 class _Body:

@@ -30,8 +30,10 @@ class Steps:
 
     Attributes
     ----------
+    whole_slices
+        The nodes of each kind of step that occurs.
     slices
-        For each kind of step that occurs, its nodes that touch something unobserved.
+        For each kind, just its nodes that touch something unobserved.
     unobserved
         The sources that are hidden, or have a gap at some node.
     """
@@ -48,24 +50,24 @@ class Steps:
         steps_left = np.minimum(sequences.lengths[self._sequence_of] - 1 - offsets, timeline.widest_margin)
         examples, self._kinds = patterns_of([templates, steps_left], self.count)
         slicer = Slicer(model, timeline)
-        self._whole_slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in examples]
+        self.whole_slices = [slicer.slice(int(templates[step]), int(steps_left[step])) for step in examples]
 
         self._hidden: set[Source] = set()
         self.unobserved: set[Source] = set()
         for kind, steps in self._by_kind(0, self.count):
-            own = self._whole_slices[kind]
+            own = self.whole_slices[kind]
             for role, node in own.members.items():
                 if model.is_hidden(node):
                     self._hidden.add(role.source)
                 elif node in own.nodes and gaps_of(self._cells(role, steps)).any():
                     self.unobserved.add(role.source)
         self.unobserved |= self._hidden
-        self.slices = [own.only(own.nodes_that_touch(self.unobserved)) for own in self._whole_slices]
+        self.slices = [own.only(own.nodes_that_touch(self.unobserved)) for own in self.whole_slices]
 
     def observed(self) -> Iterator[tuple[list[Node], WeightedRows]]:
         """The nodes that `slices` leaves out, which need only be counted: those of each kind of step, with its data."""
         for kind, steps in self._by_kind(0, self.count):
-            whole = self._whole_slices[kind]
+            whole = self.whole_slices[kind]
             inferred = set(self.slices[kind].nodes)
             own = whole.only([node for node in whole.nodes if node not in inferred])
             if own.nodes:
@@ -80,14 +82,19 @@ class Steps:
         rows_of_steps = np.empty(stop - start, np.int64)
         parts: list[Distinct] = []
         n_rows = 0
-        for kind, steps in self._by_kind(start, stop):
-            own = slices[kind]
-            columns = {own.members[role].name: self._cells(role, steps) for role in self._given(own)}
+        for steps, (kind, columns, _) in self.each(slices, start, stop):
             examples, rows = _in_order(patterns_of(columns.values(), len(steps)))
             parts.append(Distinct(kind, {name: column[examples] for name, column in columns.items()}, len(examples)))
             rows_of_steps[steps - start] = n_rows + rows
             n_rows += len(examples)
         return parts, rows_of_steps
+
+    def each(self, slices: Sequence[Slice], start: int, stop: int) -> Iterator[tuple[Ints, Distinct]]:
+        """For each kind from ``start`` up to ``stop``: its steps, and the data of its slice with a row for each."""
+        for kind, steps in self._by_kind(start, stop):
+            own = slices[kind]
+            columns = {own.members[role].name: self._cells(role, steps) for role in self._given(own)}
+            yield steps, Distinct(kind, columns, len(steps))
 
     def sequences_in(self, start: int, stop: int) -> tuple[Ints, Floats]:
         """Of the sequences that have steps from ``start`` up to ``stop``: how many each has there, and its weight."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,8 +21,11 @@ from pgmcount.support.arrays import Floats
 class SliceFactors:
     """A slice with the distinct data of its steps in one block, which give its tables from ``first`` on."""
 
-    def __init__(self, model: Model, own: Slice, placement: Placement, data: Distinct, first: int) -> None:
-        self.factors = Factors(model, own.nodes, data.columns, data.n_rows, [node.name for node in placement.kept])
+    def __init__(
+        self, model: Model, own: Slice, placement: Placement, data: Distinct, first: int, targets: Sequence[str] = ()
+    ) -> None:
+        kept = [node.name for node in placement.kept]
+        self.factors = Factors(model, own.nodes, data.columns, data.n_rows, kept, targets)
         self.placement = placement
         self.first = first
         self._shape = tuple(node.variable.size for node in placement.kept)

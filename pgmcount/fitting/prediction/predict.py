@@ -1,0 +1,114 @@
+"""`predict`: each row's posterior for some nodes, and the log-likelihood of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgmcount.data.opened import Opened
+from pgmcount.fitting.layouts import long_axis
+from pgmcount.fitting.long_layout import Options
+from pgmcount.fitting.prediction.lines import Predicting
+from pgmcount.fitting.prediction.long import predict_long
+from pgmcount.fitting.prediction.result import Prediction
+from pgmcount.fitting.prediction.wide import predict_wide
+from pgmcount.fitting.reading import without_hidden
+from pgmcount.network import Network
+
+
+def predict(
+    net: Network,
+    data: Any,
+    *,
+    target: str | Sequence[str] | None = None,
+    weights: str | None = None,
+    columns: Mapping[str, Any] | None = None,
+    keep_gaps: bool = False,
+    id: str | None = None,
+    time: str | None = None,
+) -> Prediction:
+    """Give each row's posterior for some nodes, given its other cells, and score the data.
+
+    Inference is exact. Gaps are summed over, and so is a node that has no column. A target's own column is no
+    evidence for it, but it is for other targets, and it counts in the log-likelihood.
+
+    Parameters
+    ----------
+    net : Network
+        A network with values. In the long layout, the length of its sequences needs none.
+    data : str, path, DataFrame, Arrow table or Rows
+        As for `fit`, in either layout.
+    target : str or list of str, optional
+        The nodes or arrays to predict, which must have states. By default, the hidden ones.
+    weights : str, optional
+        The name of a column that says how many cases each row stands for in the total.
+    columns : dict, optional
+        The columns that do not have their nodes' names, as for `fit`.
+    keep_gaps : bool, default False
+        It changes nothing, and is there so that the keywords of a `fit` can be passed on.
+    id : str, optional
+        In the long layout, the column that tells sequences apart. Without it the data are one sequence.
+    time : str, optional
+        In the long layout, the column that orders the steps. Without it they are in the order of the lines.
+
+    Returns
+    -------
+    Prediction
+        The posteriors and the log-likelihood of each line, and the total.
+
+    Raises
+    ------
+    PgmcountError
+        If a node has no values, if a target is unknown, gaussian or an input, if the data do not suit the nodes, or
+        if exact inference would not fit in memory.
+
+    Warns
+    -----
+    PgmcountWarning
+        If rows are impossible, or lack a ``fixed`` input or a gaussian node that has children.
+
+    Examples
+    --------
+    >>> import pgmcount
+    >>> net = pgmcount.loads('''
+    ... nodes:
+    ...   Coin: {states: [fair, bent], table: [0.5, 0.5], hidden: true}
+    ...   Toss: {states: [heads, tails], parents: Coin, table: [[0.5, 0.5], [0.75, 0.25]]}
+    ... ''')
+    >>> pgmcount.predict(net, {"Toss": ["heads", "tails"]}).probabilities["Coin"].round(2)
+    array([[0.4 , 0.6 ],
+           [0.67, 0.33]])
+    """
+    targets = [target] if isinstance(target, str) else target
+    states, blocks, score = begin(net, data, targets, weights=weights, columns=columns, id=id, time=time)
+    all_lines = list(blocks)
+    return Prediction(
+        probabilities={name: np.concatenate([lines.probabilities[name] for lines in all_lines]) for name in states},
+        states=states,
+        log_likelihoods=np.concatenate([lines.log_likelihoods for lines in all_lines]),
+        log_likelihood=score.log_likelihood,
+        rows=score.rows,
+        incomplete_rows=score.incomplete_rows,
+    )
+
+
+def begin(
+    net: Network,
+    data: Any,
+    targets: Sequence[str] | None,
+    *,
+    weights: str | None,
+    columns: Mapping[str, Any] | None,
+    id: str | None,
+    time: str | None,
+) -> Predicting:
+    """`predict` as a stream of blocks of lines. The arguments are those of `predict`."""
+    columns = without_hidden(net, columns)
+    options = Options(weights, columns, keep_gaps=True, id=id, time=time, leave_out=None, every_line=True)
+    opened = Opened(data)
+    axis = long_axis(net, opened, columns, is_asked_for=id is not None or time is not None)
+    if axis is None:
+        return predict_wide(net, opened, options, targets)
+    return predict_long(net, axis, opened, options, targets)
