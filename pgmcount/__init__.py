@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from pgmcount.dimension.effective import Deficit as Deficit
     from pgmcount.dimension.effective import EffectiveDimension as EffectiveDimension
     from pgmcount.dimension.effective import effective_dimension as effective_dimension
+    from pgmcount.fitting.estimates_record import Estimate as Estimate
     from pgmcount.fitting.fit import fit as fit
     from pgmcount.fitting.prediction.predict import predict as predict
     from pgmcount.fitting.prediction.result import Prediction as Prediction
@@ -76,6 +77,7 @@ _HOMES = {
     "Deficit": "dimension.effective",
     "EffectiveDimension": "dimension.effective",
     "effective_dimension": "dimension.effective",
+    "Estimate": "fitting.estimates_record",
     "Fit": "fitting.result",
     "RareRow": "fitting.result",
     "fit": "fitting.fit",

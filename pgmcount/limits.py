@@ -67,6 +67,12 @@ EM_STEPS = 10_000
 STARTS = 100
 SEARCH_STEPS = 20_000
 SEARCH_WORK = 300_000_000
+# The parameters whose standard errors come from one matrix; and where that is found by differences, those parameters
+# times the distinct rows times the nodes, or times the steps of sequences. Past either they have no standard errors.
+INFORMATION_PARAMETERS = 2_000
+INFORMATION_WORK = 30_000_000
+# The numbers of one node or array that a fit lists as estimates. More are left out, with a warning.
+LISTED_ESTIMATES = 1_000_000
 # The joint states of the unobserved nodes that link a step of a sequence to those before and after it.
 STEP_CELLS = 4_000_000
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import closing
 
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.fitting.arrays.cases import GroupPool
@@ -19,11 +18,11 @@ def from_complete_rows(reading: Reading) -> Estimates:
     model = reading.model
     groups = [group for group in model.graph.groups if isinstance(group.entry.family, FormulaFamily)]
     sets = model.sets_in(group for group in model.graph.groups if not isinstance(group.entry.family, FormulaFamily))
-    with closing(Spool()) as spool:
-        pools = {each: pool_for(each, spool) for each in sets if not each.is_input}
-        group_pools = {group: GroupPool(model, group, spool) for group in groups}
-        _read(reading, [*pools.values(), *group_pools.values()], spool)
-        return estimate_all(model, pools, group_pools, model.array_values, reading.place)
+    spool = Spool()
+    pools = {each: pool_for(each, spool) for each in sets if not each.is_input}
+    group_pools = {group: GroupPool(model, group, spool) for group in groups}
+    _read(reading, [*pools.values(), *group_pools.values()], spool)
+    return estimate_all(model, pools, group_pools, model.array_values, reading.place)
 
 
 def _read(reading: Reading, pools: Sequence[Pool | GroupPool], spool: Spool) -> None:

@@ -10,6 +10,7 @@ from pgmcount.families.base import Fitted, Weighted
 from pgmcount.fitting.arrays.cases import GroupCases
 from pgmcount.fitting.arrays.result import FittedArray
 from pgmcount.fitting.estimate import estimate
+from pgmcount.fitting.information.evidence import Evidence, needs_cases
 from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
@@ -25,6 +26,7 @@ class Estimates(NamedTuple):
     log_likelihood: float
     separated: tuple[str, ...]
     with_prior: tuple[str, ...]
+    evidence: Evidence
     converged: bool
     starts: int = 1
     best_starts: int = 1
@@ -68,5 +70,6 @@ def estimate_all(
         log_likelihood=log_likelihood + sum(together.log_likelihood for together in of_arrays),
         separated=tuple(separated),
         with_prior=tuple(with_prior),
+        evidence=Evidence({each: cases for each, cases in sets.items() if needs_cases(each)}, formulas),
         converged=all(together.converged for together in of_arrays),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from pgmcount.counting import walk
@@ -12,11 +13,13 @@ from pgmcount.families.base import Fitted, Numbers
 from pgmcount.fitting.complete import from_complete_rows
 from pgmcount.fitting.coverage import coverage_of, plain, warn_of_lost_values
 from pgmcount.fitting.estimates import Estimates
+from pgmcount.fitting.estimates_listing import with_errors
 from pgmcount.fitting.reading import Reading, read
 from pgmcount.fitting.result import Fit
 from pgmcount.language.expressions.arguments import whole
 from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, declaration_of, with_numbers
+from pgmcount.support.deferred import Deferred
 
 
 def fit(
@@ -141,6 +144,7 @@ def fit_reading(
         iterations=estimates.iterations,
         converged=bool(estimates.converged),
         dimension=_dimension(reading, parameters, effective, dimension_if_quick),
+        _list_estimates=Deferred(partial(with_errors, model, estimates)),
     )
 
 

@@ -37,5 +37,9 @@ class Likelihood(Protocol):
     @property
     def model(self) -> Model: ...
 
+    @property
+    def work(self) -> int:
+        """A measure of an E-step's cost: its distinct rows times their nodes, or its steps."""
+
     def expect(self, values: Values) -> Expected:
         """The E-step. It changes nothing, so several threads may call it at once."""

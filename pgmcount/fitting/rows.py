@@ -23,6 +23,8 @@ from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Floats
 
+_FEWEST_ROWS = 200  # an E-step on fewer takes about as long
+
 _Key = TypeVar("_Key")
 _Part = TypeVar("_Part")
 
@@ -55,6 +57,7 @@ class RowLikelihood:
         nodes = [node for node in model.order if has_factor(model, node)]
         self._counted: list[Counted] = []
         self._inferred: list[tuple[Factors, Floats]] = []  # with the weights of their rows
+        self.work = 0
         for rows, structure in divided(nodes, gathered(batches)):
             inferred: list[Node] = []
             counted: list[Node] = []
@@ -66,6 +69,7 @@ class RowLikelihood:
             if inferred:
                 rows = rows.of_nodes(inferred) if counted else rows
                 self._inferred.append((Factors(model, inferred, rows.columns, rows.n), rows.weights))
+                self.work += max(rows.n, _FEWEST_ROWS) * len(inferred)
         # A set that is counted in all rows gets the same list in every step, which tells the M-step to fit it once.
         is_formula = {node: isinstance(node.entry.family, FormulaFamily) for node in nodes}
         self._counted_sets: SetCases = {model.set_of(node): [] for node in nodes if not is_formula[node]}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import tempfile
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from pgmcount.errors import PgmcountError
 from pgmcount.support.arrays import Column, Floats
+
+_BYTES_IN_MEMORY = 1 << 20  # so that many small fits can be kept without an open file for each
 
 
 class _Stored(NamedTuple):
@@ -27,7 +30,10 @@ class _Block(NamedTuple):
 
 
 class Spool:
-    """Blocks of columns in a temporary file, which is made for the first block. All are added before any is read."""
+    """Blocks of columns in a temporary file, which is made for the first block. All are added before any is read.
+
+    The file lasts as long as the spool, which a fit may keep for its standard errors.
+    """
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
@@ -49,7 +55,8 @@ class Spool:
 
     def _write(self, array: Column) -> _Stored:
         if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115  `close` ends it
+            self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
         stored = _Stored(self._file.tell(), array.dtype, array.shape)
         self._file.write(array.tobytes())
         return stored
@@ -59,8 +66,3 @@ class Spool:
         self._file.seek(stored.offset)
         content = self._file.read(math.prod(stored.shape) * stored.dtype.itemsize)
         return np.frombuffer(content, stored.dtype).reshape(stored.shape)
-
-    def close(self) -> None:
-        """Delete the file."""
-        if self._file is not None:
-            self._file.close()

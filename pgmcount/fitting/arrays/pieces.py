@@ -76,6 +76,12 @@ class Piece:
         return all(is_affine(root, self._space.arrays) for root in self._roots)
 
     @property
+    def is_canonical(self) -> bool:
+        """Whether it is a logistic regression, whose observed information is the Fisher information."""
+        is_logit = self.link == "score" or (self.link in ("binary", "break") and self._squash == "sigmoid")
+        return is_logit and self.is_linear
+
+    @property
     def cells_for_a_case(self) -> int:
         """The size of the widest array of the backward pass, for one case."""
         widest = max(math.prod(operation.shape[:-2]) for operation in self._operations)
@@ -127,6 +133,21 @@ class Piece:
     def score(self, numbers: Mapping[str, Floats], outcome: Floats, barrier: float = 0) -> Slopes:
         """The log-likelihood, with its derivatives by the predictors."""
         return self._slopes(self.predictors(numbers), outcome, barrier)
+
+    def slack(self, numbers: Mapping[str, Floats]) -> Floats:
+        """For a piece that `has_edges`, how far each predictor is from one. Of shape (predictors, cases)."""
+        predictors = self.predictors(numbers)
+        if self.link != "cumulative":
+            return np.minimum(predictors, 1 - predictors)
+        lowest, highest = (-np.inf, np.inf) if self._squash else (0, 1)
+        gaps = np.diff(predictors, axis=0, prepend=lowest, append=highest)
+        return np.minimum(gaps[:-1], gaps[1:])
+
+    def gradient(self, numbers: Mapping[str, Floats], outcome: Floats) -> Floats:
+        """That of `derivatives`, without the cost of the information."""
+        evaluations = [Evaluation(root, numbers) for root in self._roots]
+        slopes = self._slopes(self._stacked(evaluations), outcome, 0)
+        return np.asarray(self._jacobian(evaluations).T @ slopes.gradient.ravel())
 
     def derivatives(self, numbers: Mapping[str, Floats], outcome: Floats, barrier: float = 0) -> Derivatives:
         evaluations = [Evaluation(root, numbers) for root in self._roots]

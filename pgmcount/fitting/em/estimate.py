@@ -18,6 +18,7 @@ from pgmcount.fitting.em.problem import Problem
 from pgmcount.fitting.em.search import Best, fine_tolerance, search
 from pgmcount.fitting.em.starts import Starts
 from pgmcount.fitting.estimates import Estimates, estimate_all
+from pgmcount.fitting.information.evidence import Inferred
 from pgmcount.fitting.likelihood import Likelihood, Values
 from pgmcount.fitting.reading import Reading
 from pgmcount.fitting.rows import RowLikelihood
@@ -55,10 +56,12 @@ def by_em(reading: Reading, starts: int | None, seed: int) -> Estimates:
     log_likelihood = expected.log_likelihood
     if not estimates.with_prior and not estimates.separated:  # the last fit was one more EM step, so score that
         sets = {parameter_set: fitted.numbers for parameter_set, fitted in estimates.sets.items()}
-        last = Values(sets, {**values.arrays, **{array.name: array.values for array in arrays}})
-        log_likelihood = likelihood.expect(last).log_likelihood
+        values = Values(sets, {**values.arrays, **{array.name: array.values for array in arrays}})
+        log_likelihood = likelihood.expect(values).log_likelihood
+    inferred = Inferred(likelihood, values, problem.moving, bool(problem.formulas), best.converged)
     return estimates._replace(
         arrays=arrays,
+        evidence=estimates.evidence._replace(inferred=inferred),
         log_likelihood=log_likelihood,
         converged=best.converged and estimates.converged,
         starts=best.starts,

@@ -42,6 +42,7 @@ class SequenceLikelihood:
     def __init__(self, model: Model, sequences: Sequences, timeline: Timeline) -> None:
         require_summable(model)
         self.model = model
+        self.work = int(sequences.lengths.sum())
         steps = Steps(model, sequences, timeline)
         self._counted = [Counted(model, nodes, rows) for nodes, rows in steps.observed()]
         crossing = Crossing(steps.slices, steps.unobserved)

@@ -1,0 +1,1 @@
+"""Standard errors, from the observed information. docs/methods.md has the method."""

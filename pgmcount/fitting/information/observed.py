@@ -1,0 +1,137 @@
+"""From the observed information of some charts to the standard errors of their numbers.
+
+The information is measured against that of complete cases. Its eigenvalues are then the shares that were observed,
+from 0 to 1 whatever the units, so one threshold tells which directions the data cannot see.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+
+from pgmcount.fitting.information.charts import Chart
+from pgmcount.fitting.information.errors import Errors
+from pgmcount.fitting.likelihood import Expected, Values
+from pgmcount.formulas.conditional import NoDistribution
+from pgmcount.support import progress
+from pgmcount.support.arrays import Floats, Mask, consecutive
+
+_STEP = 1e-4  # of the differences, in a chart's coordinates
+_UNSEEN = 1e-10  # a coordinate's complete information, as a share of the largest
+_COLLINEAR = 1e-11  # an eigenvalue of the complete information, as a correlation matrix
+_FLAT = 1e-6  # an observed share that counts as none
+_DOUBTFUL = 1e-3  # one that may only show that the search stopped short of a ridge
+_NEWTON_STEPS = 3
+_LONGEST_NEWTON_STEP = 0.1  # in a chart's coordinates
+_INVOLVED = 1e-7  # a number's squared movement along flat directions, as a share of that along the others
+
+
+class _Impossible(Exception):
+    """A point next to the fit gives no distribution, or makes the data impossible."""
+
+
+def from_complete_information(chart: Chart, cases: Expected) -> Errors:
+    """The errors of a chart whose `Chart.information` for these ``cases`` is the observed one."""
+    axes, is_unseen = _whitened(chart, cases)
+    errors = Errors.of_variances(_squares(chart.basis @ axes))
+    return errors.without(is_unseen, "not identifiable").without(chart.on_boundary, "boundary")
+
+
+def by_differences(charts: Sequence[Chart], values: Values, expect: Callable[[Values], Expected]) -> list[Errors]:
+    """The errors of each of some charts round ``values``, which the E-step ``expect`` may tie to each other.
+
+    By Fisher's identity, the gradient of the log-likelihood is that of the expected cases.
+    """
+    expected = expect(values)
+    axes_by_chart, unseen_by_chart = zip(*(_whitened(chart, expected) for chart in charts), strict=True)
+    surface = _Surface(charts, linalg.block_diag(*axes_by_chart), values, expect)
+    try:
+        errors = _errors_on(surface)
+    except (_Impossible, NoDistribution):
+        errors = Errors.missing(surface.basis.shape[0], "boundary")
+    errors = errors.without(np.concatenate(unseen_by_chart), "not identifiable")
+    errors = errors.without(np.concatenate([chart.on_boundary for chart in charts]), "boundary")
+    return [errors.part(stretch) for stretch in surface.stretches]
+
+
+def _whitened(chart: Chart, cases: Expected) -> tuple[Floats, Mask]:
+    """Axes along which the complete information is the identity, of shape (coordinates, axes).
+
+    Also marks the numbers that even complete cases would leave open.
+    """
+    information = chart.information(cases)
+    diagonal = information.diagonal()
+    is_seen = diagonal > _UNSEEN * diagonal.max(initial=1)
+    scales = 1 / np.sqrt(np.where(is_seen, diagonal, np.inf))
+    eigenvalues, vectors = np.linalg.eigh(scales[:, None] * information * scales)
+    is_null = eigenvalues < _COLLINEAR
+    directions = np.where(is_seen, scales, 1)[:, None] * vectors
+    movements = chart.basis @ directions
+    is_open = _squares(movements[:, is_null]) > _INVOLVED * _squares(movements)
+    return directions[:, ~is_null] / np.sqrt(eigenvalues[~is_null]), is_open
+
+
+class _Surface:
+    """The log-likelihood round some values. A point has a number for each of the ``axes``, and is 0 at the values."""
+
+    def __init__(self, charts: Sequence[Chart], axes: Floats, values: Values, expect: Callable[[Values], Expected]):
+        self._charts = charts
+        self._values = values
+        self._expect = expect
+        self.axes = axes
+        self.basis = sparse.csr_array(sparse.block_diag([chart.basis for chart in charts]))
+        self.stretches = consecutive(len(chart.centre) for chart in charts)
+
+    def gradient(self, point: Floats) -> Floats:
+        shifts = self.basis @ (self.axes @ point)
+        values = self._values
+        for chart, stretch in zip(self._charts, self.stretches, strict=True):
+            values = chart.put(chart.centre + shifts[stretch], values)
+        expected = self._expect(values)
+        if not np.isfinite(expected.log_likelihood):
+            raise _Impossible
+        score = np.concatenate([chart.score(values, expected) for chart in self._charts])
+        if not np.isfinite(score).all():
+            raise _Impossible
+        return np.asarray(score @ self.axes)
+
+    def information(self, point: Floats) -> Floats:
+        """Minus the Hessian, by central differences of the gradient."""
+        size = len(point)
+        information = np.empty((size, size))
+        with progress.task("Standard errors", size) as advance:
+            for axis in range(size):
+                step = np.zeros(size)
+                step[axis] = _STEP / abs(self.axes[:, axis]).max()
+                information[axis] = (self.gradient(point - step) - self.gradient(point + step)) / (2 * step[axis])
+                advance(1)
+        return (information + information.T) / 2
+
+
+def _errors_on(surface: _Surface) -> Errors:
+    """The delta method, over the directions in which the likelihood falls."""
+    point = np.zeros(surface.axes.shape[1])
+    shares, vectors = np.linalg.eigh(surface.information(point))
+    if (shares < _DOUBTFUL).any():
+        # A curved ridge is flat only along its very top, which the search has not quite reached.
+        is_firm = shares > _DOUBTFUL / 10
+        inverse = (vectors[:, is_firm] / shares[is_firm]) @ vectors[:, is_firm].T
+        for _ in range(_NEWTON_STEPS):
+            nearer = point + inverse @ surface.gradient(point)
+            if abs(surface.axes @ nearer).max() < _LONGEST_NEWTON_STEP:
+                point = nearer
+        shares, vectors = np.linalg.eigh(surface.information(point))
+
+    movements = surface.basis @ (surface.axes @ vectors)
+    is_seen = shares > _FLAT
+    variances = _squares(movements[:, is_seen] / np.sqrt(shares[is_seen]))
+    is_rising = _squares(movements[:, shares < -_DOUBTFUL]) > _INVOLVED * variances
+    is_open = _squares(movements[:, ~is_seen]) > _INVOLVED * variances
+    return Errors.of_variances(variances).without(is_open, "not identifiable").without(is_rising, "not a maximum")
+
+
+def _squares(matrix: Floats) -> Floats:
+    """The sum of each row's squares."""
+    return np.asarray((matrix**2).sum(axis=1))
