@@ -109,8 +109,8 @@ class Data:
         empty_lines = EmptyLines.NONE
         if self._is_long and not self._keys:  # where the lines have keys, one without any is no step
             empty_lines = EmptyLines.INNER
-        elif self._takes_every_line and not self._is_long and self.weights is None:
-            empty_lines = EmptyLines.ALL
+        elif self._takes_every_line and not self._is_long:  # with weights, a line without one is no row
+            empty_lines = EmptyLines.ALL if self.weights is None else EmptyLines.INNER
         for unread in self._opened.tables():
             yield from self._batches_of(unread.table(self.fields, empty_lines))
 
