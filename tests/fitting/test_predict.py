@@ -156,6 +156,25 @@ def test_an_impossible_sequence_spares_the_others():
     np.testing.assert_allclose(np.exp(found.log_likelihoods), [0.5, 0.5, 0, 0, 0.5, 0.5])
 
 
+def test_in_the_long_layout_an_input_is_needed_and_stays_evidence():
+    step = {"for": "t = 2..T", "states": 2, "parents": "x[t-1]", "share": "move", "table": [[0.9, 0.1], [0.2, 0.8]]}
+    chain = network({"T": None}, **{"x[1]": {"states": 2, "fixed": True}, "x[t]": step})
+    with pytest.warns(PgmcountWarning, match="sequences that lack a fixed input"):
+        found = pgmcount.predict(chain, {"id": [1, 1, 2, 2, 2], "x": [None, 0, 1, 0, 0]}, id="id", target="x")
+    np.testing.assert_allclose(found.probabilities["x"][:, 1], [np.nan, np.nan, 1, 0.8, 0.8 * 0.8 + 0.2 * 0.1])
+    assert (found.rows, found.incomplete_rows, found.log_likelihood) == (3, 2, pytest.approx(np.log(0.2 * 0.9)))
+
+
+@pytest.mark.parametrize("share", [True, False])
+def test_an_array_without_a_column_is_summed_over(share):
+    net = switching_chain(share)
+    with pytest.warns(PgmcountNote, match="summed over: g, y"):
+        found = pgmcount.predict(net, {"x": [0, 1, 1]}, target="y")
+    exact, evidence = Enumeration(net), {"x[1]": 0, "x[2]": 1, "x[3]": 1}
+    np.testing.assert_allclose(found.probabilities["y"][2], exact.posterior("y[3]", evidence))
+    assert found.log_likelihood == pytest.approx(exact.log_likelihood(evidence))
+
+
 def test_a_gaussian_mixture_with_a_missing_dimension():
     means, covariance = [[0, 0], [1, 2]], [[1, 0.5], [0.5, 2]]
     y = {"family": "gaussian", "dimensions": 2, "parents": "z", "means": means, "covariances": [covariance] * 2}
