@@ -54,6 +54,8 @@ COMPARED = 10_000
 
 # The states that stand in for an infinite stick. Past it the stick is cut here, with a warning.
 STICK = 100_000
+# The clusters to which `fit` lengthens an infinite stick. At this number it warns.
+CLUSTERS = 200
 # The tries for each row that is kept, on average, where evidence is met by rejection.
 TRIES = 10_000
 # The biases and weights that `fit` estimates for one node. Newton's method holds the square of this number.

@@ -27,6 +27,8 @@ from pgmcount.support.arrays import Mask
 
 def fit_all(candidates: Sequence[Candidate], data: Any, options: FitOptions) -> tuple[ComparedFit, ...]:
     """Fit each candidate to the rows that all can use. One that cannot be fitted is left out, unless all are."""
+    for candidate in candidates:
+        _require_finite_states(candidate)
     reader = _Reader(held(data), options, [candidate.network for candidate in candidates])
     voice = _Voice()
     with voice.speaking_of(None):
@@ -59,6 +61,14 @@ def fit_all(candidates: Sequence[Candidate], data: Any, options: FitOptions) -> 
         warn_left_out(label, reason)
     _warn_of_unidentified(fits)
     return tuple(fits)
+
+
+def _require_finite_states(candidate: Candidate) -> None:
+    for entry in declaration_of(candidate.network).entries:
+        if entry.states.infinite:
+            message = f"{entry.title} has infinitely many states, so {candidate.name} has no BIC to compare"
+            hint = "`fit` chooses its clusters. To compare, give it K states and use --over."
+            raise PgmcountError(message, entry.at("states"), hint)
 
 
 def _check_data(candidates: Sequence[Candidate], reader: _Reader) -> Mask:

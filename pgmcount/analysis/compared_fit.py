@@ -67,6 +67,8 @@ class ComparedFit:
 
 def scored(name: str, settings: Mapping[str, int], fit: Fit) -> ComparedFit:
     """The line of a fit."""
+    assert fit.aic is not None  # a network with infinitely many states has been refused
+    assert fit.bic is not None
     return ComparedFit(
         network=name,
         set=settings,

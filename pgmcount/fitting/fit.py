@@ -13,7 +13,7 @@ from pgmcount.families.base import Fitted, Numbers
 from pgmcount.fitting.complete import from_complete_rows
 from pgmcount.fitting.coverage import coverage_of, plain, warn_of_lost_values
 from pgmcount.fitting.estimates import Estimates
-from pgmcount.fitting.estimates_listing import with_errors
+from pgmcount.fitting.estimates_listing import with_errors, without_errors
 from pgmcount.fitting.reading import Reading, read
 from pgmcount.fitting.result import Fit
 from pgmcount.language.expressions.arguments import whole
@@ -40,7 +40,8 @@ def fit(
     Estimates are by maximum likelihood. Under a declared prior they are the posterior mean, or for weights the
     posterior mode. Nodes that share their parameters pool their data, and ``fixed`` nodes keep their values.
     The named arrays of formulas are fitted over all the nodes that use them, starting from their ``values``.
-    Hidden nodes and gaps are summed over, by EM from several starts.
+    Hidden nodes and gaps are summed over, by EM from several starts. A mixture whose hidden node has
+    ``states: inf`` is fitted by variational inference, which chooses the number of clusters.
 
     Parameters
     ----------
@@ -64,7 +65,7 @@ def fit(
         In the long layout, the column that orders the steps. Without it they are in the order of the lines.
     starts : int, optional
         The number of EM's starts, of which the network's values, if it has any, are the first. By default there are
-        up to 100: enough to have reached the best maximum several times.
+        up to 100: enough to have reached the best maximum several times. With ``states: inf`` the default is 5.
     seed : int, default 0
         Of the random starts.
     effective : bool, default False
@@ -79,9 +80,10 @@ def fit(
     Raises
     ------
     PgmcountError
-        If a node has infinitely many states or is a hidden gaussian one, if the data do not suit the nodes or have
-        no row to use, if they have a row that the network makes impossible, if exact inference would not fit in
-        memory, or if a gaussian cluster collapses from every start.
+        If a network with infinitely many states is no plain mixture, if a gaussian node is hidden,
+        if the data do not suit the nodes or have no row to use, if they have a row that the network makes
+        impossible, if exact inference would not fit in memory,
+        or if a gaussian cluster collapses from every start.
 
     Warns
     -----
@@ -97,7 +99,10 @@ def fit(
     >>> pgmcount.fit(net, pgmcount.sample(net, 100_000, seed=0)).network.table("Rain").round(2)
     array([0.8, 0.2])
     """
-    _require_finite_states(declaration_of(net))
+    if _is_infinite(declaration_of(net)):
+        from pgmcount.fitting.variational.structure import check_mixture  # which imports much of SciPy
+
+        check_mixture(declaration_of(net))
     reading = read(net, data, weights=weights, columns=columns, keep_gaps=keep_gaps, id=id, time=time)
     return fit_reading(reading, starts=starts, seed=seed, effective=effective)
 
@@ -114,9 +119,15 @@ def fit_reading(
 
     With ``dimension_if_quick``, a network without hidden nodes or formulas gets its dimension unasked too.
     """
-    _require_finite_states(declaration_of(reading.network))
     starts = None if starts is None else whole("the number of starts", starts, 1, 10**6)
-    estimates = _estimates(reading, starts, whole("the seed", seed, 0, 2**128))
+    seed = whole("the seed", seed, 0, 2**128)
+    clustering = None
+    if _is_infinite(declaration_of(reading.network)):
+        from pgmcount.fitting.variational.estimate import by_variational_inference
+
+        reading, estimates, clustering = by_variational_inference(reading, starts, seed)
+    else:
+        estimates = _estimates(reading, starts, seed)
     warn_of_lost_values(estimates.sets)
 
     model = reading.model
@@ -125,6 +136,10 @@ def fit_reading(
     fixed_sets = model.sets_in(group for group in model.graph.groups if group.entry.fixed)
     inputs = [parameter_set for parameter_set in fixed_sets if parameter_set.is_input]
     coverage = coverage_of(estimates)
+    wants_dimension = effective or clustering is None  # an infinite mixture has no BIC to correct
+    list_estimates = partial(with_errors, model, estimates)
+    if clustering:
+        list_estimates = partial(without_errors, _new_numbers(estimates.sets), "variational")
     return Fit(
         network=reading.as_declared(with_numbers(reading.network, _new_numbers(estimates.sets), arrays)),
         log_likelihood=float(estimates.log_likelihood),
@@ -143,16 +158,16 @@ def fit_reading(
         best_starts=estimates.best_starts,
         iterations=estimates.iterations,
         converged=bool(estimates.converged),
-        dimension=_dimension(reading, parameters, effective, dimension_if_quick),
-        _list_estimates=Deferred(partial(with_errors, model, estimates)),
+        dimension=_dimension(reading, parameters, effective, dimension_if_quick) if wants_dimension else None,
+        clusters=clustering.clusters if clustering else None,
+        elbo=clustering.elbo if clustering else None,
+        scaled_priors=clustering.scaled_priors if clustering else (),
+        _list_estimates=Deferred(list_estimates),
     )
 
 
-def _require_finite_states(declaration: Declaration) -> None:
-    for entry in declaration.entries:
-        if entry.states.infinite:
-            message = f"{entry.title} has infinitely many states, which cannot be fitted"
-            raise PgmcountError(message, entry.at("states"), "Give it a number of states.")
+def _is_infinite(declaration: Declaration) -> bool:
+    return any(entry.states.infinite for entry in declaration.entries)
 
 
 def _estimates(reading: Reading, starts: int | None, seed: int) -> Estimates:

@@ -87,6 +87,13 @@ class Fit(Result):
     dimension : int or None
         The effective dimension: how many of the ``parameters`` the observed nodes can tell apart. None where it was
         not worked out.
+    clusters : int or None
+        With ``states: inf``, the clusters that hold a row or more. The ``network`` has just these states, by falling
+        weight, and the ``parameters`` and the ``log_likelihood`` are those of that network. Otherwise None.
+    elbo : float or None
+        With ``states: inf``, the variational lower bound on the log-evidence, in nats. Otherwise None.
+    scaled_priors : tuple of str
+        With ``states: inf``, the names of the gaussian nodes that declare no prior, and got one scaled to the data.
     """
 
     network: Network
@@ -107,6 +114,9 @@ class Fit(Result):
     iterations: int = 0
     converged: bool = True
     dimension: int | None = None
+    clusters: int | None = None
+    elbo: float | None = None
+    scaled_priors: tuple[str, ...] = ()
     _list_estimates: Callable[[], tuple[Estimate, ...]] = field(default=tuple, compare=False)
 
     @cached_property
@@ -115,19 +125,23 @@ class Fit(Result):
         return self._list_estimates()
 
     @property
-    def aic(self) -> float:
-        """Akaike's information criterion, ``2 * parameters - 2 * log_likelihood``. Lower is better."""
+    def aic(self) -> float | None:
+        """Akaike's information criterion, ``2 * parameters - 2 * log_likelihood``. None with ``states: inf``."""
+        if self.clusters is not None:
+            return None
         return 2 * (self.parameters - self.log_likelihood)
 
     @property
-    def bic(self) -> float:
-        """The Bayesian information criterion, ``parameters * log(rows) - 2 * log_likelihood``. Lower is better."""
+    def bic(self) -> float | None:
+        """Schwarz's criterion, ``parameters * log(rows) - 2 * log_likelihood``. None with ``states: inf``."""
+        if self.clusters is not None:
+            return None
         return self.parameters * math.log(self.rows) - 2 * self.log_likelihood
 
     @property
     def effective_bic(self) -> float | None:
-        """The BIC with the ``dimension`` in the place of the ``parameters``. None without a dimension."""
-        if self.dimension is None:
+        """The BIC with the ``dimension`` in the place of the ``parameters``. None without either a BIC or that."""
+        if self.dimension is None or self.bic is None:
             return None
         return self.dimension * math.log(self.rows) - 2 * self.log_likelihood
 
@@ -156,5 +170,8 @@ class Fit(Result):
             "converged": self.converged,
             "dimension": self.dimension,
             "effective_bic": self.effective_bic,
+            "clusters": self.clusters,
+            "elbo": self.elbo,
+            "scaled_priors": list(self.scaled_priors),
             "estimates": [estimate.to_dict() for estimate in self.estimates],
         }
