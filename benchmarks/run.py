@@ -8,6 +8,7 @@ from pathlib import Path
 
 import commands
 import hidden
+import mixtures
 import layouts
 import regressions
 import samplers
@@ -22,6 +23,7 @@ PARTS = {
     "commands": lambda write: commands.measures(),
     "searches": lambda write: searches.measures(),
     "hidden": lambda write: hidden.measures(),
+    "mixtures": lambda write: mixtures.measures(),
     "layouts": lambda write: layouts.measures(),
     "sequences": lambda write: sequences.measures(),
     "regressions": lambda write: regressions.measures(),

@@ -8,7 +8,6 @@ from typing import Any
 
 from pgmcount.counting import walk
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.errors import PgmcountError
 from pgmcount.families.base import Fitted, Numbers
 from pgmcount.fitting.complete import from_complete_rows
 from pgmcount.fitting.coverage import coverage_of, plain, warn_of_lost_values

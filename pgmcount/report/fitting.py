@@ -58,6 +58,8 @@ def _cases(weight: float, noun: str) -> str:
 
 
 def _score_table(result: Fit) -> PageTable:
+    if result.clusters is not None:
+        return _cluster_table(result)
     log_likelihood = f"{result.log_likelihood:,.3f}".replace("-", "−")
     rows: list[TableRow] = [
         [strong("Maximum log-likelihood"), strong(log_likelihood), ""],
@@ -74,10 +76,24 @@ def _score_table(result: Fit) -> PageTable:
     return PageTable(header=(), align="lrl", rows=rows)
 
 
+def _cluster_table(result: Fit) -> PageTable:
+    """The scores of a mixture with infinitely many states."""
+    rows: list[TableRow] = [
+        [strong("Clusters"), strong(f"{result.clusters:,}"), faint("that hold a row or more")],
+        ["Parameters in use", f"{result.parameters:,}", ""],
+        ["Bound on the log-evidence", f"{result.elbo:,.2f}".replace("-", "−"), faint("the ELBO; higher is better")],
+        ["Log-likelihood", f"{result.log_likelihood:,.2f}".replace("-", "−"), faint("at the posterior mean")],
+    ]
+    if result.dimension is not None:
+        rows.insert(2, ["Effective dimension", f"{result.dimension:,}", ""])
+    return PageTable(header=(), align="lrl", rows=rows)
+
+
 def _remarks(result: Fit, everything: bool) -> Paragraph:
     lines: list[Inline] = []
     if result.iterations:
-        lines.append((faint("EM: "), _search(result)))
+        method = "EM" if result.clusters is None else "Variational inference"
+        lines.append((faint(f"{method}: "), _search(result)))
     if result.incomplete_rows:
         lines.append((faint("Left out: "), _left_out(result), faint(" (see --keep-gaps)")))
 
@@ -85,6 +101,7 @@ def _remarks(result: Fit, everything: bool) -> Paragraph:
         "Columns not used": result.unused_columns,
         "Inputs, which the scores are conditional on": result.inputs,
         "Estimated under their priors": result.with_prior,
+        "Priors scaled to the data, since none is declared": result.scaled_priors,
         "Separated, so that the likelihood has no maximum": result.separated,
     }
     width = None if everything else _NAMES_WIDTH
