@@ -8,8 +8,8 @@ from pathlib import Path
 
 import commands
 import hidden
-import mixtures
 import layouts
+import mixtures
 import regressions
 import samplers
 import searches

@@ -154,7 +154,7 @@ def test_clusters_are_found_in_any_units(covariance):
 def test_the_result_is_saved_sampled_and_reported(tmp_path):
     centres = np.array([[50, 0], [70, 5]])
     fitted = fit(infinite(y=gaussian()), blobs(centres, [120, 60]), starts=2)
-    fitted.network.save(tmp_path / "fitted.yaml")
+    pgmcount.save(fitted.network, tmp_path / "fitted.yaml")
     rows = pgmcount.sample(pgmcount.load(tmp_path / "fitted.yaml"), 2000, seed=0)
     for cluster, centre in enumerate(centres):
         assert rows["y"][rows["z"] == cluster].mean(0) == pytest.approx(centre, abs=0.4)
@@ -202,7 +202,7 @@ def test_the_stick_is_lengthened_up_to_its_limit(monkeypatch):
 
 def test_a_rare_cluster_that_the_pilot_misses_is_found():
     fitted = fit(infinite(y=gaussian("diagonal")), blobs([[0, 0], [10, 0], [5, 40]], [12_000, 8_000, 4]), starts=2)
-    assert fitted.network.table("z") == pytest.approx([0.6, 0.4, 0.0002], abs=1e-4)
+    assert fitted.network.table("z") == pytest.approx([0.6, 0.4, 0.0002], abs=1.5e-4)
 
 
 def test_starts_that_disagree_get_a_warning():

@@ -13,13 +13,14 @@ from scipy.special import entr
 
 from pgmcount import limits
 from pgmcount.fitting.variational.mixture import Mixture, Posterior
-from pgmcount.support.arrays import Floats, Mask
+from pgmcount.fitting.variational.partitions import along_principal_axis, by_nearest_centre, statistics_of
+from pgmcount.support.arrays import Floats
 
 _MEMBER = 0.01  # the least responsibility of a cluster for a row that takes part in its split
 _SPLIT_STEPS = 12
 _SPLIT_TOLERANCE = 1e-4
 _WORST_SHARE = 0.05  # of a cluster's rows, which may found another
-_POWER_STEPS = 8
+_PIECES = 4  # in the split for several groups on a grid, which no cut in two would improve
 _REMOVALS = 2  # the smallest clusters, each of which the mixture tries to do without
 
 
@@ -34,10 +35,9 @@ def proposals(mixture: Mixture, posterior: Posterior, rng: np.random.Generator) 
     responsibilities, _ = mixture.responsibilities(posterior)
     n_clusters = len(responsibilities)
     merges = _merges(mixture, posterior, responsibilities)
-    yield from _promising(posterior, merges, n_clusters)
-    room = limits.CLUSTERS - n_clusters
-    splits = _splits(mixture, posterior, responsibilities, rng) if room > 0 else []
-    yield from _promising(posterior, splits, room)
+    yield from _promising(posterior, merges)
+    splits = _splits(mixture, posterior, responsibilities, rng)
+    yield from _promising(posterior, splits)
 
     # Where clusters overlap, a move may pay only after the others have adapted to it.
     for moves in (merges, splits):
@@ -47,12 +47,15 @@ def proposals(mixture: Mixture, posterior: Posterior, rng: np.random.Generator) 
         yield np.delete(posterior.statistics, cluster, axis=0)
 
 
-def _promising(posterior: Posterior, moves: list[_Move], most: int) -> Iterator[Floats]:
+def _promising(posterior: Posterior, moves: list[_Move]) -> Iterator[Floats]:
     """All the moves that gain and touch different clusters, together; and then the best alone."""
     chosen: list[_Move] = []
     touched: set[int] = set()
+    n_clusters = len(posterior.counts)
     for move in moves:
-        if move.gain > 0 and touched.isdisjoint(move.old) and len(chosen) < most:
+        n_after = n_clusters + len(move.new) - len(move.old)
+        if move.gain > 0 and touched.isdisjoint(move.old) and n_after <= limits.CLUSTERS:
+            n_clusters = n_after
             chosen.append(move)
             touched.update(move.old)
     if len(chosen) > 1:
@@ -85,7 +88,7 @@ def _merges(mixture: Mixture, posterior: Posterior, responsibilities: Floats) ->
 
 
 def _splits(mixture: Mixture, posterior: Posterior, responsibilities: Floats, rng: np.random.Generator) -> list[_Move]:
-    """Each cluster cut in two, which lengthens the stick. The best comes first."""
+    """Each cluster cut up, which lengthens the stick. The best comes first."""
     moves = []
     for cluster, shares in enumerate(responsibilities):
         rows = np.flatnonzero(shares > _MEMBER)
@@ -100,21 +103,10 @@ def _splits(mixture: Mixture, posterior: Posterior, responsibilities: Floats, rn
         scores = members.log_scores(posterior, own)[0]
         n_worst = int(_WORST_SHARE * len(rows))
         fits_worst = scores <= np.partition(scores, n_worst)[n_worst]
-        for leaves in (_beyond_the_middle(members, rng), fits_worst):
-            halves = members.statistics(np.array([leaves, ~leaves], float))
-            start = members.posterior(np.vstack([others, halves]))
+        for labels in (along_principal_axis(members, rng), fits_worst, by_nearest_centre(members, _PIECES, rng)):
+            start = members.posterior(np.vstack([others, statistics_of(members, labels)]))
             split, _ = members.ascend(start, _SPLIT_TOLERANCE, _SPLIT_STEPS, unsplit, len(others))
-            halves = split.posterior.statistics[len(others) :]
-            if len(halves) == 2:
-                moves.append(_Move(split.bound - unsplit, [cluster], halves))
+            pieces = split.posterior.statistics[len(others) :]
+            if len(pieces) > 1 and len(others) + len(pieces) <= limits.CLUSTERS:
+                moves.append(_Move(split.bound - unsplit, [cluster], pieces))
     return sorted(moves, key=lambda move: -move.gain)
-
-
-def _beyond_the_middle(members: Mixture, rng: np.random.Generator) -> Mask:
-    """The rows on one side of the mean, along the principal axis, which power iteration finds."""
-    points, shares = members.points, members.weights / members.total_weight
-    positions = rng.standard_normal(len(shares))
-    for _ in range(_POWER_STEPS):
-        axis = points.T @ (shares * (positions - shares @ positions))
-        positions = points @ (axis / (np.linalg.norm(axis) or 1))
-    return np.asarray(positions > shares @ positions)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pgmcount.fitting.variational.mixture import Mixture, Step
 from pgmcount.fitting.variational.moves import proposals
+from pgmcount.fitting.variational.partitions import by_nearest_centre, statistics_of
 from pgmcount.support import progress
 from pgmcount.support.arrays import Floats
 
@@ -38,14 +39,17 @@ def search(mixture: Mixture, starts: int | None, seed: int) -> list[Optimum]:
     rng = np.random.default_rng(seed)
     pilot = _pilot(mixture, rng)
     lengths = list(islice(cycle(FIRST_LENGTHS), starts or len(FIRST_LENGTHS)))
-    optima = []
+    optima: list[Optimum] = []
     with progress.task("Fitting", len(lengths)) as advance:
         for length in lengths:
-            optima.append(_climb(pilot, _seeded(pilot, length, rng), 1, rng))
+            seeded = statistics_of(pilot, by_nearest_centre(pilot, length, rng))
+            optima.append(_climb(pilot, seeded, 1, optima, rng))
             advance(1)
     optima = _distinct(optima, pilot)
     if pilot is not mixture:
-        optima = [_climb(mixture, optimum.step.posterior.statistics, optimum.starts, rng) for optimum in optima]
+        of_pilot, optima = optima, []
+        for optimum in of_pilot:
+            optima.append(_climb(mixture, optimum.step.posterior.statistics, optimum.starts, optima, rng))
     return _distinct([_polished(mixture, optimum) for optimum in _distinct(optima, mixture)], mixture)
 
 
@@ -57,31 +61,14 @@ def _pilot(mixture: Mixture, rng: np.random.Generator) -> Mixture:
     return mixture.where(drawn, mixture.weights[drawn])
 
 
-def _seeded(mixture: Mixture, n_clusters: int, rng: np.random.Generator) -> Floats:
-    """The statistics of the rows nearest to each of some centres, which are drawn as in k-means++."""
-    points, weights = mixture.points, mixture.weights
-    squares = np.asarray((points * points).sum(1)).ravel()
-    distances = np.full(len(weights), np.inf)
-    nearest = np.zeros(len(weights), int)
-    chances = weights
-    for cluster in range(n_clusters):
-        row = rng.choice(len(weights), p=chances / chances.sum())
-        centre = np.ones(1) @ points[[row]]  # a dense vector, also from sparse points
-        to_centre = np.maximum(squares - 2 * (points @ centre) + squares[row], 0)
-        nearest[to_centre < distances] = cluster
-        distances = np.minimum(distances, to_centre)
-        chances = weights * distances
-        if not chances.any():
-            break
-    return mixture.statistics((nearest == np.unique(nearest)[:, None]).astype(float))
-
-
-def _climb(mixture: Mixture, statistics: Floats, starts: int, rng: np.random.Generator) -> Optimum:
-    """Ascend, and make moves until none raises the bound."""
+def _climb(
+    mixture: Mixture, statistics: Floats, starts: int, known: list[Optimum], rng: np.random.Generator
+) -> Optimum:
+    """Ascend, and make moves until none raises the bound, or until a ``known`` optimum, where they have been tried."""
     steps_before = mixture.n_steps
     best, _ = _settled(mixture, statistics, _ROUGH, _ROUGH_STEPS)
     has_risen = True
-    while has_risen:
+    while has_risen and not any(_are_same(best, optimum.step, mixture) for optimum in known):
         has_risen = False
         to_beat = best.bound + _SAME * mixture.total_weight / 10
         for proposed in proposals(mixture, best.posterior, rng):
@@ -114,13 +101,13 @@ def _settled(
 def _distinct(optima: list[Optimum], mixture: Mixture) -> list[Optimum]:
     distinct: list[Optimum] = []
     for optimum in sorted(optima, key=lambda optimum: -optimum.step.bound):
-        if distinct and _are_same(distinct[-1], optimum, mixture):
+        if distinct and _are_same(distinct[-1].step, optimum.step, mixture):
             distinct[-1] = distinct[-1]._replace(starts=distinct[-1].starts + optimum.starts)
         else:
             distinct.append(optimum)
     return distinct
 
 
-def _are_same(better: Optimum, worse: Optimum, mixture: Mixture) -> bool:
-    is_as_high = better.step.bound - worse.step.bound < _SAME * mixture.total_weight
-    return is_as_high and better.n_clusters == worse.n_clusters
+def _are_same(first: Step, second: Step, mixture: Mixture) -> bool:
+    is_as_high = abs(first.bound - second.bound) < _SAME * mixture.total_weight
+    return is_as_high and len(first.posterior.counts) == len(second.posterior.counts)
