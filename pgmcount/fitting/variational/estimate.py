@@ -14,6 +14,7 @@ from pgmcount.families.base import Fitted, Numbers
 from pgmcount.families.gaussian import Gaussian
 from pgmcount.fitting.estimates import Estimates
 from pgmcount.fitting.factors.merging import gathered
+from pgmcount.fitting.information.evidence import Evidence
 from pgmcount.fitting.likelihood import Values
 from pgmcount.fitting.reading import Reading
 from pgmcount.fitting.rows import RowLikelihood
@@ -70,6 +71,7 @@ def by_variational_inference(reading: Reading, starts: int | None, seed: int) ->
         log_likelihood=likelihood.expect(Values(numbers, {})).log_likelihood,
         separated=(),
         with_prior=tuple(parameter_set.owner.name for parameter_set in model.sets),
+        evidence=Evidence({}, {}),  # which serves only the standard errors
         converged=best.converged,
         starts=sum(optimum.starts for optimum in optima),
         best_starts=best.starts,
