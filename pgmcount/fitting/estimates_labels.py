@@ -100,10 +100,10 @@ def _features(family: Linear, scope: Scope) -> Iterator[str]:
 
 
 def _dimensions(variable: Variable) -> list[str]:
-    """They are named as their columns are in the data."""
+    """They have the names of their columns in the rows of `sample`."""
     if variable.dimensions == 1:
         return [variable.name]
-    return [f"{variable.name}[{dimension + 1}]" for dimension in range(variable.dimensions)]
+    return [f"{variable.name}.{dimension + 1}" for dimension in range(variable.dimensions)]
 
 
 def _means_and_covariances(family: Gaussian, scope: Scope) -> Iterator[Label]:

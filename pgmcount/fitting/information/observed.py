@@ -24,12 +24,18 @@ _COLLINEAR = 1e-11  # an eigenvalue of the complete information, as a correlatio
 _FLAT = 1e-6  # an observed share that counts as none
 _DOUBTFUL = 1e-3  # one that may only show that the search stopped short of a ridge
 _NEWTON_STEPS = 3
-_LONGEST_NEWTON_STEP = 0.1  # in a chart's coordinates
+_ROUNDS = 4  # of such steps, each with the information anew
+_DAMPING = 1e-5  # added to the shares, so that a step does not run along a ridge
+_FURTHEST = 0.8  # that those steps may lead, in a chart's coordinates
+_SETTLED = 0.02  # the relative change of a share in a round
 _INVOLVED = 1e-7  # a number's squared movement along flat directions, as a share of that along the others
 
 
 class _Impossible(Exception):
     """A point next to the fit gives no distribution, or makes the data impossible."""
+
+
+_OUT_OF_BOUNDS = (_Impossible, NoDistribution, np.linalg.LinAlgError)
 
 
 def from_complete_information(chart: Chart, cases: Expected) -> Errors:
@@ -49,7 +55,7 @@ def by_differences(charts: Sequence[Chart], values: Values, expect: Callable[[Va
     surface = _Surface(charts, linalg.block_diag(*axes_by_chart), values, expect)
     try:
         errors = _errors_on(surface)
-    except (_Impossible, NoDistribution):
+    except _OUT_OF_BOUNDS:
         errors = Errors.missing(surface.basis.shape[0], "boundary")
     errors = errors.without(np.concatenate(unseen_by_chart), "not identifiable")
     errors = errors.without(np.concatenate([chart.on_boundary for chart in charts]), "boundary")
@@ -89,7 +95,8 @@ class _Surface:
         values = self._values
         for chart, stretch in zip(self._charts, self.stretches, strict=True):
             values = chart.put(chart.centre + shifts[stretch], values)
-        expected = self._expect(values)
+        with np.errstate(all="ignore"):  # the point may be out of bounds
+            expected = self._expect(values)
         if not np.isfinite(expected.log_likelihood):
             raise _Impossible
         score = np.concatenate([chart.score(values, expected) for chart in self._charts])
@@ -112,24 +119,45 @@ class _Surface:
 
 def _errors_on(surface: _Surface) -> Errors:
     """The delta method, over the directions in which the likelihood falls."""
-    point = np.zeros(surface.axes.shape[1])
-    shares, vectors = np.linalg.eigh(surface.information(point))
-    if (shares < _DOUBTFUL).any():
-        # A curved ridge is flat only along its very top, which the search has not quite reached.
-        is_firm = shares > _DOUBTFUL / 10
-        inverse = (vectors[:, is_firm] / shares[is_firm]) @ vectors[:, is_firm].T
-        for _ in range(_NEWTON_STEPS):
-            nearer = point + inverse @ surface.gradient(point)
-            if abs(surface.axes @ nearer).max() < _LONGEST_NEWTON_STEP:
-                point = nearer
-        shares, vectors = np.linalg.eigh(surface.information(point))
-
+    shares, vectors = _observed_shares(surface)
     movements = surface.basis @ (surface.axes @ vectors)
     is_seen = shares > _FLAT
     variances = _squares(movements[:, is_seen] / np.sqrt(shares[is_seen]))
     is_rising = _squares(movements[:, shares < -_DOUBTFUL]) > _INVOLVED * variances
     is_open = _squares(movements[:, ~is_seen]) > _INVOLVED * variances
     return Errors.of_variances(variances).without(is_open, "not identifiable").without(is_rising, "not a maximum")
+
+
+def _observed_shares(surface: _Surface) -> tuple[Floats, Floats]:
+    """The eigenvalues of the information, rising, and its eigenvectors.
+
+    A curved ridge is flat only along its very top, which the search has not quite reached. So small eigenvalues are
+    found again after Newton steps, until each has either vanished or settled.
+    """
+    point = np.zeros(surface.axes.shape[1])
+    shares, vectors = np.linalg.eigh(surface.information(point))
+    is_doubtful = shares < _DOUBTFUL
+    for _ in range(_ROUNDS):
+        if not is_doubtful.any():
+            break
+        before = shares
+        try:
+            point = _climbed(surface, point, (vectors / (abs(shares) + _DAMPING)) @ vectors.T)
+            shares, vectors = np.linalg.eigh(surface.information(point))
+        except _OUT_OF_BOUNDS:
+            break
+        has_settled = abs(shares - before) < _SETTLED * abs(shares)
+        is_doubtful = (shares < _DOUBTFUL) & (abs(shares) > _FLAT / 10) & ~has_settled
+    return shares, vectors
+
+
+def _climbed(surface: _Surface, point: Floats, inverse: Floats) -> Floats:
+    """The point after some Newton steps with this ``inverse`` of the information, cut short of the bounds."""
+    for _ in range(_NEWTON_STEPS):
+        step = inverse @ surface.gradient(point)
+        room = _FURTHEST - abs(surface.axes @ point).max()
+        point = point + step * min(1, room / max(2 * abs(surface.axes @ step).max(), 1e-300))
+    return point
 
 
 def _squares(matrix: Floats) -> Floats:

@@ -17,6 +17,7 @@ from pgmcount.fitting.information import closed_forms
 from pgmcount.fitting.information.array_chart import ArrayChart
 from pgmcount.fitting.information.errors import Errors
 from pgmcount.fitting.information.evidence import Inferred
+from pgmcount.fitting.information.loose_bounds import off_loose_bounds
 from pgmcount.fitting.information.observed import by_differences, from_complete_information
 from pgmcount.fitting.information.set_charts import chart_of
 from pgmcount.fitting.likelihood import Expected, Values
@@ -93,12 +94,18 @@ def _of_inferred(model: Model, estimates: Estimates, inferred: Inferred) -> Erro
         reason: Reason = "too large" if is_too_large else "not a maximum"
         return _by_array(space, Errors.missing(space.size, reason)) | {each: _missing(each, reason) for each in sets}
 
-    values = inferred.maximum
-    expected = inferred.likelihood.expect(values)
-    charts = [chart_of(each, values.sets[each], expected.sets[each]) for each in sets]
-    if space.size:
-        charts.append(ArrayChart(model, space, values, expected.formulas, estimates.separated))
-    by_chart = by_differences(charts, values, inferred.likelihood.expect)
+    def errors_at(values: Values) -> list[Errors]:
+        expected = inferred.likelihood.expect(values)
+        charts = [chart_of(each, values.sets[each], expected.sets[each]) for each in sets]
+        if space.size:
+            charts.append(ArrayChart(model, space, values, expected.formulas, estimates.separated))
+        return by_differences(charts, values, inferred.likelihood.expect)
+
+    by_chart = errors_at(inferred.maximum)
+    if inside := off_loose_bounds(inferred.likelihood, inferred.maximum, sets):
+        for position, released in enumerate(errors_at(inside)):
+            is_open = (released.reasons == "not identifiable") & (by_chart[position].reasons != "boundary")
+            by_chart[position] = by_chart[position].without(is_open, "not identifiable")
     errors: ErrorsByOwner = dict(zip(sets, by_chart, strict=False))
     return errors | _by_array(space, by_chart[-1])
 
