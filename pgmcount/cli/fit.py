@@ -1,6 +1,6 @@
 """The command `fit`: estimate a network's values from data, and report the scores."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ from pgmcount.cli import loading, options, parsing, terminal
 EXAMPLES = """\
   pgmcount sample examples/diagnosis.yaml -n 500 --seed 1 -o rows.csv
   pgmcount fit examples/diagnosis.yaml rows.csv --prior 'dirichlet: 1' -o fitted.yaml"""
+_PLOT_HELP = "Draw the classes, clusters, coefficients or transitions into a .png, .svg or .pdf file."
 
 
 def command(
@@ -28,7 +29,8 @@ def command(
     localise: options.Localise = None,
     share: options.Share = False,
     parameterise: options.Parameterise = None,
-    everything: Annotated[bool, typer.Option("--all", help="List all the rows that were rarely seen.")] = False,
+    plot: Annotated[str | None, typer.Option(metavar="FILE", help=_PLOT_HELP)] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every estimate, and every rarely seen row.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
     settings: options.SymbolSettings = None,
     hide: options.HiddenNodes = None,
@@ -37,24 +39,26 @@ def command(
 ) -> None:
     """Estimate the parameters from data, score the model, and say whether the data were enough."""
     from pgmcount import formats
+    from pgmcount.data.opened import held
     from pgmcount.fitting.fit import fit
+    from pgmcount.report import plots
 
+    # A file that could not be written is refused before the long work.
     if output:
-        formats.writer_for(output)  # refuses an unknown suffix before the long work
+        formats.writer_for(output)
+    if plot:
+        plots.check(plot)
     net = loading.load_network(path, settings, hide, structure_only, prior)
     net, applied = loading.reduce_network(net, localise, share, parameterise)
-    result = fit(
-        net,
-        data,
-        weights=weights,
-        columns=parsing.node_columns(columns),
-        keep_gaps=keep_gaps,
-        id=id_column,
-        time=time_column,
-        starts=starts,
-        seed=seed,
-        effective=effective,
-    )
+    source = held(data) if plot else data  # the plot reads the data again
+    reading_options: dict[str, Any] = {
+        "weights": weights,
+        "columns": parsing.node_columns(columns),
+        "keep_gaps": keep_gaps,
+        "id": id_column,
+        "time": time_column,
+    }
+    result = fit(net, source, **reading_options, starts=starts, seed=seed, effective=effective)
     if output:
         loading.save_network(result.network, path, output)
     if report_format is options.ReportFormat.json:
@@ -63,3 +67,7 @@ def command(
         from pgmcount.report.fitting import page
 
         terminal.show_page(page(result, everything, applied), report_format)
+    if plot:  # last, so that a fit with nothing to draw is still shown and saved
+        from pgmcount.report.fit_plots import picture
+
+        picture.save(result, source, reading_options, plot)

@@ -1,0 +1,97 @@
+"""The estimates in the report of a fit, against figures worked out by hand."""
+
+import math
+
+import numpy as np
+import pytest
+
+import pgmcount
+from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.report import fitting, text
+from pgmcount.report.estimates.figures import decimals_for, interval, written
+
+CLASSES = """
+nodes:
+  kind: {states: [a, b], hidden: true, table: [0.7, 0.3]}
+  "x[i]": {for: i = 1..4, states: [no, yes], parents: kind, table: [[0.9, 0.1], [0.2, 0.8]]}
+"""
+
+
+def lines_of(result, everything=False):
+    return [" ".join(line.split()) for line in text.render(fitting.page(result, everything)).splitlines()]
+
+
+def element(value, error):
+    return Estimate("a", "a", value, error, None, "element", "array", "", "")
+
+
+def test_a_regression_has_errors_and_intervals():
+    net = pgmcount.loads("nodes: {x: {states: 2, fixed: true}, y: {states: 2, parents: x, family: sigmoid}}")
+    result = pgmcount.fit(net, {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [30, 10, 10, 30]}, weights="n")
+    log_odds_ratio, error = math.log(9), math.sqrt(2 / 30 + 2 / 10)
+    figures = [log_odds_ratio, error, log_odds_ratio - 1.96 * error, log_odds_ratio + 1.96 * error]
+    assert any(line.endswith(" ".join(f"{figure:.2f}" for figure in figures)) for line in lines_of(result))
+
+
+def test_a_chain_has_a_transition_matrix_and_says_why_an_error_is_missing():
+    net = pgmcount.loads(
+        "symbols: {T: 3}\nnodes:\n  x[t]: {for: t = 1..T, states: [a, b], parents: 'x[t-1]', share: true}"
+    )
+    lines = lines_of(pgmcount.fit(net, {"x": list("aaaab" * 10 + "a")}))
+    header = next(position for position, line in enumerate(lines) if line.startswith("Transitions"))
+    error = math.sqrt(0.75 * 0.25 / 40)
+    assert lines[header + 1].endswith(f"= a 0.750 ({error:.3f}) 0.250 ({error:.3f})")
+    assert lines[header + 2].endswith("= b 1.000 (b) 0.000 (b)")
+    assert "(b) No standard error: the estimate is on a boundary." in lines
+
+
+def test_classes_are_columns_and_items_are_rows():
+    net = pgmcount.loads(CLASSES)
+    result = pgmcount.fit(net, pgmcount.sample(net, 500, seed=0), starts=2)
+    lines = lines_of(result)
+    header = lines.index("Given kind a b")
+    for line, probabilities in [(1, result.network.table("kind")), (3, result.network.table("x[2]")[:, 1])]:
+        assert lines[header + line].split()[-4::2] == [f"{probability:.3f}" for probability in probabilities]
+    assert not any(line.startswith("x[2] = no") for line in lines)
+    assert any(line.startswith("x[2] = no") for line in lines_of(result, everything=True))
+
+
+def test_a_spread_is_a_standard_deviation():
+    values = np.random.default_rng(0).normal(10, 3, 200)
+    result = pgmcount.fit(pgmcount.loads("nodes: {y: {family: gaussian}}"), {"y": values})
+    mean, sd = values.mean(), values.std()
+    assert f"{mean:.2f} ({sd / math.sqrt(200):.2f}) {sd:.2f} ({sd / math.sqrt(400):.2f})" in lines_of(result)
+
+
+def test_many_estimates_fit_a_screen_and_all_shows_each():
+    net = pgmcount.loads("nodes:\n  x[i]: {for: i = 1..30, states: 12, parents: 'x[i-1]'}")
+    result = pgmcount.fit(net, pgmcount.sample(net, 300, seed=0))
+    screen = text.render(fitting.page(result)).splitlines()
+    assert len(screen) <= 50
+    assert any("more tables, more columns (see --all)" in line for line in screen)
+    estimate_tables = [part for part in fitting.page(result, True).parts if getattr(part, "align", "").endswith("rr")]
+    assert sum(len(table.rows) * (len(table.header) - 1) for table in estimate_tables) == 12 + 29 * 144
+
+
+@pytest.mark.parametrize("report_format", ["markdown", "latex"])
+def test_other_formats_have_the_estimates(run, tmp_path, report_format):
+    (tmp_path / "net.yaml").write_text("nodes: {y: {states: [a, b]}}")
+    (tmp_path / "rows.csv").write_text("y\na\nb\nb\nb\n")
+    report = run("fit", "net.yaml", "rows.csv", "--format", report_format, folder=tmp_path).stdout
+    assert "0.750" in report
+    assert "0.217" in report
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "expected"),
+    [(1234.567, 52.0, "1,235"), (-0.0001, 0.5, "0.00"), (-0.01234, 0.0021, "−0.0123"), (3e-12, 1e-12, "3.000e−12")],
+)
+def test_the_error_sets_the_digits(value, error, expected):
+    assert written(value, decimals_for([element(value, error)])) == expected
+
+
+def test_an_interval_keeps_to_its_constraint():
+    log_odds, margin = math.log(0.95 / 0.05), 1.959964 * 0.05 / (0.95 * 0.05)
+    expected = [1 / (1 + math.exp(-end)) for end in (log_odds - margin, log_odds + margin)]
+    assert interval(element(0.95, 0.05), "probability") == pytest.approx(expected)
+    assert interval(element(1, 1), "positive") == pytest.approx([math.exp(-1.959964), math.exp(1.959964)])
