@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -117,6 +117,7 @@ class Fit(Result):
     clusters: int | None = None
     elbo: float | None = None
     scaled_priors: tuple[str, ...] = ()
+    _dimension_columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # y[2] has `waiting`
     _list_estimates: Callable[[], tuple[Estimate, ...]] = field(default=tuple, compare=False)
 
     @cached_property

@@ -8,6 +8,7 @@ from pgmcount.errors import plural
 from pgmcount.fitting.result import RARE, Fit
 from pgmcount.network import declaration_of
 from pgmcount.report.estimates import tables
+from pgmcount.report.estimates.names import renamed
 from pgmcount.report.page import (
     SEE_ALL,
     Inline,
@@ -38,7 +39,7 @@ def page(result: Fit, everything: bool = False, applied: Sequence[str] = ()) -> 
     rare_row_table = _rare_row_table(result, everything)
     taken = _TITLE_AND_NOTES + len(scores.rows) + len(remarks.lines) + len(rare_row_table.rows)
     room = None if everything else max(_FEWEST_ESTIMATE_LINES, _SCREEN - taken)
-    parts: list[PagePart] = [scores, *tables.parts(result.estimates, declaration_of(result.network), room), remarks]
+    parts: list[PagePart] = [scores, *tables.parts(renamed(result), declaration_of(result.network), room), remarks]
     if rare_row_table.rows:
         parts.append(rare_row_table)
     return Page(title, parts)

@@ -1,1 +1,1 @@
-"""A fit's estimates as tables: `arrangement` sorts them, `figures` rounds them, and `tables` fits them to a screen."""
+"""A fit's estimates as tables: their `names`, their `arrangement`, their `figures`, and `tables` that fit a screen."""

@@ -28,7 +28,10 @@ class Classes:
 
     def names(self, shares: Floats | None) -> list[str]:
         """Each class as a legend has it: ``z = 1 (35%)``."""
-        names = [f"{self.name_of(self.node)} = {state}" for state in self.node.variable.states]
+        child = (self.items + self.measures)[0]
+        parents = {node.parents[0].name for node in self.model.set_of(child).nodes}
+        title = self.node.entry.title if len(parents) > 1 else self.node.name
+        names = [f"{title} = {state}" for state in self.node.variable.states]
         if shares is None:
             return names
         return [f"{name} ({share:.{0 if share >= 0.01 else 1}%})" for name, share in zip(names, shares, strict=True)]

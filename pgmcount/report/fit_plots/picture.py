@@ -10,6 +10,7 @@ from pgmcount.fitting.result import Fit
 from pgmcount.network import declaration_of
 from pgmcount.report import plots
 from pgmcount.report.estimates.arrangement import Grid, Terms, arranged
+from pgmcount.report.estimates.names import renamed
 from pgmcount.report.estimates.tables import constraints_of
 from pgmcount.report.fit_plots import clusters, estimates, profiles
 from pgmcount.report.fit_plots.classes import Classes, classes_of
@@ -87,7 +88,7 @@ def _class_panels(classes: Classes, points: Points | None) -> Sequence[Panel]:
 
 def _estimate_panels(result: Fit) -> Sequence[Panel]:
     declaration = declaration_of(result.network)
-    tables = arranged(result.estimates, declaration, everything=True)
+    tables = arranged(renamed(result), declaration, everything=True)
     terms = [table for table in tables if isinstance(table, Terms)]
     if terms:
         height = estimates.height(sum(len(table.lines) for table in terms))

@@ -10,13 +10,13 @@ import numpy as np
 
 from pgmcount.data.batch import GAP, Batch
 from pgmcount.data.columns import Field
-from pgmcount.data.sequences import Track
 from pgmcount.errors import PgmcountError, PgmcountWarning
-from pgmcount.fitting.predict import predict
+from pgmcount.fitting.prediction.predict import predict
 from pgmcount.fitting.reading import Reading, read
 from pgmcount.model.graph import Node
 from pgmcount.network import Network
 from pgmcount.report.fit_plots.classes import Classes
+from pgmcount.sampling.tracks import track_of
 from pgmcount.support.arrays import Floats, Ints
 
 MOST_POINTS = 5_000
@@ -102,13 +102,12 @@ def _cells(field: Field, rows: Batch) -> Any:
 
 def _steps(net: Network, classes: Classes, reading: Reading, data: Any, options: Mapping[str, Any]) -> Points:
     sequences = reading.sequences
-    tracks = [_track(node) for node in classes.measures]
+    tracks = [track_of(node) for node in classes.measures]
     if sequences is None or len(set(tracks)) < len(tracks) or not set(tracks) <= set(sequences.columns):
         raise _irregular(classes)
-    class_track = _track(classes.node)
+    class_track = track_of(classes.node)
     if classes.is_hidden:
-        reading_options = {key: value for key, value in options.items() if key != "keep_gaps"}
-        posteriors = predict(net, data, target=[class_track.array], **reading_options).probabilities
+        posteriors = predict(net, data, target=[class_track.array], **options).probabilities
         memberships = np.nan_to_num(posteriors[class_track.name][sequences.lines])
     elif class_track in sequences.columns:
         memberships = _indicators(sequences.columns[class_track], classes)
@@ -118,10 +117,6 @@ def _steps(net: Network, classes: Classes, reading: Reading, data: Any, options:
     weights = np.ones(len(values)) if sequences.weights is None else np.repeat(sequences.weights, sequences.lengths)
     names = _column_names(reading.fields, [track.name for track in tracks])
     return Points(names, values, weights, memberships, sequences.lengths)
-
-
-def _track(node: Node) -> Track:
-    return Track(node.entry.name, node.subscripts[1:])
 
 
 def _indicators(positions: Any, classes: Classes) -> Floats:

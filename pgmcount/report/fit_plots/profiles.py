@@ -16,6 +16,7 @@ _MOST_ITEMS = 60
 _MOST_PANELS = 12
 _MOST_STATES = 30  # of an item; bars of more are a blur
 _PANELS_ACROSS = 4
+_LONGEST_STATES = 40  # characters
 _MARKERS = "osD^v<>"
 
 
@@ -25,7 +26,7 @@ def size(classes: Classes) -> tuple[float, float]:
     if _suits_lines(classes):
         return max(7.5, 2.5 + 0.2 * n_items), 4.5
     down, across = _grid(classes)
-    return max(7.5, 1.5 + 2.8 * across), 0.6 + down * (1 + 0.3 * n_items)
+    return max(7.5, 3 + 2.8 * across), 0.6 + down * (1 + 0.3 * n_items)
 
 
 def draw(panel: Any, classes: Classes, names: Sequence[str]) -> None:
@@ -76,7 +77,13 @@ def _draw_bars(panel: Any, classes: Classes, items: Sequence[Node], names: Seque
             _draw_bar(axes, line, item.variable.states, table[position])
         axes.set(xlim=(0, 1), ylim=(len(items) - 0.5, -0.5), xlabel="probability in the class")
         axes.set_title(names[position], fontsize="medium")
-        axes.set_yticks(range(len(items)), labels=[classes.name_of(item) for item in items])
+        axes.set_yticks(range(len(items)), labels=[_with_states(classes, item) for item in items])
+
+
+def _with_states(classes: Classes, item: Node) -> str:
+    """The states in their order, since a narrow part of a bar has no room for its name."""
+    states = " | ".join(item.variable.states)
+    return f"{classes.name_of(item)}: {states}" if len(states) <= _LONGEST_STATES else classes.name_of(item)
 
 
 def _draw_bar(axes: Any, line: int, states: Sequence[str], probabilities: Any) -> None:
