@@ -161,6 +161,7 @@ def fit_reading(
         clusters=clustering.clusters if clustering else None,
         elbo=clustering.elbo if clustering else None,
         scaled_priors=clustering.scaled_priors if clustering else (),
+        _dimension_columns=_dimension_columns(reading),
         _list_estimates=Deferred(list_estimates),
     )
 
@@ -191,6 +192,12 @@ def _dimension(reading: Reading, parameters: int, is_asked: bool, if_quick: bool
     if sequences is not None and sequences.symbol is not None:
         longest = (sequences.symbol, int(sequences.lengths.max()) + sequences.symbol_offset)
     return dimension_of_fit(reading.network, parameters, is_asked, longest)
+
+
+def _dimension_columns(reading: Reading) -> dict[str, str]:
+    """The data's names for the dimensions of gaussian nodes, where they are not the usual ones."""
+    renamed = [field for field in reading.fields if field.name.partition("[")[0] != field.node.partition("[")[0]]
+    return {f"{field.node}[{field.dimension + 1}]": field.name for field in renamed if field.dimension is not None}
 
 
 def _new_numbers(fitted: Mapping[ParameterSet, Fitted]) -> dict[ParameterSet, Numbers]:

@@ -72,6 +72,7 @@ def arranged(estimates: Sequence[Estimate], declaration: Declaration, everything
         shares = grids.pop(parent).lines[0][1] if has_shares else None
         classes.append(_classes(parent, shares, siblings, everything))
     transitions = [grid for grid in grids.values() if grid.is_transition]
+    transitions.sort(key=lambda grid: -len(grid.lines))  # those of the first steps have fewer rows, and matter less
     others = [grid for grid in grids.values() if not grid.is_transition]
     return [*regressions, *_arrays(by_array), *transitions, *classes, *others]
 
