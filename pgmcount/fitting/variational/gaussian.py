@@ -84,7 +84,7 @@ class Variances(GaussianSet):
         self.width = len(self._features)
 
     def statistics(self, cases: Floats, posterior: VariancePosterior | None, clusters: slice) -> Floats:
-        return cases @ self._features.T
+        return np.asarray(cases @ self._features.T)
 
     def posterior(self, statistics: Floats) -> VariancePosterior:
         prior = self.prior
@@ -110,7 +110,8 @@ class Variances(GaussianSet):
         precisions = np.broadcast_to(df / scales, means.shape)
         log_precisions = digamma(df / 2) - np.log(scales / 2)
         constants = log_precisions - LOG_TWO_PI - 1 / posterior.strengths[clusters] - precisions * means**2
-        return np.hstack([constants / 2, precisions * means, -precisions / 2]) @ self._features
+        coefficients = np.hstack([constants / 2, precisions * means, -precisions / 2])
+        return np.asarray(coefficients @ self._features)
 
     def numbers(self, posterior: VariancePosterior) -> list[Numbers]:
         variances = posterior.scales / covariance_divisor(posterior.df, 1)
