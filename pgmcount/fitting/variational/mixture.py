@@ -124,7 +124,7 @@ class Mixture:
     ) -> tuple[Step, bool]:
         """Take steps until one gains less than ``tolerance`` for each case, and say whether it came to that.
 
-        It gives up early if, at its present pace, it would not pass the bound ``to_beat`` in the steps that remain.
+        It gives up early if, at half its latest pace, it would not pass the bound ``to_beat`` in the steps that remain.
         """
         latest = self.step(posterior, n_frozen)
         for remaining in reversed(range(most_steps - 1)):
@@ -132,6 +132,6 @@ class Mixture:
             gain = latest.bound - previous.bound
             if gain < tolerance * self.total_weight:
                 return latest, True
-            if latest.bound + gain * remaining < to_beat:
+            if latest.bound + gain * remaining / 2 < to_beat:
                 break
         return latest, False

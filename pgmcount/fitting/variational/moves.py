@@ -17,7 +17,7 @@ from pgmcount.fitting.variational.partitions import along_principal_axis, by_nea
 from pgmcount.support.arrays import Floats
 
 _MEMBER = 0.01  # the least responsibility of a cluster for a row that takes part in its split
-_SPLIT_STEPS = 12
+_SPLIT_STEPS = 8
 _SPLIT_TOLERANCE = 1e-4
 _WORST_SHARE = 0.05  # of a cluster's rows, which may found another
 _PIECES = 4  # in the split for several groups on a grid, which no cut in two would improve

@@ -16,8 +16,8 @@ from pgmcount.support.arrays import Floats
 FIRST_LENGTHS = (10, 1, 20, 5, 15)  # of the stick, in the default starts and in turn in any further ones
 _PILOT_ROWS = 2_000  # with over twice as many distinct rows, the starts first run on a sample of this size
 _HELD = 0.5  # the expected rows of a cluster in use: one, when rounded
-_ROUGH, _FINE = 1e-5, 1e-9  # a step's gain for each case, at which the ascent ends
-_ROUGH_STEPS, _FINE_STEPS = 25, 5_000
+_ROUGH, _FINE = 1e-5, 1e-7  # a step's gain for each case, at which the ascent ends
+_ROUGH_STEPS, _FINE_STEPS = 15, 5_000
 _SAME = 1e-4  # the difference for each case within which two bounds count as one optimum
 
 
