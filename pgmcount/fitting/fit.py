@@ -195,9 +195,9 @@ def _dimension(reading: Reading, parameters: int, is_asked: bool, if_quick: bool
 
 
 def _dimension_columns(reading: Reading) -> dict[str, str]:
-    """The data's names for the dimensions of gaussian nodes, where they are not the usual ones."""
-    renamed = [field for field in reading.fields if field.name.partition("[")[0] != field.node.partition("[")[0]]
-    return {f"{field.node}[{field.dimension + 1}]": field.name for field in renamed if field.dimension is not None}
+    """The data's name for each dimension of a gaussian node."""
+    fields = reading.fields
+    return {f"{field.node}.{field.dimension + 1}": field.name for field in fields if field.dimension is not None}
 
 
 def _new_numbers(fitted: Mapping[ParameterSet, Fitted]) -> dict[ParameterSet, Numbers]:

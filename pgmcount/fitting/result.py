@@ -117,7 +117,7 @@ class Fit(Result):
     clusters: int | None = None
     elbo: float | None = None
     scaled_priors: tuple[str, ...] = ()
-    _dimension_columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # y[2] has `waiting`
+    _dimension_columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # y.2 has `waiting`
     _list_estimates: Callable[[], tuple[Estimate, ...]] = field(default=tuple, compare=False)
 
     @cached_property

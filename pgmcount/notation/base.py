@@ -141,7 +141,8 @@ def as_given(written: Mapping[str, Any]) -> Given:
 
 def listed(numbers: Floats, even: str = "uniform") -> str:
     """A few numbers for a report, or the word ``even`` where they are all the same."""
-    shown = [f"{number:.3g}" for number in numbers.tolist()]
+    noise = 1e-9 * abs(numbers).max(initial=0)  # EM stops just short of a probability of 0
+    shown = ["0" if abs(number) < noise else f"{number:.3g}" for number in numbers.tolist()]
     if even and len(shown) > 1 and len(set(shown)) == 1:
         return even
     return f"[{listing(shown, 6)}]"

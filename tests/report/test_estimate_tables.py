@@ -68,7 +68,7 @@ def test_many_estimates_fit_a_screen_and_all_shows_each():
     result = pgmcount.fit(net, pgmcount.sample(net, 300, seed=0))
     screen = text.render(fitting.page(result)).splitlines()
     assert len(screen) <= 50
-    assert any("more tables, more columns (see --all)" in line for line in screen)
+    assert any("Not shown" in line and "more tables" in line and "more columns" in line for line in screen)
     estimate_tables = [part for part in fitting.page(result, True).parts if getattr(part, "align", "").endswith("rr")]
     assert sum(len(table.rows) * (len(table.header) - 1) for table in estimate_tables) == 12 + 29 * 144
 
@@ -95,3 +95,9 @@ def test_an_interval_keeps_to_its_constraint():
     expected = [1 / (1 + math.exp(-end)) for end in (log_odds - margin, log_odds + margin)]
     assert interval(element(0.95, 0.05), "probability") == pytest.approx(expected)
     assert interval(element(1, 1), "positive") == pytest.approx([math.exp(-1.959964), math.exp(1.959964)])
+
+
+def test_dimensions_have_the_names_of_their_columns():
+    net = pgmcount.loads("nodes: {y: {family: gaussian, dimensions: 2}}")
+    result = pgmcount.fit(net, {"long": [1, 2, 4, 3], "wide": [2, 1, 5, 7]}, columns={"y": ["long", "wide"]})
+    assert "y mean of long mean of wide sd of long sd of wide" in lines_of(result)

@@ -123,7 +123,8 @@ def _probabilities(node: str, estimates: Sequence[Estimate]) -> Grid:
     if estimates[0].block == "causes":
         return Grid(f"P({node} | one cause)", list(rows.items()))
     if "[" in node and first_row.startswith(f"{_array_of(node)}["):
-        return Grid(f"Transitions to {node}", list(rows.items()), is_transition=True)
+        is_one_step = node[:-1].rpartition("[")[2].isdecimal()  # and not all, as x[t] is
+        return Grid(f"Transitions to {node}" if is_one_step else "Transitions", list(rows.items()), is_transition=True)
     return Grid(f"P({node})", list(rows.items()))
 
 

@@ -52,8 +52,7 @@ def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: i
 
     notes = writer.notes()
     left_out = [plural(len(tables) - n_tables, "more table")] if n_tables < len(tables) else []
-    if writer.has_cut_columns:
-        left_out.append("more columns")
+    left_out += writer.cut
     if most_lines is not None and any(estimate.kind == "covariance" for estimate in estimates):
         left_out.append("covariances")
     if left_out:
@@ -92,7 +91,7 @@ class _Writer:
     def __init__(self, constraints: Mapping[str, str], has_marks: bool) -> None:
         self.constraints = constraints
         self.has_marks = has_marks
-        self.has_cut_columns = False
+        self.cut: dict[str, None] = {}  # what wide tables left out, in order
         self.has_brackets = False
         self.reasons: set[str] = set()
 
@@ -111,19 +110,28 @@ class _Writer:
         return PageTable(header[:n_columns], "lrrrr"[:n_columns], [row[:n_columns] for row in rows])  # type: ignore[index]
 
     def grid(self, grid: Grid, is_whole: bool) -> list[PageTable]:
-        """As many tables as its columns need, or unless ``is_whole`` the first of them."""
+        """As many tables as its columns need. Unless ``is_whole``, one: it gives up its errors, and then columns."""
+        pieces = self._pieces(grid, with_errors=True)
+        if not is_whole and len(pieces) > 1:
+            if any(cell.standard_error is not None for _, cells in grid.lines for cell in cells.values()):
+                self.cut["errors of wide tables"] = None
+            pieces = self._pieces(grid, with_errors=False)
+            if len(pieces) > 1:
+                self.cut["more columns"] = None
+            return pieces[:1]
+        self.has_brackets |= any(cell.reason is None for _, cells in grid.lines for cell in cells.values())
+        return pieces
+
+    def _pieces(self, grid: Grid, with_errors: bool) -> list[PageTable]:
         names = [name for name, _ in grid.lines]
         decimals = [decimals_for(cells.values()) for _, cells in grid.lines]
         room = _WIDTH - min(max(map(len, [grid.title, *names])), _WIDTH // 2)
         pieces: list[dict[str, list[Inline]]] = [{}]
         taken = 0
         for heading in grid.columns:
-            column = self._column([cells.get(heading) for _, cells in grid.lines], decimals)
+            column = self._column([cells.get(heading) for _, cells in grid.lines], decimals, with_errors)
             width = GAP + max(len(heading), *(len(plain(cell)) for cell in column))
             if pieces[-1] and taken + width > room:
-                if not is_whole:
-                    self.has_cut_columns = True
-                    break
                 pieces.append({})
                 taken = 0
             pieces[-1][heading] = column
@@ -133,7 +141,7 @@ class _Writer:
             for piece in pieces
         ]
 
-    def _column(self, estimates: Sequence[Estimate | None], decimals: Sequence[int]) -> list[Inline]:
+    def _column(self, estimates: Sequence[Estimate | None], decimals: Sequence[int], with_errors: bool) -> list[Inline]:
         """Cells such as ``0.286 (0.060)``. The brackets are equally wide, so that the values line up."""
         values, errors = [], []
         for estimate, places in zip(estimates, decimals, strict=True):
@@ -143,8 +151,7 @@ class _Writer:
             elif estimate.standard_error is None:
                 errors.append(self._mark(estimate))
             else:
-                errors.append(f"({written(estimate.standard_error, places)})")
-                self.has_brackets = True
+                errors.append(f"({written(estimate.standard_error, places)})" if with_errors else "")
         width = max(map(len, errors))
         if not width:
             return list(values)

@@ -47,7 +47,7 @@ def draw_transitions(panel: Any, grid: Grid) -> None:
     panel.colorbar(axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1, aspect="auto"), label="probability")
     axes.set_xticks(range(len(states)), labels=states, rotation=90 if len("".join(states)) > 40 else 0)
     axes.set_yticks(range(len(lines)), labels=[name for name, _ in lines])
-    axes.set_xlabel(grid.title)
+    axes.set_xlabel("next state")
     if len(states) <= _MOST_WRITTEN_COLUMNS:
         for (row, column), probability in np.ndenumerate(matrix):
             ink = "white" if probability > 0.55 else "black"
