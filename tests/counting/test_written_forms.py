@@ -98,3 +98,13 @@ def test_an_exponent_is_factored():
     pairs = {"for": "i = 1..N, j = i+1..N", "states": 4}
     joint = pgmcount.analyse(pgmcount.from_dict({"symbols": ["N"], "nodes": {"d[i,j]": pairs}})).baselines.joint
     assert str(joint.formula) == "4**(N*(N - 1)/2) - 1"
+
+
+def test_a_parent_from_either_of_two_entries_ties_no_sizes():
+    nodes = {
+        "x[1]": {"states": "V"},
+        "x[i]": {"for": "i = 2..M", "states": "K"},
+        "y[i]": {"for": "i = 1..N", "states": "K", "parents": "x[M]", "share": True},
+    }
+    total = pgmcount.analyse(pgmcount.from_dict({"symbols": ["K", "V", "M", "N"], "nodes": nodes})).parameters
+    assert str(total.valid) == "M >= 2"

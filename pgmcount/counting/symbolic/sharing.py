@@ -21,6 +21,7 @@ import sympy
 from pgmcount.counting.symbolic.algebra import Formula, NoClosedForm, has_index
 from pgmcount.counting.symbolic.arrays import Arrays, Interval, indices_of
 from pgmcount.counting.symbolic.cells import Cell, ClippedReference, ParentRun
+from pgmcount.counting.symbolic.feasibility import feasible
 from pgmcount.counting.symbolic.guards import Guards, at_least
 from pgmcount.counting.symbolic.keys import Component, KeyedNodes, Sets, key_of, label_component, sets_of
 from pgmcount.counting.symbolic.loops import loop_nests
@@ -226,12 +227,20 @@ def required_equations(cells: Sequence[Cell]) -> list[Formula]:
 
     Only cells that have a label without subscripts, and lose no parent, are sure to meet in one set.
     """
-    sizes = []
+    whole_cells: list[Cell] = []
+    equations: dict[Formula, None] = {}
     for cell in cells:
         label = cell.entry.share
         if label and not label.subscripts and not _losses(cell).any_lost:
-            sizes.append(cell.sizes)
-    return size_equations(sizes)
+            partner = next((earlier for earlier in whole_cells if _can_coexist(earlier, cell)), cell)
+            equations |= dict.fromkeys(size_equations([partner.sizes, cell.sizes]))
+            whole_cells.append(cell)
+    return list(equations)
+
+
+def _can_coexist(first: Cell, second: Cell) -> bool:
+    """False for cells that stand for other values of the symbols, such as M = 1 and M >= 2."""
+    return feasible(guard for guard in (*first.guards, *second.guards) if not has_index(guard.expr))
 
 
 def size_equations(sizes: Sequence[Sizes]) -> list[Formula]:
