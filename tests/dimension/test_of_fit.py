@@ -38,7 +38,7 @@ def test_outputs_that_show_only_late_still_count():
     unseen = {**output, "for": "t = 1..20", "parents": "z[t]", "hidden": True}
     seen = {**output, "for": "s = 21..T", "parents": "z[s]"}
     net = network({"z[t]": HIDDEN_CHAIN, "x[t]": unseen, "x[s]": seen}, K=2, T=30)
-    rows = {"x": [None] * 20 + np.random.default_rng(0).integers(2, size=180).tolist()}
+    rows = {"x": [None] * 20 + ([0] * 9 + [1] * 9) * 3}  # long runs, on which EM ends soon
     assert pgmcount.fit(net, rows, starts=1).dimension == 5
 
 
