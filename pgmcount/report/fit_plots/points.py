@@ -72,7 +72,10 @@ def _rows(net: Network, classes: Classes, reading: Reading, columns: Mapping[str
         memberships = np.vstack([posteriors[name] for name in complete])
     else:
         memberships = _indicators(np.concatenate([rows.columns[name] for name in complete]), classes)
-    names = _column_names(reading.fields, [node.name for node in classes.measures])
+    names = []
+    for measure in classes.measures:
+        own_columns = _column_names(reading.fields, [measure.name])
+        names += [name.replace(measure.name, classes.name_of(measure)) for name in own_columns]
     return Points(names, values, np.tile(weights, len(complete)), memberships, is_sample=is_sample)
 
 
