@@ -24,7 +24,7 @@ from pgmcount.report.diagrams.scene import (
     family_lines,
     shown_prior,
 )
-from pgmcount.report.page import Math, integer
+from pgmcount.report.page import Inline, Math, integer
 
 
 def declared_scene(net: Network, with_parameters: bool) -> Scene:
@@ -49,13 +49,13 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
 
 def _glyph(declaration: Declaration, entry: Entry, block_counts: Sequence[Count]) -> Glyph:
     total = _summed_value(block_counts)
-    lines = [entry.title, *family_lines(entry)]
+    lines: list[Inline] = [*family_lines(entry)]
     if isinstance(entry.family, FormulaFamily):
         lines += array_lines(declaration, entry)
     elif count_text := _count_text(entry, block_counts, total):
         lines.append(count_text)
     is_hidden = entry.hidden or (not entry.plate and entry.title in declaration.hidden_elements)
-    return Glyph("hidden" if is_hidden else "observed", lines, _plate_labels(entry), total, entry.fixed)
+    return Glyph("hidden" if is_hidden else "observed", entry.title, _plate_labels(entry), total, entry.fixed, lines)
 
 
 def _summed_value(counts: Sequence[Count]) -> int | None:
@@ -101,9 +101,9 @@ def _plate_labels(entry: Entry, indices: Collection[str] | None = None) -> Plate
     return tuple(labels)
 
 
-def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[str]]:
+def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[Inline]]:
     """The labels of the arrows, by their sources. An arrow from a plate says which of its nodes are the parents."""
-    labels_by_source: dict[Entry, list[str]] = {}
+    labels_by_source: dict[Entry, list[Inline]] = {}
     for parent in entry.parents:
         for source in lookup.reached(parent, entry):
             labels = labels_by_source.setdefault(source, [])

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from pgmcount.errors import printable
+from pgmcount.report.characters import plain
 from pgmcount.report.diagrams.scene import Glyph, PlateLabels, Scene
 
 _COLOURED_FROM = 16  # with this many nodes, colour shows the counts
@@ -34,7 +35,7 @@ def to_dot(scene: Scene) -> str:
 
     statements_by_plate: defaultdict[PlateLabels, list[str]] = defaultdict(list)
     for key, glyph in scene.glyphs.items():
-        attributes = f"label={_quoted(glyph.lines)}, {_glyph_style(glyph, deepest_count)}"
+        attributes = f"label={_quoted([plain(line) for line in (glyph.label, *glyph.notes)])}, {_glyph_style(glyph, deepest_count)}"
         statements_by_plate[glyph.plates].append(f"{identifiers[key]} [{attributes}];")
 
     lines = [
@@ -45,7 +46,7 @@ def to_dot(scene: Scene) -> str:
         *_plate_contents((), "cluster", statements_by_plate),
     ]
     for (source, target), labels in scene.arrows.items():
-        attributes = _arrow_attributes(scene.glyphs[source], labels)
+        attributes = _arrow_attributes(scene.glyphs[source], [plain(label) for label in labels])
         lines.append(f"  {identifiers[source]} -> {identifiers[target]}{attributes};")
     lines.append("}")
     return "\n".join(lines) + "\n"

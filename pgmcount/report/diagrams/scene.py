@@ -13,21 +13,25 @@ from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network, declaration_of
 from pgmcount.priors import Prior
 from pgmcount.report.characters import plain
-from pgmcount.report.page import formula, number
+from pgmcount.report.page import Inline, formula, number
 
 PlateLabels = tuple[str, ...]  # of nested plates, from the outermost in
+Direction = Literal["right", "down"]
+Cell = tuple[float, float]  # steps along the diagram's direction, and across it
 UNNAMED_PARAMETERS = "μ"
 
 
 @dataclass
 class Glyph:
-    """One shape in a diagram: a node, a plate's nodes, a parameter set or a prior."""
+    """One shape in a diagram: a node, a plate's nodes, a parameter set, a prior, or the dots for slices left out."""
 
-    kind: Literal["observed", "hidden", "parameters", "prior"]
-    lines: list[str]  # of its label
+    kind: Literal["observed", "hidden", "parameters", "prior", "ellipsis"]
+    label: Inline  # inside the shape
     plates: PlateLabels = ()
     count: int | None = None  # its free parameters, which set its colour in a large diagram
     fixed: bool = False
+    notes: list[Inline] = field(default_factory=list)  # lines of small print beside the shape: a family, a count, a law
+    cell: Cell | None = None  # if every glyph has one, they stand there and Graphviz only draws them
 
 
 @dataclass
@@ -36,19 +40,20 @@ class Scene:
 
     caption: str
     glyphs: dict[Hashable, Glyph] = field(default_factory=dict)
-    arrows: dict[tuple[Hashable, Hashable], list[str]] = field(default_factory=dict)
+    arrows: dict[tuple[Hashable, Hashable], list[Inline]] = field(default_factory=dict)
+    direction: Direction = "down"  # in which the arrows run
 
     def add_parameter_set(
         self, key: Hashable, name: str, users: Iterable[Hashable], prior: Prior | None, plates: PlateLabels = ()
     ) -> None:
         """Add parameters with an arrow to each glyph in `users`. Their prior stands above them, outside the plates."""
         set_key = ("set", key)
-        self.glyphs[set_key] = Glyph("parameters", [name], plates)
+        self.glyphs[set_key] = Glyph("parameters", name, plates)
         for user in users:
             self.arrows[set_key, user] = []
         if prior:
             prior_key = ("prior", key)
-            self.glyphs[prior_key] = Glyph("prior", [_prior_label(prior)])
+            self.glyphs[prior_key] = Glyph("prior", _prior_label(prior))
             self.arrows[prior_key, set_key] = []
 
 

@@ -54,7 +54,8 @@ def _glyph(model: Model, node: Node, set_count: int) -> Glyph:
         count_lines = ["shared"]
     return Glyph(
         kind="hidden" if model.is_hidden(node) else "observed",
-        lines=[node.name, *family_lines(node.entry), *count_lines],
+        label=node.name,
+        notes=[*family_lines(node.entry), *count_lines],
         count=set_count if is_owner else 0,
         fixed=parameter_set.fixed,
     )
