@@ -47,6 +47,16 @@ class Quantity:
 
 
 @dataclass(frozen=True)
+class Name:
+    """A node or a symbol, such as ``z[t-1]``. A terminal shows it as it is typed, and other formats as mathematics."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class NameList:
     """Names, cut to about `width` characters as in ``a, b +3``. Without a width, all are shown."""
 
@@ -83,7 +93,7 @@ class Styled:
 
 
 # A tuple is its items one after another.
-Inline = str | Math | Quantity | NameList | Bar | Styled | tuple["Inline", ...]
+Inline = str | Math | Quantity | Name | NameList | Bar | Styled | tuple["Inline", ...]
 
 
 @dataclass(frozen=True)

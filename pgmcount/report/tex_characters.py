@@ -8,14 +8,17 @@ import unicodedata
 from pgmcount.errors import printable
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
-GREEK_NAMES = _GREEK.split()
+# The other capitals look like Latin letters, or like the signs for a sum and a product.
+_GREEK_CAPITALS = "Gamma Delta Theta Lambda Xi Phi Psi Omega"
+GREEK_NAMES = [*_GREEK.split(), *_GREEK_CAPITALS.split()]
 
 
 def _greek_letter(name: str) -> str:
-    unicode_name = "lamda" if name == "lambda" else name
-    return unicodedata.lookup(f"greek small letter {unicode_name}")
+    case = "small" if name.islower() else "capital"
+    return unicodedata.lookup(f"greek {case} letter {name.lower().replace('lambda', 'lamda')}")
 
 
+GREEK_LETTERS = {name: _greek_letter(name) for name in GREEK_NAMES}
 MATH_SIGNS = {
     "−": "-",
     "×": r"\times",
@@ -26,7 +29,7 @@ MATH_SIGNS = {
     "·": r"\cdot",
     "→": r"\to",
     "±": r"\pm",
-    **{_greek_letter(name): "\\" + name for name in GREEK_NAMES},
+    **{letter: "\\" + name for name, letter in GREEK_LETTERS.items()},
 }
 _TEXT_SPELLINGS = {
     **{character: "\\" + character for character in "#$%&_{}"},
