@@ -116,14 +116,14 @@ class Network:
         r
             How many parents a node keeps.
         """
-        return self._reduced(reductions.localise(self._declaration.entries, r))
+        return self._reduced(reductions.localise(self._declaration.entries, r), f"localised to {r}")
 
     def share(self) -> Network:
         """Let each plate share one set of parameters, and single nodes of one shape likewise.
 
         An indexed label, such as ``month[t % 12]``, becomes one label. An entry that changes loses its values.
         """
-        return self._reduced(sharing.share(self._declaration.entries))
+        return self._reduced(sharing.share(self._declaration.entries), "shared")
 
     @checks_arguments
     def parameterise(self, family: str) -> Network:
@@ -134,7 +134,7 @@ class Network:
         family
             ``sigmoid``, ``stick-breaking`` or ``noisy-or``.
         """
-        return self._reduced(reductions.parameterise(self._declaration.entries, family))
+        return self._reduced(reductions.parameterise(self._declaration.entries, family), f"tables as {family}")
 
     def graph(self) -> networkx.DiGraph:
         """The unrolled network as a new networkx DAG, whose nodes have ``states``, ``family`` and ``hidden``.
@@ -246,11 +246,12 @@ class Network:
         require_sizes(self._declaration)
         return self._preview if self._preview.graph.whole else compile_model(self._declaration, self._parameters)
 
-    def _reduced(self, entries: Iterable[Entry]) -> Network:
+    def _reduced(self, entries: Iterable[Entry], reduction: str) -> Network:
         """The network with these entries instead. A label loses its values if any of its entries changes."""
         declaration = self._declaration.with_entries(entries)
         if declaration is self._declaration:
             return self
+        declaration = replace(declaration, reductions=(*declaration.reductions, reduction))
         if not self._parameters:
             return Network(declaration)
         pairs = zip(self._declaration.entries, declaration.entries, strict=True)

@@ -26,6 +26,38 @@ class Result(ABC):
             What the command prints with ``--format json``.
         """
 
+    def to_latex(self, *, fragment: bool = False, everything: bool = False) -> str:
+        """Give the report as LaTeX, as ``--format latex`` does.
+
+        Parameters
+        ----------
+        fragment : bool, default False
+            Whether to leave out the preamble, so that another document can take the report in.
+        everything : bool, default False
+            Whether to show long lists and tables in full, as ``--all`` does.
+
+        Returns
+        -------
+        str
+            A document for pdfLaTeX, or a part of one.
+        """
+        return self._render("latex", everything, fragment)
+
+    def to_markdown(self, *, everything: bool = False) -> str:
+        """Give the report as Markdown, as ``--format markdown`` does.
+
+        Parameters
+        ----------
+        everything : bool, default False
+            Whether to show long lists and tables in full, as ``--all`` does.
+
+        Returns
+        -------
+        str
+            A section with pipe tables, and mathematics between dollar signs.
+        """
+        return self._render("markdown", everything)
+
     def __str__(self) -> str:
         return self._render("text")
 
@@ -38,9 +70,9 @@ class Result(ABC):
     def _repr_markdown_(self) -> str:
         return self._render("markdown")
 
-    def _render(self, format: str) -> str:
+    def _render(self, format: str, everything: bool = False, fragment: bool = False) -> str:
         """Return the report in `format`: text, markdown, latex or html."""
-        rendered: str = _report_package().render(self, format)
+        rendered: str = _report_package().render(self, format, everything, fragment)
         return rendered
 
     @staticmethod

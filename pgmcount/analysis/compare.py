@@ -42,7 +42,8 @@ def compare(
     Parameters
     ----------
     nets : iterable of Network, or mapping of str to Network
-        The networks. Without a mapping they go by their own names, and those of one name by their files or a number.
+        The networks. Without a mapping they go by their own names, and those of one name by their files,
+        their reductions or their sizes.
     over : str or mapping, optional
         One symbol and its values, as ``"M=1..50"`` or ``{"M": range(1, 51)}``. The counts are tabulated along them,
         or with ``data`` each network is fitted at each of them.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pgmcount import limits
+from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import PgmcountError, quote, suggest
 from pgmcount.language import expressions
 from pgmcount.network import Network, declaration_of
@@ -39,23 +40,47 @@ class FitOptions:
 
 
 def name_networks(nets: Iterable[Network] | Mapping[str, Network]) -> dict[str, Network]:
-    """The networks by distinct names. Those of one name are told apart by their files, or else by a number."""
+    """The networks by distinct names. Namesakes are told apart by file, reductions, symbols, or else a number."""
     if isinstance(nets, Mapping):
         return dict(nets)
     networks = list(nets)
     names = [net.name or f"network {number}" for number, net in enumerate(networks, 1)]
 
-    uses = Counter(names)
-    for position, net in enumerate(networks):
-        place = declaration_of(net).place
-        if uses[names[position]] > 1 and place:
-            names[position] = str(place)
+    for distinguished in (_by_file, _by_reductions, _by_symbols):
+        positions_by_name = defaultdict(list)
+        for position, name in enumerate(names):
+            positions_by_name[name].append(position)
+        for name, positions in positions_by_name.items():
+            new_names = distinguished(name, [declaration_of(networks[position]) for position in positions])
+            if len(set(new_names)) > 1:
+                for position, new_name in zip(positions, new_names, strict=True):
+                    names[position] = new_name
 
     uses = Counter(names)
     for position, name in enumerate(names):
         if uses[name] > 1:
             names[position] = f"{name} ({position + 1})"
     return dict(zip(names, networks, strict=True))
+
+
+def _by_file(name: str, namesakes: list[Declaration]) -> list[str]:
+    return [str(declaration.place or name) for declaration in namesakes]
+
+
+def _by_reductions(name: str, namesakes: list[Declaration]) -> list[str]:
+    return [", ".join([name, *declaration.reductions]) for declaration in namesakes]
+
+
+def _by_symbols(name: str, namesakes: list[Declaration]) -> list[str]:
+    """Each name is followed by the sizes in which the networks differ."""
+    names = []
+    for declaration in namesakes:
+        settings = []
+        for symbol, value in declaration.env.items():
+            if isinstance(value, int) and any(other.env.get(symbol) != value for other in namesakes):
+                settings.append(f"{symbol} = {value}")
+        names.append(", ".join([name, *settings]))
+    return names
 
 
 def read_range(over: str | Mapping[str, Iterable[int]]) -> tuple[str, list[int]]:

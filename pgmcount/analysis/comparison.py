@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from pgmcount.analysis import comparison_frame
 from pgmcount.analysis.analyse import symbols_to_dict
 from pgmcount.analysis.budget import Largest
 from pgmcount.analysis.compared_fit import ComparedFit
@@ -152,6 +153,19 @@ class Comparison(Result):
     solve: Solve | None
     fits: tuple[ComparedFit, ...] | None = None
     best: int | None = None
+
+    def to_pandas(self) -> Any:
+        """Give the comparison as one long table. It needs the extra ``pandas``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each network, and with ``over`` for each value of the symbol, which has a column of its name.
+            The columns are ``network``, ``parameters`` (exact), ``log10``, without ``over`` also ``formula``, and
+            ``effective`` and ``largest`` where they were asked for. With ``data`` they are those of the JSON's
+            ``fits``, and ``best``.
+        """
+        return comparison_frame.to_pandas(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as the command's JSON."""

@@ -31,6 +31,7 @@ def command(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every node, not only the costliest.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
+    fragment: options.Fragment = False,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
     prior: options.DefaultPrior = None,
@@ -40,6 +41,7 @@ def command(
     from pgmcount.analysis.analyse import analyse
     from pgmcount.network import declaration_of
 
+    terminal.check_fragment(fragment, report_format)
     limit = parsing.optional_whole_number(max_parameters, "--max-parameters")
     declaration = formats.read(path, structure_only)
     values = parsing.symbol_settings(settings)
@@ -61,7 +63,7 @@ def command(
     else:
         from pgmcount.report.analysis import page
 
-        terminal.show_page(page(result, everything, applied), report_format)
+        terminal.show_page(page(result, everything, applied), report_format, fragment)
     if limit is not None and parameter_count > limit:
         messages.say("failed", "red", f"the network has more than {limit:,} free parameters")
         raise typer.Exit(1)

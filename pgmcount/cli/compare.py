@@ -46,6 +46,7 @@ def command(
     parameterise: options.Parameterise = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every row of --over.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
+    fragment: options.Fragment = False,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
     prior: options.DefaultPrior = None,
@@ -54,6 +55,7 @@ def command(
     from pgmcount import formats
     from pgmcount.analysis.compare import compare
 
+    terminal.check_fragment(fragment, report_format)
     if output:
         if data is None:
             raise PgmcountError("-o writes the best fitted network, and there are no data", hint="Add --data.")
@@ -94,7 +96,7 @@ def command(
     else:
         from pgmcount.report.comparison import page
 
-        terminal.show_page(page(result, everything), report_format)
+        terminal.show_page(page(result, everything), report_format, fragment)
 
 
 def _refuse_unknown_symbols(declarations: list[Declaration], values: dict[str, object]) -> None:

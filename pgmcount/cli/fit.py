@@ -32,6 +32,7 @@ def command(
     plot: Annotated[str | None, typer.Option(metavar="FILE", help=_PLOT_HELP)] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every estimate, and every rarely seen row.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
+    fragment: options.Fragment = False,
     settings: options.SymbolSettings = None,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
@@ -43,6 +44,7 @@ def command(
     from pgmcount.fitting.fit import fit
     from pgmcount.report import plots
 
+    terminal.check_fragment(fragment, report_format)
     # A file that could not be written is refused before the long work.
     if output:
         formats.writer_for(output)
@@ -66,7 +68,7 @@ def command(
     else:
         from pgmcount.report.fitting import page
 
-        terminal.show_page(page(result, everything, applied), report_format)
+        terminal.show_page(page(result, everything, applied), report_format, fragment)
     if plot:  # last, so that a fit with nothing to draw is still shown and saved
         from pgmcount.report.fit_plots import picture
 

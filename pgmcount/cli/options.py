@@ -66,6 +66,7 @@ Starts = Annotated[
 SearchSeed = Annotated[int, typer.Option("--seed", metavar="S", min=0, help="The seed of EM's random starts.")]
 
 # What to report and to write.
+Fragment = Annotated[bool, typer.Option("--fragment", help="Leave out the preamble of --format latex.")]
 FormatChoice = Annotated[ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")]
 WithEffective = Annotated[bool, typer.Option("--effective", help="Also count what the observed nodes can tell apart.")]
 NetworkOutput = Annotated[

@@ -21,6 +21,7 @@ def command(
     output: options.NetworkOutput = None,
     everything: Annotated[bool, typer.Option("--all", help="List every change, and more of the curve.")] = False,
     report_format: options.FormatChoice = options.ReportFormat.text,
+    fragment: options.Fragment = False,
     settings: options.SymbolSettings = None,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
@@ -31,6 +32,7 @@ def command(
     from pgmcount.report import plots
     from pgmcount.shrinking.shrink import shrink
 
+    terminal.check_fragment(fragment, report_format)
     # A file that could not be written is refused before the long work.
     if output:
         formats.writer_for(output)
@@ -47,4 +49,4 @@ def command(
     else:
         from pgmcount.report.shrinking import page
 
-        terminal.show_page(page(result, everything), report_format)
+        terminal.show_page(page(result, everything), report_format, fragment)

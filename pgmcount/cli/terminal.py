@@ -28,21 +28,27 @@ _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is what Windows reports
 STANDARD_OUTPUT_NAMES = ("-", "/dev/stdout")
 
 
+def check_fragment(fragment: bool, report_format: ReportFormat) -> None:
+    """Refuse --fragment where no document is written. Call it before long work."""
+    if fragment and report_format in (ReportFormat.text, ReportFormat.json):
+        raise PgmcountError("--fragment leaves out the preamble of a LaTeX report", hint="Add --format latex.")
+
+
 def show_json(result: Result) -> None:
     """Print the JSON of `result`."""
     with standard_output():
         _print_utf8(json.dumps(result.to_dict(), indent=2))
 
 
-def show_page(page: Page, report_format: ReportFormat) -> None:
-    """Print `page` as text, Markdown or LaTeX."""
+def show_page(page: Page, report_format: ReportFormat, fragment: bool = False) -> None:
+    """Print `page` as text, Markdown or LaTeX. With `fragment`, LaTeX has no preamble."""
     from pgmcount import report
 
     with standard_output():
         if report_format is ReportFormat.text:
             _print_styled(page)
         else:
-            _print_utf8(report.render_page(page, report_format))
+            _print_utf8(report.render_page(page, report_format, fragment))
 
 
 def _print_utf8(document: str) -> None:

@@ -32,6 +32,7 @@ class Declaration:
     place: Place | None = None
     hidden_elements: frozenset[str] = frozenset()  # nodes of plates that were hidden one by one
     arrays: tuple[ArrayEntry, ...] = ()  # the keys of `parameters`
+    reductions: tuple[str, ...] = ()  # those that have changed it since it was read, in words
 
     @cached_property
     def env(self) -> Env:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pgmcount.support.files import PathLike
 
 
-def render(result: Result, format: str, everything: bool = False) -> str:
+def render(result: Result, format: str, everything: bool = False, fragment: bool = False) -> str:
     """Write the report of a result.
 
     Parameters
@@ -28,17 +28,26 @@ def render(result: Result, format: str, everything: bool = False) -> str:
         ``text``, ``markdown``, ``latex`` or ``html``.
     everything
         Whether to show long lists and tables in full.
+    fragment
+        Whether to leave out LaTeX's preamble.
 
     Returns
     -------
     str
         The report, without colour and without a final line break.
     """
-    return render_page(page_of(result, everything), format)
+    return render_page(page_of(result, everything), format, fragment)
 
 
-def render_page(page: Page, format: str) -> str:
-    """Return `page` written in `format`, which is the name of one of this package's four format modules."""
+def render_page(page: Page, format: str, fragment: bool = False) -> str:
+    """Return `page` written in `format`, which is the name of one of this package's four format modules.
+
+    With `fragment`, LaTeX has no preamble. The other formats have none in any case.
+    """
+    if fragment and format == "latex":
+        from pgmcount.report import latex
+
+        return latex.render_fragment(page)
     rendered: str = import_module(f"{__name__}.{format}").render(page)
     return rendered
 

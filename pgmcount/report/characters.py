@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 
 from pgmcount.errors import printable
-from pgmcount.report.page import Bar, Inline, Math, Quantity, Styled
+from pgmcount.report import names
+from pgmcount.report.page import Bar, Inline, Math, Name, NameList, Quantity, Styled
 from pgmcount.report.superscripts import SUPERSCRIPTS, lowered, raised
+from pgmcount.report.tex_characters import GREEK_LETTERS
 
 FULL_BAR = 12  # characters
 _PARTIAL_BLOCKS = "▏▎▍▌▋▊▉"  # from one eighth to seven
@@ -26,10 +28,11 @@ _ASCII_SPELLINGS = {
     "⌋": ")",
     "→": "->",
     "±": "+/-",
-    "α": "alpha",
     "█": "#",
     **dict.fromkeys(_PARTIAL_BLOCKS, ""),
 }
+_GREEK_SPELLINGS = {letter: name for name, letter in GREEK_LETTERS.items()}
+_LONE_GREEK_LETTER = re.compile(rf"(?<![Ͱ-Ͽ])[{''.join(_GREEK_SPELLINGS)}](?![Ͱ-Ͽ])")  # not one in a Greek word
 _EXPONENT = re.compile(rf"(?P<digits>[{SUPERSCRIPTS}]+)(?P<next_factor>\w|\()?")
 
 
@@ -42,7 +45,11 @@ def plain(content: Inline) -> str:
     if isinstance(content, Math):
         from pgmcount.report import maths  # imports sympy
 
-        return maths.text(content.terms)
+        return names.with_letters(maths.text(content.terms))
+    if isinstance(content, NameList):
+        return plain(content.inline())
+    if isinstance(content, Name) and names.is_mathematics(content.name):
+        return names.with_letters(content.name)
     if isinstance(content, Quantity):
         return _quantity(content)
     if isinstance(content, Bar):
@@ -73,7 +80,7 @@ def _bar(bar: Bar) -> str:
 def has_our_signs(encoding: str) -> bool:
     """Whether the encoding has all the mathematical signs and blocks that reports use."""
     try:
-        ("".join(_ASCII_SPELLINGS) + SUPERSCRIPTS).encode(encoding)
+        ("".join([*_ASCII_SPELLINGS, *_GREEK_SPELLINGS]) + SUPERSCRIPTS).encode(encoding)
     except UnicodeError:
         return False
     return True
@@ -82,6 +89,7 @@ def has_our_signs(encoding: str) -> bool:
 def respelled(text: str, encoding: str) -> str:
     """Spell our signs in ASCII, and escape any other character that the encoding lacks."""
     text = _EXPONENT.sub(_exponent_in_ascii, text)
+    text = _LONE_GREEK_LETTER.sub(lambda letter: _GREEK_SPELLINGS[letter[0]], text)
     text = text.translate(str.maketrans(_ASCII_SPELLINGS))
     return text.encode(encoding, "backslashreplace").decode(encoding)
 

@@ -14,6 +14,7 @@ from pgmcount.report import plots, score_plots, scores
 from pgmcount.report.page import (
     Inline,
     Math,
+    Name,
     Page,
     PagePart,
     PageTable,
@@ -26,6 +27,7 @@ from pgmcount.report.page import (
     number,
     strong,
 )
+from pgmcount.report.phrases import with_symbols
 from pgmcount.report.plots import Chart, Curve, Threshold
 from pgmcount.report.symbols import symbol_values
 from pgmcount.support.files import PathLike
@@ -41,10 +43,13 @@ def page(result: Comparison, everything: bool = False) -> Page:
     """Return the page for `result`. With `everything`, it has a row for every value of the symbol compared over."""
     if result.fits is not None and result.best is not None:
         return scores.page(result.fits, result.best)
-    title = [f"Comparison of {plural(len(result.networks), 'network')}"]
+    title: list[Inline] = [f"Comparison of {plural(len(result.networks), 'network')}"]
     settings = {symbol_values(declaration_of(compared.network)) for compared in result.networks} - {""}
     if len(settings) == 1:
-        title.extend(settings)
+        title.extend(map(with_symbols, settings))
+    reductions = {", ".join(declaration_of(compared.network).reductions) for compared in result.networks}
+    if len(reductions) == 1:
+        title.extend(reductions - {""})
 
     parts: list[PagePart] = [_network_table(result, with_settings=len(settings) > 1)]
     if result.over:
@@ -60,13 +65,14 @@ def _network_table(result: Comparison, with_settings: bool) -> PageTable:
     columns: dict[str, list[Inline]] = {}
     for compared in result.networks:
         count = compared.parameters
+        settings = symbol_values(declaration_of(compared.network)).removeprefix("at ")
         cells: dict[str, Inline] = {
             "Network": compared.name,
             "Free parameters": (Math(count._terms), condition(count)) if count._terms else "",
             "Grows as": Math([count.growth]) if count._terms and not count._infinite else "",
             "Value": number(count),
             "Effective": "" if compared.effective is None else Quantity(compared.effective),
-            "At": symbol_values(declaration_of(compared.network)).removeprefix("at ") if with_settings else "",
+            "At": with_symbols(settings) if with_settings else "",
         }
         for heading, cell in cells.items():
             columns.setdefault(heading, []).append(cell)
@@ -76,7 +82,7 @@ def _network_table(result: Comparison, with_settings: bool) -> PageTable:
 
 def _table_along_symbol(over: Over, everything: bool) -> PageTable:
     """A row for each value of the symbol, in which the smallest count stands out."""
-    header = [over.symbol]
+    header: list[Inline] = [Name(over.symbol)]
     for name in over.parameters:
         header.append(name)
         if over.effective:
@@ -138,7 +144,7 @@ def _smallest_lines(over: Over) -> Iterator[Inline]:
             verdict = names[0]
         else:
             verdict = f"{', '.join(names[:-1])} and {names[-1]} tie"
-        yield faint(f"Smallest at {_range_text(over.symbol, stretch.first, stretch.last)}: "), verdict
+        yield faint(with_symbols(f"Smallest at {_range_text(over.symbol, stretch.first, stretch.last)}: ")), verdict
 
 
 def _identifiability_lines(over: Over) -> Iterator[Inline]:
@@ -152,7 +158,7 @@ def _identifiability_lines(over: Over) -> Iterator[Inline]:
         for verdict, run in groupby(verdicts, key=lambda pair: pair[0]):
             values = [value for _, value in run]
             clauses.append(f"{verdict} at {_range_text(over.symbol, values[0], values[-1])}")
-        yield faint(f"{name}: "), "; ".join(clauses)
+        yield faint(f"{name}: "), with_symbols("; ".join(clauses))
 
 
 def _range_text(symbol: str, first: int, last: int) -> str:
@@ -162,7 +168,12 @@ def _range_text(symbol: str, first: int, last: int) -> str:
 
 
 def _budget_table(solve: Solve) -> PageTable:
-    header = [f"Within {plural(solve.budget, 'parameter')}", f"Largest {solve.symbol}", "Parameters", ""]
+    header: list[Inline] = [
+        f"Within {plural(solve.budget, 'parameter')}",
+        ("Largest ", Name(solve.symbol)),
+        "Parameters",
+        "",
+    ]
     rows: list[TableRow] = []
     for name, answer in solve.networks.items():
         parameters = "" if answer.parameters is None else f"{answer.parameters:,}"
@@ -174,7 +185,7 @@ def _largest_value(answer: Largest, symbol: str) -> Inline:
     if answer.fits == "nothing":
         return "nothing fits"
     if answer.fits == "everything":
-        return f"every {symbol} fits"
+        return "every ", Name(symbol), " fits"
     if answer.fits == "large":
         return "no largest: all fit"
     if answer.fits == "recurring":

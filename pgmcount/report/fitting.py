@@ -12,6 +12,7 @@ from pgmcount.report.estimates.names import renamed
 from pgmcount.report.page import (
     SEE_ALL,
     Inline,
+    Name,
     NameList,
     Page,
     PagePart,
@@ -19,8 +20,10 @@ from pgmcount.report.page import (
     Paragraph,
     TableRow,
     faint,
+    hint,
     strong,
 )
+from pgmcount.report.phrases import names_in, with_names
 
 _SCREEN = 48  # lines
 _FEWEST_ESTIMATE_LINES = 20
@@ -96,23 +99,24 @@ def _remarks(result: Fit, everything: bool) -> Paragraph:
         method = "EM" if result.clusters is None else "Variational inference"
         lines.append((faint(f"{method}: "), _search(result)))
     if result.incomplete_rows:
-        lines.append((faint("Left out: "), _left_out(result), faint(" (see --keep-gaps)")))
+        lines.append((faint("Left out: "), _left_out(result), hint(" (see --keep-gaps)")))
 
     names_by_label = {
-        "Columns not used": result.unused_columns,
         "Inputs, which the scores are conditional on": result.inputs,
         "Estimated under their priors": result.with_prior,
         "Priors scaled to the data, since none is declared": result.scaled_priors,
         "Separated, so that the likelihood has no maximum": result.separated,
     }
     width = None if everything else _NAMES_WIDTH
+    if result.unused_columns:  # the data's headings are no mathematics
+        lines.append((faint("Columns not used: "), str(NameList(result.unused_columns, width))))
     for label, names in names_by_label.items():
         if names:
             lines.append((faint(f"{label}: "), NameList(names, width)))
 
     # Named arrays often have directions that no data can see, such as the origin of a Rasch scale.
     if result.dimension is None and _has_free_arrays(result):
-        lines.append((faint("AIC and BIC count every free parameter. --effective says if fewer matter."),))
+        lines.append((faint("AIC and BIC count every free parameter."), hint(" --effective says if fewer matter.")))
 
     lines.append((strong("Enough data? "), _coverage(result)))
     return Paragraph(lines)
@@ -147,8 +151,9 @@ def _coverage(result: Fit) -> str:
 def _rare_row_table(result: Fit, everything: bool) -> PageTable:
     shown = result.rare if everything else result.rare[:_MOST_RARE_ROWS]
     rows: list[TableRow] = []
+    known = names_in(declaration_of(result.network))
     for rare in shown:
-        rows.append([rare.node, rare.row or "its only one", f"{rare.seen:.3g}", rare.filled])
+        rows.append([Name(rare.node), with_names(rare.row, known) or "its only one", f"{rare.seen:.3g}", rare.filled])
     # A fit records only so many rare rows, so even the full table may leave some out.
     left_out = result.unseen_rows + result.rarely_seen_rows - len(shown)
     if left_out:

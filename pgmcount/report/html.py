@@ -6,12 +6,15 @@ import re
 from collections.abc import Sequence
 from html import escape
 
+from pgmcount.report import names
 from pgmcount.report.characters import plain
 from pgmcount.report.page import (
     Bar,
     Derivation,
     Inline,
     Math,
+    Name,
+    NameList,
     Page,
     PagePart,
     PageTable,
@@ -23,6 +26,7 @@ from pgmcount.report.page import (
 from pgmcount.report.superscripts import SUPERSCRIPTS
 
 _CSS_STYLES = {"strong": "font-weight:bold", "faint": "opacity:0.65"}
+_MATH_FONT = "font-family:math,serif;font-size:115%"
 _FORMULA_TOKEN = re.compile(
     rf"""
       \^\(                        # the start of an exponent in brackets
@@ -47,7 +51,7 @@ def _part(part: PagePart) -> str:
         return ""
     if isinstance(part, PageTable):
         return _table(part)
-    lines = "<br>".join(map(_inline, part.lines))
+    lines = "<br>".join(filter(None, map(_inline, part.lines)))
     return f"<p>{lines}</p>"
 
 
@@ -81,9 +85,15 @@ def _inline(content: Inline) -> str:
     if isinstance(content, tuple):
         return "".join(map(_inline, content))
     if isinstance(content, Styled):
+        if content.style == "hint":
+            return ""
         return f'<span style="{_CSS_STYLES[content.style]}">{_inline(content.content)}</span>'
     if isinstance(content, Math):
-        return f'<span style="font-family:math,serif;font-size:115%">{_typeset(plain(content))}</span>'
+        return f'<span style="{_MATH_FONT}">{_typeset(plain(content))}</span>'
+    if isinstance(content, NameList):
+        return _inline(content.inline())
+    if isinstance(content, Name) and names.is_mathematics(content.name):
+        return f'<span style="{_MATH_FONT}">{names.html(content.name)}</span>'
     if isinstance(content, Bar):
         length = max(8 * content.fraction, 0.1)
         return f'<div style="width:{length:.2f}em;height:0.8em;background:#4c8fc0"></div>'

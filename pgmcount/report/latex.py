@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pgmcount.report import tex
+from pgmcount.report import names, tex
 from pgmcount.report.page import (
     BLOCK_NAMES_WIDTH,
     Bar,
     Derivation,
     Inline,
     Math,
+    Name,
     NameList,
     Page,
     PagePart,
@@ -21,13 +22,13 @@ from pgmcount.report.page import (
 )
 from pgmcount.report.tex_characters import escape
 
+_FRAGMENT_NOTE = "% This needs the packages amsmath, booktabs, graphicx and longtable."
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{amsmath,booktabs,graphicx,longtable}
-\setlength{\parindent}{0pt}
-\setlength{\parskip}{1ex}
 \pagestyle{empty}
 \begin{document}"""
+_PARAGRAPH_LAYOUT = r"\setlength{\parindent}{0pt}\setlength{\parskip}{1ex}"
 _ROWS_ON_A_PAGE = 40
 _BLOCK_NAMES_WIDTH_ON_PAPER = 40
 # Opens a box that sets its content at its natural width, or shrinks it to the page's.
@@ -36,14 +37,17 @@ _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!
 
 def render(page: Page) -> str:
     """Return `page` as a whole document for pdfLaTeX."""
-    heading, *details = map(_inline, page.title)
-    blocks = [
-        _PREAMBLE,
-        _command("section*", heading),
-        r" \ $\cdot$ \ ".join(details),
-        *map(_part, page.parts),
-        r"\end{document}",
-    ]
+    return "\n\n".join([_PREAMBLE, _PARAGRAPH_LAYOUT, _body(page), r"\end{document}"])
+
+
+def render_fragment(page: Page) -> str:
+    """Return `page` without a preamble, for another document to take in. Its paragraphs' layout stays in a group."""
+    return "\n\n".join([_FRAGMENT_NOTE, r"\begingroup" + _PARAGRAPH_LAYOUT, _body(page), r"\endgroup"])
+
+
+def _body(page: Page) -> str:
+    heading, *details = map(inline, page.title)
+    blocks = [_command("section*", heading), r" \ $\cdot$ \ ".join(details), *map(_part, page.parts)]
     return "\n\n".join(block for block in blocks if block)
 
 
@@ -56,7 +60,7 @@ def _part(part: PagePart) -> str:
         return "\n".join([r"\[", r"\begin{aligned}", tex.derivation(part), r"\end{aligned}", r"\]"])
     if isinstance(part, PageTable):
         return _table(part)
-    return "\n\n".join(map(_inline, part.lines))
+    return "\n\n".join(filter(None, map(inline, part.lines)))
 
 
 def _table(table: PageTable) -> str:
@@ -74,7 +78,7 @@ def _table(table: PageTable) -> str:
 def _table_lines(table: PageTable) -> Iterator[str]:
     column_count = len(table.align)
     if table.header:
-        yield " & ".join(map(escape, table.header)) + r" \\ \midrule"
+        yield " & ".join(map(inline, table.header)) + r" \\ \midrule"
     for position, row in enumerate(table.rows):
         if isinstance(row, Subheading):
             rule = r"\midrule " if position > 0 else ""
@@ -85,7 +89,7 @@ def _table_lines(table: PageTable) -> Iterator[str]:
 
 
 def _row(row: Sequence[Inline], column_count: int) -> str:
-    cells = [_inline(cell) for cell in row]
+    cells = [inline(cell) for cell in row]
     if len(cells) < column_count:
         span = column_count - len(cells) + 1
         cells[-1] = _command("multicolumn", span, "l", cells[-1])
@@ -93,19 +97,23 @@ def _row(row: Sequence[Inline], column_count: int) -> str:
     return "{}" + " & ".join(cells) + r" \\"
 
 
-def _inline(content: Inline) -> str:
+def inline(content: Inline) -> str:
+    """Return `content` for TeX's text mode."""
     if isinstance(content, tuple):
-        return "".join(map(_inline, content))
+        return "".join(map(inline, content))
     if isinstance(content, Styled):
-        inner = _inline(content.content)
+        inner = "" if content.style == "hint" else inline(content.content)
         return r"{\bfseries\boldmath " + inner + "}" if content.style == "strong" else inner
     if isinstance(content, Math | Quantity):
         return f"${tex.math(content)}$"
     if isinstance(content, Bar):
         length = max(20 * content.fraction, 0.2)
         return _command("rule", f"{length:.1f}mm", "1.2ex")
-    if isinstance(content, NameList) and content.width == BLOCK_NAMES_WIDTH:
-        content = NameList(content.names, _BLOCK_NAMES_WIDTH_ON_PAPER)
+    if isinstance(content, NameList):
+        width = _BLOCK_NAMES_WIDTH_ON_PAPER if content.width == BLOCK_NAMES_WIDTH else content.width
+        return inline(NameList(content.names, width).inline())
+    if isinstance(content, Name) and names.is_mathematics(content.name):
+        return f"${names.latex(content.name)}$"
     escaped = escape(str(content))
     # TeX would collapse the runs of blanks that separate a label from its figure.
     return escaped.replace(" " * 5, r"\qquad ").replace(" " * 3, r"\quad ").replace(" " * 2, r"\quad ")

@@ -5,9 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from pgmcount.report import tex
+from pgmcount.report import names, tex
 from pgmcount.report.characters import plain
-from pgmcount.report.page import Derivation, Inline, Math, Page, PagePart, PageTable, Styled, Subheading, Summand
+from pgmcount.report.page import (
+    Derivation,
+    Inline,
+    Math,
+    Name,
+    NameList,
+    Page,
+    PagePart,
+    PageTable,
+    Styled,
+    Subheading,
+    Summand,
+)
+from pgmcount.report.tex_characters import MATH_SIGNS
 
 _MARKUP_CHARACTER = re.compile(r"[\\`*_\[\]|#~!]")
 
@@ -24,7 +37,7 @@ def _part(part: PagePart) -> str:
         return _derivation(part)
     if isinstance(part, PageTable):
         return _table(part)
-    return "\n\n".join(map(_inline, part.lines))
+    return "\n\n".join(filter(None, map(_inline, part.lines)))
 
 
 def _derivation(derivation: Derivation) -> str:
@@ -66,12 +79,23 @@ def _inline(content: Inline) -> str:
     if isinstance(content, tuple):
         return "".join(map(_inline, content))
     if isinstance(content, Styled):
-        inner = _inline(content.content)
+        inner = "" if content.style == "hint" else _inline(content.content)
         can_be_bold = inner == inner.strip()  # stars beside a blank are not read as emphasis
         return f"**{inner}**" if content.style == "strong" and can_be_bold else inner
     if isinstance(content, Math):
         return f"${tex.math(content)}$"
+    if isinstance(content, NameList):
+        return _inline(content.inline())
+    if isinstance(content, Name) and _is_portable_mathematics(content.name):
+        return f"${names.latex(content.name)}$"
     return _escape(plain(content))
+
+
+def _is_portable_mathematics(name: str) -> bool:
+    """Math renderers differ over underscores and accents in text, so a name that has them stays as it is typed."""
+    base, subscript, _ = names.parts(name)
+    is_plain = all(character.isascii() or character in MATH_SIGNS for character in base + subscript)
+    return names.is_mathematics(name) and is_plain and "_" not in base + subscript
 
 
 def _escape(text: str) -> str:

@@ -10,11 +10,14 @@ import re
 from typing import NamedTuple
 
 from pgmcount.errors import printable
+from pgmcount.report.superscripts import SUPERSCRIPTS
 from pgmcount.report.tex_characters import GREEK_LETTERS, MATH_SIGNS, escape
 
 _INDEXED = re.compile(r"(?P<stem>[^\W\d]\w*)\[(?P<index>[\w ,.+*/()-]+)\]")  # z[t-1], x[1,2] or x[2..M]
 _NUMBERED = re.compile(r"(?P<stem>[^\W\d_]+)(_?(?P<digits>[0-9]+)|_(?P<letter>[A-Za-z]))")  # x1, x_1 or x_i
 _WORD = re.compile(r"[^\W\d]\w*")
+# A Greek name that is a whole word, but for any number or exponent after it.
+_GREEK_NAME = re.compile(rf"(?<!\w)({'|'.join(GREEK_LETTERS)})(?=(_?[0-9]+)?(?![^\W{SUPERSCRIPTS}]))")
 _INDEX_TOKEN = re.compile(r"[^\W\d]\w*|\.\.|.")
 _LOWERED = dict(zip("0123456789+−()aehijklmnoprstuvx,", "₀₁₂₃₄₅₆₇₈₉₊₋₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ,", strict=True))
 
@@ -30,7 +33,8 @@ class NameParts(NamedTuple):
 def parts(name: str) -> NameParts:
     """Split `name` into its base and its subscript, with Greek names as letters and a true minus sign."""
     stem, subscripts = name, []
-    if indexed := _INDEXED.fullmatch(name):
+    indexed = _INDEXED.fullmatch(name)
+    if indexed and "**" not in name:
         stem = indexed["stem"]
         index = _WORD.sub(lambda word: letter(word[0]), indexed["index"])
         subscripts.append(index.replace(" ", "").replace("-", "−").replace("*", "·"))
@@ -45,6 +49,17 @@ def parts(name: str) -> NameParts:
 def letter(name: str) -> str:
     """Return the Greek letter that `name` spells, or else `name` itself."""
     return GREEK_LETTERS.get(name, name)
+
+
+def with_letters(formula: str) -> str:
+    """Return `formula` with each Greek name in it as its letter, and all else as it is."""
+    return _GREEK_NAME.sub(lambda name: letter(name[0]), formula)
+
+
+def is_mathematics(name: str) -> bool:
+    """Whether `name` is a letter or has a subscript. Any other name is text."""
+    _, subscript, is_letter = parts(name)
+    return is_letter or bool(subscript)
 
 
 def _is_letter(text: str) -> bool:

@@ -6,6 +6,7 @@ A plain string is always text: each format escapes it, so a user's name never be
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from pgmcount.counting.count import Count
 
 BLOCK_NAMES_WIDTH = 60  # characters for a block's nodes or parents, in the first table of `analyse`
+_AND_MORE = re.compile(r"(?P<first>.+)(?P<others> and [\d,]+ more)")
 _SCIENTIFIC_FROM_LOG10 = 15
 _MANTISSA_BELOW_LOG10 = 1e12  # in a larger logarithm, a float has too few digits after the point
 
@@ -48,7 +50,7 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Name:
-    """A node or a symbol, such as ``z[t-1]``. A terminal shows it as it is typed, and other formats as mathematics."""
+    """A node or a symbol, such as ``z[t-1]``. A terminal keeps its brackets; other formats set it as mathematics."""
 
     name: str
 
@@ -64,12 +66,22 @@ class NameList:
     width: int | None = None
 
     def __str__(self) -> str:
+        return self._first(self._shown_count())
+
+    def inline(self) -> Inline:
+        """The list with each of its names marked as one."""
+        shown = self._shown_count()
+        listed = joined([block_name(name) for name in self.names[:shown]], ", ")
+        left_out = len(self.names) - shown
+        return (listed, f" +{left_out:,}") if left_out else listed
+
+    def _shown_count(self) -> int:
         if self.width is None:
-            return ", ".join(self.names)
+            return len(self.names)
         shown = min(len(self.names), self.width)  # each name takes at least one character
         while shown > 1 and len(self._first(shown)) > self.width:
             shown -= 1
-        return self._first(shown)
+        return shown
 
     def _first(self, shown: int) -> str:
         listed = ", ".join(self.names[:shown])
@@ -86,10 +98,10 @@ class Bar:
 
 @dataclass(frozen=True)
 class Styled:
-    """Content that stands out or recedes."""
+    """Content that stands out or recedes. A hint is about the command's options, and only a terminal shows it."""
 
     content: Inline
-    style: Literal["strong", "faint"]
+    style: Literal["strong", "faint", "hint"]
 
 
 # A tuple is its items one after another.
@@ -111,7 +123,7 @@ TableRow = Sequence[Inline] | Subheading
 class PageTable:
     """A table. In a row with fewer cells than there are columns, the last cell spans the rest."""
 
-    header: Sequence[str]  # may be empty
+    header: Sequence[Inline]  # may be empty
     align: str  # a letter for each column: l for left, r for right, or b for a last column of bars
     rows: Sequence[TableRow]
 
@@ -164,7 +176,18 @@ def faint(content: Inline) -> Styled:
     return Styled(content, "faint")
 
 
-SEE_ALL = faint("see --all")  # stands in the row that sums up what a table leaves out
+def hint(content: Inline) -> Styled:
+    return Styled(content, "hint")
+
+
+def block_name(nodes: str) -> Inline:
+    """A name, or that of a block of like nodes: ``x[2] and 8 more``."""
+    if match := _AND_MORE.fullmatch(nodes):
+        return Name(match["first"]), match["others"]
+    return Name(nodes)
+
+
+SEE_ALL = hint("see --all")  # stands in the row that sums up what a table leaves out
 
 
 def number(count: Count) -> Inline:

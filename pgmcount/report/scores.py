@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from pgmcount.analysis.candidates import label_of
 from pgmcount.analysis.compared_fit import ComparedFit, deciding_scores, goes_by_dimension
 from pgmcount.errors import listing, plural
-from pgmcount.report.page import Inline, Page, PageTable, Paragraph, faint, strong
+from pgmcount.report.page import Inline, Name, Page, PageTable, Paragraph, faint, hint, strong
+from pgmcount.report.phrases import with_symbols
 from pgmcount.report.score_plots import ScoreChart, Scores
 
 _UNKNOWN = "–"
@@ -60,7 +62,8 @@ def _table(fits: Sequence[ComparedFit], best: int) -> PageTable:
     if has_dimensions:
         columns["Eff. BIC"] = _criterion([compared.effective_bic for compared in fits])
     columns[""] = [strong("best") if position == best else "" for position in range(len(fits))]
-    return PageTable.from_columns(columns, right_aligned=set(columns) - {"Network", ""})
+    table = PageTable.from_columns(columns, right_aligned=set(columns) - {"Network", ""})
+    return replace(table, header=[Name(heading) if heading == symbol else heading for heading in columns])
 
 
 def _whole(value: int | None) -> str:
@@ -90,9 +93,9 @@ def _remarks(fits: Sequence[ComparedFit], best: int) -> Iterator[Inline]:
     for heading, applies in doubts.items():
         labels = [_label(compared, fits) for compared in fits if applies(compared)]
         if labels:
-            yield faint(f"{heading}: "), "; ".join(labels)
+            yield faint(f"{heading}: "), with_symbols("; ".join(labels))
     if left_out := fits[0].fit.incomplete_rows:
-        yield faint("Left out of every fit: "), _cases(left_out, "row"), faint(" (see --keep-gaps)")
+        yield faint("Left out of every fit: "), _cases(left_out, "row"), hint(" (see --keep-gaps)")
     unused = [name for name in fits[0].fit.unused_columns if all(name in other.fit.unused_columns for other in fits)]
     if unused:
         yield faint("Columns not used: "), listing(unused)
@@ -107,11 +110,21 @@ def _verdict(fits: Sequence[ComparedFit], best: int) -> Iterator[Inline]:
     margin = f", {lead:,.2f} below {_label(fits[runner_up], fits)}"
     if lead < _CLOSE:
         margin += ", which is too close to tell"
-    yield faint(f"Lowest {_deciding_name(fits)}: "), strong(_label(fits[best], fits)), margin
+    yield (
+        faint(f"Lowest {_deciding_name(fits)}: "),
+        strong(with_symbols(_label(fits[best], fits))),
+        with_symbols(margin),
+    )
 
     values = [value for other in fits if other.network == fits[best].network for value in other.set.values()]
     if len(values) > 1 and max(values) in fits[best].set.values():
-        yield faint(f"That is the largest {_symbol(fits)} that was fitted, so a larger one may be better still.")
+        yield faint(
+            (
+                "That is the largest ",
+                Name(_symbol(fits) or ""),
+                " that was fitted, so a larger one may be better still.",
+            )
+        )
 
 
 def _deciding_name(fits: Sequence[ComparedFit]) -> str:

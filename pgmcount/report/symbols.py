@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.language.expressions import Setting, show
+from pgmcount.report.names import with_letters
 from pgmcount.report.page import NameList
 
 _LIST_WIDTH = 20
@@ -15,7 +16,7 @@ def symbol_values(declaration: Declaration) -> str:
     """Return ``at K = 3, M = 1,000``, or an empty string if no symbol of `declaration` has a value."""
     if not declaration.env:
         return ""
-    settings = [f"{name} = {_value_text(value)}" for name, value in declaration.env.items()]
+    settings = [f"{with_letters(name)} = {_value_text(value)}" for name, value in declaration.env.items()]
     return "at " + ", ".join(settings)
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pgmcount.report import names
 from pgmcount.report.characters import plain
-from pgmcount.report.page import Derivation, Inline, Math, Quantity, Styled, Summand
+from pgmcount.report.page import Derivation, Inline, Math, Name, Quantity, Styled, Summand, block_name
 from pgmcount.report.tex_characters import MATH_SIGNS, escape
 
 _LINE_WIDTH = 70  # about this many characters of a sum fit on a line
@@ -21,6 +22,8 @@ def math(content: Inline) -> str:
         from pgmcount.report.tex_printer import printed_terms  # imports sympy
 
         return _sum(printed_terms(content.terms))
+    if isinstance(content, Name):
+        return names.latex(content.name)
     if isinstance(content, Quantity):
         return _quantity(content)
     return "".join(map(_math_character, str(content)))
@@ -76,4 +79,10 @@ def _captioned(summand: Summand) -> str:
     term = math(summand.content)
     if not summand.caption:
         return term
-    return r"\underbrace{" + term + r"}_{\text{" + escape(summand.caption) + "}}"
+    return r"\underbrace{" + term + "}_{" + _caption(block_name(summand.caption)) + "}"
+
+
+def _caption(content: Inline) -> str:
+    if isinstance(content, tuple):
+        return "".join(map(_caption, content))
+    return math(content) if isinstance(content, Name) else r"\text{" + escape(plain(content)) + "}"

@@ -30,7 +30,7 @@ with random_state_kept():  # rich draws a random number when it is imported
     from rich.console import Console
     from rich.text import Text
 
-_RICH_STYLES = {"strong": "bold", "faint": "dim"}
+_RICH_STYLES = {"strong": "bold", "faint": "dim", "hint": "dim"}
 _MARGIN = "  "  # before everything but the title
 _HANGING_INDENT = "  "  # before the continuation of a wrapped line of prose
 _UNBREAKABLE_SPACE = "\ue000"  # a private-use character, since rich breaks lines at every kind of space

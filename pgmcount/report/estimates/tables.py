@@ -12,7 +12,8 @@ from pgmcount.report.characters import plain
 from pgmcount.report.column_widths import GAP
 from pgmcount.report.estimates.arrangement import Grid, Table, Terms, arranged
 from pgmcount.report.estimates.figures import decimals_for, interval, written
-from pgmcount.report.page import SEE_ALL, Inline, PagePart, PageTable, Paragraph, TableRow, faint
+from pgmcount.report.page import SEE_ALL, Inline, PagePart, PageTable, Paragraph, TableRow, faint, hint
+from pgmcount.report.phrases import names_in, with_names
 
 _WIDTH = 78  # characters of a table; a wider one goes on below
 _FRAME = 2  # the lines that a table takes beside its rows: the header, and a blank one
@@ -39,7 +40,7 @@ def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: i
     """The tables, and the notes under them. The tables take up to ``most_lines``; with None, nothing is left out."""
     tables = arranged(estimates, declaration, everything=most_lines is None)
     reasons = {estimate.reason for estimate in estimates}
-    writer = _Writer(constraints_of(declaration), has_marks=len(reasons) > 1)
+    writer = _Writer(constraints_of(declaration), names_in(declaration), has_marks=len(reasons) > 1)
     n_tables, most_rows = (len(tables), None) if most_lines is None else _allowance(tables, most_lines)
 
     shown: list[PagePart] = []
@@ -47,7 +48,9 @@ def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: i
         cut = replace(table, lines=table.lines[:most_rows])  # type: ignore[arg-type]
         pieces = [writer.terms(cut)] if isinstance(cut, Terms) else writer.grid(cut, is_whole=most_lines is None)
         if rows_left_out := len(table.lines) - len(cut.lines):
-            pieces[-1] = replace(pieces[-1], rows=[*pieces[-1].rows, [(f"{rows_left_out:,} more: ", SEE_ALL)]])
+            pieces[-1] = replace(
+                pieces[-1], rows=[*pieces[-1].rows, [(f"{rows_left_out:,} more", hint((": ", SEE_ALL)))]]
+            )
         shown += pieces
 
     notes = writer.notes()
@@ -56,7 +59,7 @@ def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: i
     if most_lines is not None and any(estimate.kind == "covariance" for estimate in estimates):
         left_out.append("covariances")
     if left_out:
-        notes.append((faint("Not shown: "), ", ".join(left_out), faint(" (see --all)")))
+        notes.append((faint("Not shown: "), ", ".join(left_out), hint(" (see --all)")))
     return [*shown, Paragraph(notes)] if notes else shown
 
 
@@ -88,7 +91,8 @@ class _Writer:
     Without ``has_marks`` all the errors are there, or all are missing for one reason, so no cell needs a mark.
     """
 
-    def __init__(self, constraints: Mapping[str, str], has_marks: bool) -> None:
+    def __init__(self, constraints: Mapping[str, str], names: set[str], has_marks: bool) -> None:
+        self.names = names
         self.constraints = constraints
         self.has_marks = has_marks
         self.cut: dict[str, None] = {}  # what wide tables left out, in order
@@ -104,8 +108,8 @@ class _Writer:
             error = (
                 self._mark(estimate) if estimate.standard_error is None else written(estimate.standard_error, decimals)
             )
-            rows.append([name, written(estimate.value, decimals), error, *(ends or ["", ""])])
-        header = [table.title, "Estimate", "Std. error", "2.5%", "97.5%"]
+            rows.append([self._label(name), written(estimate.value, decimals), error, *(ends or ["", ""])])
+        header = [self._label(table.title), "Estimate", "Std. error", "2.5%", "97.5%"]
         n_columns = max(position + 1 for row in rows for position, cell in enumerate(row) if cell)  # type: ignore[arg-type]
         return PageTable(header[:n_columns], "lrrrr"[:n_columns], [row[:n_columns] for row in rows])  # type: ignore[index]
 
@@ -136,10 +140,15 @@ class _Writer:
                 taken = 0
             pieces[-1][heading] = column
             taken += width
-        return [
-            PageTable([grid.title, *piece], "l" + "r" * len(piece), list(zip(names, *piece.values(), strict=True)))
-            for piece in pieces
-        ]
+        labels = [self._label(name) for name in names]
+        tables = []
+        for piece in pieces:
+            header = [self._label(grid.title), *piece]
+            tables.append(PageTable(header, "l" + "r" * len(piece), list(zip(labels, *piece.values(), strict=True))))
+        return tables
+
+    def _label(self, text: str) -> Inline:
+        return with_names(text, self.names)
 
     def _column(self, estimates: Sequence[Estimate | None], decimals: Sequence[int], with_errors: bool) -> list[Inline]:
         """Cells such as ``0.286 (0.060)``. The brackets are equally wide, so that the values line up."""
