@@ -20,6 +20,7 @@ def command(
     ] = "-",
     unrolled: Annotated[bool, typer.Option("--unrolled", help="Draw every node, not the plates.")] = False,
     parameters: Annotated[bool, typer.Option("--parameters", help="Draw the parameter sets and priors too.")] = False,
+    sticks: Annotated[bool, typer.Option("--sticks", help="Draw a mixture as a random measure.")] = False,
     settings: options.SymbolSettings = None,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
@@ -29,7 +30,7 @@ def command(
     from pgmcount.report.diagrams.drawing import draw
 
     net = loading.load_network(path, settings, hide, structure_only, prior)
-    diagram = draw(net, unrolled=unrolled, parameters=parameters)
+    diagram = draw(net, unrolled=unrolled, parameters=parameters, sticks=sticks)
     if output in terminal.STANDARD_OUTPUT_NAMES:
         with terminal.standard_output():
             sys.stdout.buffer.write(diagram.dot.encode())

@@ -23,19 +23,19 @@ def test_the_unrolled_diagram_has_the_graphs_arcs(path):
 
 def test_plates_nest_and_hold_their_parameters():
     graph, names = parsed(example("topic-model"), parameters=True)
-    (documents,) = graph.subgraphs()
+    documents, _topics = graph.subgraphs()
     (words,) = documents.subgraphs()
     assert [sorted(names[n] for n in plate) for plate in (words, documents)] == [
         ["w[d,n]", "z[d,n]"],
         ["theta[d]", "w[d,n]", "z[d,n]"],
     ]
     assert [node.attr["fillcolor"] == "white" for node in words] == [True, False]
-    assert ("dirichlet(beta)", "phi") in {(names[a], names[b]) for a, b in graph.edges()}
+    assert ("G[0]", "phi[k]") in {(names[a], names[b]) for a, b in graph.edges()}
 
 
 def test_a_shared_set_is_one_node_with_many_arrows():
     graph, names = parsed(example("shared-chain").bind(M=5), unrolled=True, parameters=True)
-    assert sorted(graph.out_degree(node) for node in graph if names[node] == "μ") == [1, 4]
+    assert sorted(graph.out_degree(node) for node in graph if names[node].startswith("θ")) == [1, 4]
 
 
 def test_colour_shows_where_the_parameters_are(classic):
@@ -60,5 +60,5 @@ def test_a_set_stands_only_in_the_plates_of_its_label():
 def test_drawn_values_take_the_place_of_the_default_prior(unrolled):
     net = example("chain").bind(K=2, M=3)
     drawn = pgmcount.sample(net, 1, seed=0).network
-    assert "dirichlet" in pgmcount.draw(net, unrolled=unrolled, parameters=True).dot
-    assert "dirichlet" not in pgmcount.draw(drawn, unrolled=unrolled, parameters=True).dot
+    assert "Dir(" in pgmcount.draw(net, unrolled=unrolled, parameters=True).dot
+    assert "Dir(" not in pgmcount.draw(drawn, unrolled=unrolled, parameters=True).dot

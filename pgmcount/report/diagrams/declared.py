@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
@@ -11,18 +11,16 @@ from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.families.formula import FormulaFamily
-from pgmcount.network import Network, declaration_of, entries_with_values
+from pgmcount.network import Network, declaration_of
 from pgmcount.report.characters import plain
+from pgmcount.report.diagrams.parameters import PlateParameters
 from pgmcount.report.diagrams.scene import (
-    UNNAMED_PARAMETERS,
     Glyph,
-    PlateLabels,
     Scene,
-    add_arrays,
     array_lines,
     caption,
     family_lines,
-    shown_prior,
+    plate_labels,
 )
 from pgmcount.report.page import Inline, Math, integer
 
@@ -42,8 +40,7 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
         for source, labels in _arrows_into(entry, lookup).items():
             scene.arrows[source, entry] = labels
     if with_parameters:
-        _add_parameter_sets(scene, declaration.entries, entries_with_values(net))
-        add_arrays(scene, net, declaration.array_users)
+        PlateParameters(scene, net)
     return scene
 
 
@@ -55,7 +52,7 @@ def _glyph(declaration: Declaration, entry: Entry, block_counts: Sequence[Count]
     elif count_text := _count_text(entry, block_counts, total):
         lines.append(count_text)
     is_hidden = entry.hidden or (not entry.plate and entry.title in declaration.hidden_elements)
-    return Glyph("hidden" if is_hidden else "observed", entry.title, _plate_labels(entry), total, entry.fixed, lines)
+    return Glyph("hidden" if is_hidden else "observed", entry.title, plate_labels(entry), total, entry.fixed, lines)
 
 
 def _summed_value(counts: Sequence[Count]) -> int | None:
@@ -92,15 +89,6 @@ def _summed_formula(counts: Sequence[Count]) -> str:
     return plain(Math(terms))
 
 
-def _plate_labels(entry: Entry, indices: Collection[str] | None = None) -> PlateLabels:
-    """The entry's plates, or only those of the given `indices`. The innermost has the condition, if it applies."""
-    ranges = {index: span for index, span in entry.plate if indices is None or index in indices}
-    labels = [f"{index} = {span}" for index, span in ranges.items()]
-    if labels and entry.condition and entry.condition.names & entry.indices <= ranges.keys():
-        labels[-1] += f" if {entry.condition}"
-    return tuple(labels)
-
-
 def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[Inline]]:
     """The labels of the arrows, by their sources. An arrow from a plate says which of its nodes are the parents."""
     labels_by_source: dict[Entry, list[Inline]] = {}
@@ -113,26 +101,3 @@ def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[Inline]]:
         if labels == [source.title]:  # it joins nodes of the same index, which goes without saying
             labels.clear()
     return labels_by_source
-
-
-def _add_parameter_sets(scene: Scene, entries: Sequence[Entry], with_values: set[Entry]) -> None:
-    users_by_set: defaultdict[Hashable, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        # An input is only conditioned on, so it has no parameters to draw.
-        is_input = entry.fixed and entry not in with_values and not entry.share
-        if entry.family.prior_kind and not is_input:
-            users_by_set[entry.share.key if entry.share else entry].append(entry)
-
-    for key, users in users_by_set.items():
-        owner = users[0]
-        name, plates = UNNAMED_PARAMETERS, _plate_labels(owner)
-        if share := owner.share:
-            # Shared parameters repeat only along the indices that their label mentions.
-            indices: set[str] = set()
-            for subscript in share.subscripts:
-                indices.update(subscript.names)
-            plates = _plate_labels(owner, indices)
-            if not share.own:
-                name = str(share)
-        prior = shown_prior(users, has_values=not with_values.isdisjoint(users))
-        scene.add_parameter_set(key, name, users, prior, plates)

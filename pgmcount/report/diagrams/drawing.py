@@ -10,6 +10,7 @@ from pgmcount.errors import PgmcountError, Place, Source, optional
 from pgmcount.network import Network
 from pgmcount.report.diagrams.declared import declared_scene
 from pgmcount.report.diagrams.dot import to_dot
+from pgmcount.report.diagrams.sticks import add_random_measures
 from pgmcount.report.diagrams.unrolled import unrolled_scene
 from pgmcount.support import files
 from pgmcount.support.arguments import checks_arguments
@@ -92,7 +93,12 @@ class Diagram:
 
 
 def draw(
-    net: Network, output: files.PathLike | None = None, *, unrolled: bool = False, parameters: bool = False
+    net: Network,
+    output: files.PathLike | None = None,
+    *,
+    unrolled: bool = False,
+    parameters: bool = False,
+    sticks: bool = False,
 ) -> Diagram:
     """Draw a network's plate diagram, with each node's count of free parameters on it.
 
@@ -106,6 +112,9 @@ def draw(
         Draw every node instead of the plates. Each symbol that sets a size or an index then needs a value.
     parameters : bool, default False
         Draw each parameter set as a node too, with its prior above it.
+    sticks : bool, default False
+        Draw the parameters, with each mixture as a random measure: breaks, weights and atoms make G, from which each
+        case draws its own parameters.
 
     Returns
     -------
@@ -115,7 +124,8 @@ def draw(
     Raises
     ------
     PgmcountError
-        If the network is to be unrolled and cannot be, or `Diagram.save` cannot write ``output``.
+        If the network is to be unrolled and cannot be, ``sticks`` finds no mixture, or `Diagram.save` cannot
+        write ``output``.
 
     Examples
     --------
@@ -124,8 +134,12 @@ def draw(
     >>> pgmcount.draw(net).dot.count("->")
     1
     """
+    if sticks and unrolled:
+        raise PgmcountError("sticks are drawn in plates, so they cannot be unrolled", hint="Choose one of the two.")
     build_scene = unrolled_scene if unrolled else declared_scene
-    scene = build_scene(net, with_parameters=parameters)
+    scene = build_scene(net, with_parameters=parameters and not sticks)
+    if sticks:
+        add_random_measures(scene, net)
     diagram = Diagram(to_dot(scene), len(scene.glyphs) + len(scene.arrows))
     if output is not None:
         diagram.save(output)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,15 +10,13 @@ from pgmcount.counting.count import Count
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry
 from pgmcount.families.formula import FormulaFamily
-from pgmcount.network import Network, declaration_of
-from pgmcount.priors import Prior
+from pgmcount.network import Network
 from pgmcount.report.characters import plain
 from pgmcount.report.page import Inline, formula, number
 
 PlateLabels = tuple[str, ...]  # of nested plates, from the outermost in
 Direction = Literal["right", "down"]
 Cell = tuple[float, float]  # steps along the diagram's direction, and across it
-UNNAMED_PARAMETERS = "μ"
 
 
 @dataclass
@@ -43,33 +41,14 @@ class Scene:
     arrows: dict[tuple[Hashable, Hashable], list[Inline]] = field(default_factory=dict)
     direction: Direction = "down"  # in which the arrows run
 
-    def add_parameter_set(
-        self, key: Hashable, name: str, users: Iterable[Hashable], prior: Prior | None, plates: PlateLabels = ()
-    ) -> None:
-        """Add parameters with an arrow to each glyph in `users`. Their prior stands above them, outside the plates."""
-        set_key = ("set", key)
-        self.glyphs[set_key] = Glyph("parameters", name, plates)
-        for user in users:
-            self.arrows[set_key, user] = []
-        if prior:
-            prior_key = ("prior", key)
-            self.glyphs[prior_key] = Glyph("prior", _prior_label(prior))
-            self.arrows[prior_key, set_key] = []
 
-
-def add_arrays(scene: Scene, net: Network, users_by_array: Mapping[str, Iterable[Hashable]]) -> None:
-    """Add the named arrays of `net`, each with an arrow to the glyphs that `users_by_array` has under its name."""
-    for array in declaration_of(net).arrays:
-        scene.add_parameter_set(array, array.title, users_by_array[array.name], array.prior)
-
-
-def _prior_label(prior: Prior) -> str:
-    """The prior as a call, such as ``dirichlet(0.5)``. Hyperparameters are named only if there are several."""
-    arguments = []
-    for name, value in prior.hyper:
-        text = f"[{', '.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
-        arguments.append(text if len(prior.hyper) == 1 else f"{name} = {text}")
-    return f"{prior.name}({', '.join(arguments)})" if arguments else prior.name
+def plate_labels(entry: Entry, indices: Collection[str] | None = None) -> PlateLabels:
+    """The entry's plates, or only those of the given `indices`. The innermost has the condition, if it applies."""
+    ranges = {index: span for index, span in entry.plate if indices is None or index in indices}
+    labels = [f"{index} = {span}" for index, span in ranges.items()]
+    if labels and entry.condition and entry.condition.names & entry.indices <= ranges.keys():
+        labels[-1] += f" if {entry.condition}"
+    return tuple(labels)
 
 
 def caption(net: Network, total: Count) -> str:
@@ -91,13 +70,3 @@ def array_lines(declaration: Declaration, entry: Entry) -> list[str]:
     assert isinstance(entry.family, FormulaFamily)
     names = [array.name for array in declaration.arrays if array.name in entry.family.used_names]
     return [f"of {', '.join(names)}"] if names else []
-
-
-def shown_prior(entries: Sequence[Entry], has_values: bool) -> Prior | None:
-    """The prior of a set that these entries share: a declared one, or else the default if values would be drawn."""
-    for entry in entries:
-        if entry.prior:
-            return entry.prior
-    if has_values or any(entry.fixed for entry in entries):
-        return None
-    return entries[0].effective_prior

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from pgmcount.counting import walk
 from pgmcount.counting.method import tally
-from pgmcount.declaration.entries import Entry, subscripted
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
-from pgmcount.network import Network, declaration_of, entries_with_values, model_of
+from pgmcount.network import Network, declaration_of, model_of
 from pgmcount.report.characters import plain
+from pgmcount.report.diagrams.parameters import add_unrolled_parameters
 from pgmcount.report.diagrams.scene import (
-    UNNAMED_PARAMETERS,
     Glyph,
     Scene,
-    add_arrays,
     array_lines,
     caption,
     family_lines,
-    shown_prior,
 )
 from pgmcount.report.page import integer
 
@@ -33,10 +30,7 @@ def unrolled_scene(net: Network, with_parameters: bool) -> Scene:
         for parent in node.parents:
             scene.arrows[parent, node] = []
     if with_parameters:
-        _add_parameter_sets(scene, model, entries_with_values(net))
-        users = model.declaration.array_users
-        nodes = model.nodes.values()
-        add_arrays(scene, net, {name: [node for node in nodes if node.entry in users[name]] for name in users})
+        add_unrolled_parameters(scene, net)
     return scene
 
 
@@ -59,21 +53,3 @@ def _glyph(model: Model, node: Node, set_count: int) -> Glyph:
         count=set_count if is_owner else 0,
         fixed=parameter_set.fixed,
     )
-
-
-def _add_parameter_sets(scene: Scene, model: Model, with_values: set[Entry]) -> None:
-    for parameter_set in model.sets:
-        if parameter_set.family.prior_kind and not parameter_set.is_input:
-            entries = [parameter_set.prior_group.entry, parameter_set.entry]
-            prior = shown_prior(entries, has_values=not with_values.isdisjoint(entries))
-            scene.add_parameter_set(parameter_set, _set_name(parameter_set.owner), parameter_set.nodes, prior)
-
-
-def _set_name(owner: Node) -> str:
-    share = owner.entry.share
-    if share is None or share.own:
-        return UNNAMED_PARAMETERS
-    indices = tuple(subscript.integer(owner.env) for subscript in share.subscripts)
-    name = subscripted(share.name, indices)
-    # A node at a plate's edge has lost parents, so its set differs from the others under the same label.
-    return f"{name} (edge)" if owner.group.dropped else name
