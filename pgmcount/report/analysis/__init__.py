@@ -11,6 +11,7 @@ from pgmcount.network import declaration_of
 from pgmcount.report import effective
 from pgmcount.report.analysis import alternatives, arrays, blocks, forecast, priors, remarks, total
 from pgmcount.report.page import Inline, Math, Page, joined
+from pgmcount.report.phrases import names_in, with_symbols
 from pgmcount.report.symbols import symbol_values
 
 
@@ -32,7 +33,8 @@ def page(result: Analysis, everything: bool = False, applied: Sequence[str] = ()
         The report, without the sections that have nothing to say.
     """
     size = joined([_counted(result.nodes, "node"), _counted(result.arcs, "arc")], ", ")
-    title = [result.name or "Network", size, symbol_values(declaration_of(result.network)), ", ".join(applied)]
+    settings = with_symbols(symbol_values(declaration_of(result.network)))
+    title = [result.name or "Network", size, settings, ", ".join(applied)]
     effective_parts = effective.parts(result.effective, everything) if result.effective else []
     parts = [
         blocks.table(result, everything),
@@ -42,7 +44,7 @@ def page(result: Analysis, everything: bool = False, applied: Sequence[str] = ()
         *effective_parts,
         alternatives.table(result),
         priors.table(result, everything),
-        forecast.table(result.forecast) if result.forecast else None,
+        forecast.table(result.forecast, names_in(declaration_of(result.network))) if result.forecast else None,
         remarks.paragraph(result, everything),
     ]
     return Page([item for item in title if item], [part for part in parts if part])

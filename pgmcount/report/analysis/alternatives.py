@@ -9,7 +9,7 @@ from pgmcount.analysis.orphans import first_orphan
 from pgmcount.counting.count import Count
 from pgmcount.declaration.sharing import has_indexed_label
 from pgmcount.network import declaration_of
-from pgmcount.report.page import Bar, Inline, Math, PageTable, Subheading, TableRow, condition, faint, number
+from pgmcount.report.page import Bar, Inline, Math, Name, PageTable, Subheading, TableRow, condition, faint, number
 
 _LAST_PARENT = "last parent only"
 
@@ -47,7 +47,7 @@ def table(result: Analysis) -> PageTable | None:
         else:
             rows.append(_row(label, count, largest_log10))
         if label == _LAST_PARENT and (orphan := first_orphan(declaration_of(result.network))):
-            rows.append(["", faint(f"this leaves nodes such as {orphan} with no parent")])
+            rows.append(["", faint(("this leaves nodes such as ", Name(orphan), " with no parent"))])
     return PageTable(header=(), align="llrb", rows=rows)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pgmcount.analysis.analyse import Analysis
 from pgmcount.declaration.parameters import ArrayEntry
-from pgmcount.report.page import BLOCK_NAMES_WIDTH, SEE_ALL, Inline, NameList, PageTable, formula, number
+from pgmcount.report.page import BLOCK_NAMES_WIDTH, SEE_ALL, Inline, Name, NameList, PageTable, formula, number
 
 _MOST_ARRAYS = 12
 
@@ -21,7 +21,7 @@ def table(result: Analysis, everything: bool) -> PageTable | None:
     for block in shown:
         array = block._entry
         assert isinstance(array, ArrayEntry)
-        columns["Parameters"].append(array.title)
+        columns["Parameters"].append(Name(array.title))
         columns["Kind"].append(f"{array.kind}, fixed" if array.fixed else array.kind)
         columns["Used by"].append(NameList(block.nodes.split(", "), width))
         columns["Count"].append(formula(block.count))

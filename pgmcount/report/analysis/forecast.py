@@ -5,12 +5,13 @@ from __future__ import annotations
 from pgmcount.analysis.forecast import Forecast
 from pgmcount.errors import plural
 from pgmcount.report.page import PageTable, Subheading, TableRow, integer
+from pgmcount.report.phrases import with_names
 
 _NOTABLE_UNSEEN_ROWS = 0.05  # fewer are printed as 0.0, and then the rarest are not worth naming
 
 
-def table(forecast: Forecast) -> PageTable | None:
-    """A row for each figure that is known, or None if none is."""
+def table(forecast: Forecast, names: set[str]) -> PageTable | None:
+    """A row for each figure that is known, or None if none is. `names` are those of the network's nodes."""
     rows: list[TableRow] = []
     if forecast.expected_kl is not None:
         rows.append([f"KL at {plural(forecast.rows or 0, 'row')}", f"about {forecast.expected_kl:.2g}"])
@@ -25,7 +26,7 @@ def table(forecast: Forecast) -> PageTable | None:
         if forecast.unseen_rows >= _NOTABLE_UNSEEN_ROWS:
             for position, rare in enumerate(forecast.rarest_rows):
                 label = "the rarest" if position == 0 else ""
-                rows.append([label, f"{rare['probability']:.2g}: {rare['row']}"])
+                rows.append([label, (f"{rare['probability']:.2g}: ", with_names(rare["row"], names))])
     if not rows:
         return None
     heading = Subheading("Enough data?", "(KL in nats, from the truth to a smoothed fit)")

@@ -9,7 +9,8 @@ from pgmcount.analysis.analyse import Analysis
 from pgmcount.analysis.declared_priors import DeclaredPrior, format_mass
 from pgmcount.analysis.forecast import Forecast
 from pgmcount.errors import plural
-from pgmcount.report.page import NameList, PageTable, Subheading, TableRow
+from pgmcount.report.page import SEE_ALL, NameList, PageTable, Subheading, TableRow
+from pgmcount.report.phrases import with_names
 
 _MOST_PRIORS = 6
 _NAMES_WIDTH = 24
@@ -29,10 +30,11 @@ def table(result: Analysis, everything: bool) -> PageTable | None:
     width = None if everything else _NAMES_WIDTH
     rows: list[TableRow] = [Subheading("Priors", "(hyperparameters are not free parameters)")]
     for (declaration, *consequences), nodes in shown:
-        rows.append([NameList(nodes, width), declaration])
+        law, colon, settings = declaration.partition(": ")  # the law's name, such as gamma, is no letter
+        rows.append([NameList(nodes, width), (law, colon, with_names(settings))])
         rows.extend(["", consequence] for consequence in consequences)
     if len(shown) < len(groups):
-        rows.append([f"{len(groups) - len(shown):,} more", "see --all"])
+        rows.append([f"{len(groups) - len(shown):,} more", SEE_ALL])
     return PageTable(header=(), align="ll", rows=rows)
 
 

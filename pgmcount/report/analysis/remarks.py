@@ -12,7 +12,8 @@ from pgmcount.errors import PgmcountError
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network, declaration_of, entries_with_values, preview_of
 from pgmcount.notation import notation_of
-from pgmcount.report.page import Inline, NameList, Paragraph, Quantity, faint
+from pgmcount.report.page import Inline, NameList, Paragraph, Quantity, faint, hint
+from pgmcount.report.phrases import names_in, with_names
 
 _NAMES_WIDTH = 120
 _SHARERS_WIDTH = 30
@@ -28,18 +29,23 @@ def paragraph(result: Analysis, everything: bool) -> Paragraph | None:
     width = None if everything else _NAMES_WIDTH
     lines: list[Inline] = []
 
-    def remark(label: str, names: list[str], ending: str = "") -> None:
+    def remark(label: str, names: list[str], ending: Inline = "") -> None:
         if names:
             lines.append((faint(f"{label}: "), NameList(names, width), ending))
 
-    remark("Shared", _shared_sets(declaration))
+    def remark_of_phrases(label: str, phrases: list[str], known: set[str]) -> None:
+        if phrases:
+            lines.append((faint(f"{label}: "), with_names(str(NameList(phrases, width)), known)))
+
+    labels = {str(entry.share).partition("[")[0] for entry in declaration.entries if entry.share}
+    remark_of_phrases("Shared", _shared_sets(declaration), names_in(declaration) | labels)
     fixed = [entry.title for entry in declaration.entries if entry.fixed]
     remark("Fixed", fixed, ". These count 0, but not in the full joint and the tables above.")
     hidden = [entry.title for entry in declaration.entries if entry.hidden] + sorted(declaration.hidden_elements)
-    remark("Hidden", hidden, "" if result.effective else ". --effective counts what the data can tell apart.")
+    remark("Hidden", hidden, "" if result.effective else hint(". --effective counts what the data can tell apart."))
     constants_ending = ". They are not free parameters, and tie no cells together in the count."
     remark("Constants in the values", _constants(declaration), constants_ending)
-    remark("Reference states", _reference_states(result.network))
+    remark_of_phrases("Reference states", _reference_states(result.network), names_in(declaration))
     with_formulas = [entry for entry in declaration.entries if isinstance(entry.family, FormulaFamily)]
     if any(entry.parents for entry in with_formulas):
         lines.append((faint("Formulas: "), 'under "What if", one that loses a parent gives way to a table.'))
