@@ -94,7 +94,9 @@ def _row(row: Sequence[Inline], column_count: int) -> str:
         span = column_count - len(cells) + 1
         cells[-1] = _command("multicolumn", span, "l", cells[-1])
     # The empty group keeps the command that ends the line before from taking the row's start as its argument.
-    return "{}" + " & ".join(cells) + r" \\"
+    # Nothing may stand before a cell that spans columns.
+    start = "" if len(row) == 1 < column_count else "{}"
+    return start + " & ".join(cells) + r" \\"
 
 
 def inline(content: Inline) -> str:
