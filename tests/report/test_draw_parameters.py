@@ -1,0 +1,131 @@
+"""The names, plates and laws of `draw --parameters` and `draw --sticks`."""
+
+import numpy as np
+import pytest
+from helpers import EXAMPLES, example
+
+import pgmcount
+from pgmcount.language.expressions import parse
+from pgmcount.network import declaration_of
+from pgmcount.report.diagrams.declared import declared_scene
+from pgmcount.report.diagrams.laws import break_law, law
+from pgmcount.report.diagrams.sticks import add_random_measures
+from pgmcount.report.diagrams.unrolled import unrolled_scene
+from pgmcount.report.page import Name
+
+
+def text(inline):
+    """The inline with its names as a file spells them."""
+    if isinstance(inline, Name):
+        return inline.name
+    return "".join(map(text, inline)) if isinstance(inline, tuple) else str(inline)
+
+
+def glyphs_of(scene):
+    return {text(glyph.label): glyph for glyph in scene.glyphs.values()}
+
+
+def arrows_of(scene):
+    return {" > ".join(text(scene.glyphs[end].label) for end in arrow) for arrow in scene.arrows}
+
+
+def with_sticks(net):
+    scene = declared_scene(net, with_parameters=False)
+    add_random_measures(scene, net)
+    return scene
+
+
+def prior_of(node):
+    net = pgmcount.from_dict({"symbols": {"K": 4, "alpha": 3, "d": 0.25}, "nodes": {"z": node}})
+    return declaration_of(net).entries[0].prior, declaration_of(net).env
+
+
+def test_the_standard_view_of_a_mixture():
+    scene = declared_scene(example("gaussian-mixture"), with_parameters=True)
+    assert arrows_of(scene) == {"alpha > π", "π > z[n]", "z[n] > y[n]", "G[0] > φ[k]", "φ[k] > y[n]"}
+    glyphs = glyphs_of(scene)
+    assert [len(glyphs[name].plates) for name in ("π", "G[0]", "φ[k]", "z[n]")] == [0, 0, 1, 1]
+    assert glyphs["z[n]"].plates == glyphs["y[n]"].plates != glyphs["φ[k]"].plates
+    assert text(glyphs["π"].notes[0]) == "Dir(alpha/K)"
+
+
+@pytest.mark.parametrize(("name", "is_finite"), [("gaussian-mixture", True), ("dirichlet-process", False)])
+def test_the_random_measure_view(name, is_finite):
+    scene = with_sticks(example(name))
+    assert arrows_of(scene) == {
+        *("alpha > β[k]", "β[k] > π[k]", "π[k] > G"),
+        *("G[0] > φ[k]", "φ[k] > G"),
+        *("G > θ[n]", "θ[n] > y[n]"),
+    }
+    assert ("β[K] = 1" in map(text, glyphs_of(scene)["β[k]"].notes)) == is_finite
+
+
+def test_each_document_has_its_own_measure_over_the_same_topics():
+    glyphs = glyphs_of(with_sticks(example("topic-model")))
+    assert glyphs["G[d]"].plates == glyphs["w[d,n]"].plates[:1]
+    assert glyphs["theta[d,k]"].plates == glyphs["G[d]"].plates + glyphs["phi[k]"].plates
+    assert {"v[d,k]", "ψ[d,n]"} <= glyphs.keys()  # the file has taken beta and theta
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        {"dirichlet": "alpha/K"},
+        {"dirichlet": 1},
+        {"bdeu": 10},
+        {"stick-breaking": "alpha"},
+        {"stick-breaking": {"alpha": "alpha", "discount": "d"}},
+        {"stick-breaking": {"a": 2, "b": "alpha+1"}},
+    ],
+    ids=str,
+)
+def test_the_written_law_is_the_one_that_breaks_are_drawn_from(prior):
+    prior, env = prior_of({"states": "K", "prior": prior})
+    written = text(break_law(prior, parse("K", ["K"]), "k")).replace("−", "-").replace("·", "*")
+    shapes = [parse(shape, [*env, "k"]) for shape in written.removeprefix("Beta(").removesuffix(")").split(",")]
+    values = [[shape.real({**env, "k": k}) for k in (1, 2, 3)] for shape in shapes]
+    np.testing.assert_allclose(values, prior.breaks(env, np.ones(4, bool), 1))
+
+
+def test_listed_concentrations_break_against_the_later_ones():
+    prior, _ = prior_of({"states": 3, "prior": {"dirichlet": [2, 3, 5]}})
+    assert text(break_law(prior, parse("3", []), "k")) == "Beta(a[k], b[k]), a = (2, 3), b = (8, 5)"
+
+
+@pytest.mark.parametrize(
+    ("node", "written"),
+    [
+        ({"states": 3, "prior": {"dirichlet": [1, 2, 3]}}, "Dir(1, 2, 3)"),
+        ({"states": "inf", "prior": {"stick-breaking": "alpha"}}, "GEM(alpha)"),
+        ({"states": 2, "family": "sigmoid", "prior": {"normal": "alpha/2"}}, "N(0, (alpha/2)²)"),
+        ({"family": "gaussian", "prior": {"normal-inverse-wishart": {"mean": -1}}}, "NIW(−1, 0.1, 3, I)"),
+    ],
+)
+def test_priors_have_their_usual_names(node, written):
+    assert text(law(prior_of(node)[0])) == written
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_no_two_sets_have_one_name(path):
+    scene = declared_scene(pgmcount.load(path), with_parameters=True)
+    labels = [text(glyph.label) for glyph in scene.glyphs.values() if glyph.kind == "parameters"]
+    assert len(set(labels)) == len(labels)
+    assert all(end in scene.glyphs for arrow in scene.arrows for end in arrow)
+
+
+def test_the_set_at_a_plates_edge_is_named_after_its_node():
+    arrows = arrows_of(unrolled_scene(example("hmm").bind(T=3), with_parameters=True))
+    assert {"transition[z,1] > z[1]", "transition > z[2]", "transition > z[3]"} <= arrows
+
+
+def test_named_arrays_are_drawn_with_their_priors():
+    (path,) = (path for path in EXAMPLES if path.stem == "item-response")
+    arrows = arrows_of(declared_scene(pgmcount.load(path), with_parameters=True))
+    assert {"Gamma(4, 4) > sharpness", "sharpness > answer[p,q]", "skill > answer[p,q]"} <= arrows
+
+
+def test_sticks_need_a_mixture_in_plates():
+    with pytest.raises(pgmcount.PgmcountError, match="no mixture"):
+        pgmcount.draw(example("hmm"), sticks=True)
+    with pytest.raises(pgmcount.PgmcountError, match="cannot be unrolled"):
+        pgmcount.draw(example("gaussian-mixture"), sticks=True, unrolled=True)
