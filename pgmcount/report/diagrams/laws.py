@@ -126,6 +126,9 @@ def _combined(left: Expr, sign: str, right: Expr) -> Expr:
     """The operation, worked out if it is on numbers alone."""
     if sign == "*" and right == ONE:
         return left
+    if sign == "*" and right.op == "/":  # (K − k)·α/K needs no brackets round the fraction
+        numerator, denominator = right.args
+        return _combined(_combined(left, "*", numerator), "/", denominator)
     operation = Expr(sign, (left, right))
     return operation if operation.names else constant(operation.value({}))
 

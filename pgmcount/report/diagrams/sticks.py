@@ -20,8 +20,8 @@ def add_random_measures(scene: Scene, net: Network) -> None:
     mixtures = [mixture for mixture in parameters.mixtures if _has_own_sets(mixture, parameters)]
     if not mixtures:
         hint = (
-            "A mixture is a hidden node without parents, which is the only parent of its table or gaussian children. "
-            "Its parameters are shared with no other node. Draw any other network with --parameters."
+            "That takes a hidden table without parents, which is the only parent of its table or gaussian children. "
+            "Draw any other network with --parameters."
         )
         raise PgmcountError("the network has no mixture to draw as sticks", hint=hint)
     for mixture in mixtures:
