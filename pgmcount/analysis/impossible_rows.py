@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 from pgmcount import limits
-from pgmcount.errors import PgmcountError, PgmcountWarning
+from pgmcount.errors import PgmcountError, PgmcountWarning, note
 from pgmcount.families import Table
 from pgmcount.language.expressions import MissingValue
 from pgmcount.model.sets import ParameterSet
@@ -34,6 +34,7 @@ def parameters_in_impossible_rows(net: Network) -> int:
         return 0
     try:
         if len(model_of(net).graph.names) > _MOST_NODES:
+            note(f"past {_MOST_NODES:,} nodes, the forecast also counts any table rows that cannot occur")
             return 0
         with_values = _with_all_values(net) if free_tables(net) else None
         if with_values is None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmcount.fitting.estimates_record import Reason
+from pgmcount.model.sets import ParameterSet
 from pgmcount.support.arrays import Floats, Mask
 
 NEAR_BOUNDARY = 1e-4
@@ -37,3 +38,16 @@ class Errors(NamedTuple):
 
 def is_near_boundary(probabilities: Floats) -> Mask:
     return (probabilities < NEAR_BOUNDARY) | (probabilities > 1 - NEAR_BOUNDARY)
+
+
+ErrorsByOwner = dict[ParameterSet | str, Errors]  # an array goes by its name
+
+
+def free_in(parameter_set: ParameterSet) -> int:
+    """The number of its free coordinates."""
+    return sum(layout.free for layout in parameter_set.family.blocks(parameter_set.owner.scope).values())
+
+
+def missing_for(parameter_set: ParameterSet, reason: Reason) -> Errors:
+    """No error for any number of a set, for one reason."""
+    return Errors.missing(parameter_set.family.cells(parameter_set.owner.scope), reason)

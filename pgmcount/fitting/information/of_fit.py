@@ -1,53 +1,40 @@
-"""The standard errors of all of a fit's numbers: which go together, and which get none."""
+"""The standard errors of all of a fit's numbers: which have a closed form, and which get none.
+
+`numerical` is imported only where it is used, since SciPy takes longer to load than most tables take to fit.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from scipy.cluster.hierarchy import DisjointSet
-
-from pgmcount import limits
 from pgmcount.families.gaussian import Gaussian
 from pgmcount.families.rows import RowFamily
-from pgmcount.fitting.arrays.space import Space
-from pgmcount.fitting.em.formulas import space_of
 from pgmcount.fitting.estimates import Estimates
-from pgmcount.fitting.estimates_record import Reason
 from pgmcount.fitting.information import closed_forms
-from pgmcount.fitting.information.array_chart import ArrayChart
-from pgmcount.fitting.information.errors import Errors
-from pgmcount.fitting.information.evidence import Inferred
-from pgmcount.fitting.information.loose_bounds import off_loose_bounds
-from pgmcount.fitting.information.observed import by_differences, from_complete_information
-from pgmcount.fitting.information.set_charts import chart_of
-from pgmcount.fitting.likelihood import Expected, Values
+from pgmcount.fitting.information.errors import Errors, ErrorsByOwner, missing_for
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
-
-ErrorsByOwner = dict[ParameterSet | str, Errors]  # an array goes by its name
 
 
 def errors_of_fit(model: Model, estimates: Estimates, sets: Sequence[ParameterSet]) -> ErrorsByOwner:
     """The errors of these estimated ``sets``, and of all the arrays that were estimated."""
     inferred = estimates.evidence.inferred
-    errors = _of_inferred(model, estimates, inferred) if inferred else {}
+    errors: ErrorsByOwner = {}
+    if inferred:
+        from pgmcount.fitting.information import numerical
+
+        errors |= numerical.of_inferred(model, estimates, inferred)
     for parameter_set in sets:
         if parameter_set.declared_prior:
-            errors[parameter_set] = _missing(parameter_set, "prior")
+            errors[parameter_set] = missing_for(parameter_set, "prior")
         elif estimates.sets[parameter_set].unbounded:
-            errors[parameter_set] = _missing(parameter_set, "separated")
+            errors[parameter_set] = missing_for(parameter_set, "separated")
         elif parameter_set not in errors:
             errors[parameter_set] = _of_observed_set(parameter_set, estimates)
+    if estimates.arrays:
+        from pgmcount.fitting.information import numerical
 
-    diverging = {element.partition("[")[0] for element in estimates.separated}
-    for space in _spaces(model, estimates):
-        # A prior on one array, declared or against separation, moves the estimates of those that it is fitted with.
-        if any(array.entry.prior for array in space.arrays.values()):
-            errors |= _by_array(space, Errors.missing(space.size, "prior"))
-        elif diverging & space.arrays.keys():
-            errors |= _by_array(space, Errors.missing(space.size, "separated"))
-        elif not (inferred and inferred.has_arrays):
-            errors |= _by_array(space, _of_observed_arrays(model, space, estimates))
+        errors |= numerical.of_arrays(model, estimates)
     return errors
 
 
@@ -57,79 +44,6 @@ def _of_observed_set(parameter_set: ParameterSet, estimates: Estimates) -> Error
         return closed_forms.of_rows(fitted)
     if isinstance(family, Gaussian):
         return closed_forms.of_gaussian(family, fitted)
-    if not _free(parameter_set):
-        return _missing(parameter_set, "boundary")
-    if _free(parameter_set) > limits.INFORMATION_PARAMETERS:
-        return _missing(parameter_set, "too large")
-    cases = estimates.evidence.sets
-    chart = chart_of(parameter_set, fitted.numbers, cases[parameter_set])
-    return from_complete_information(chart, Expected(0, cases, {}))
+    from pgmcount.fitting.information import numerical
 
-
-def _of_observed_arrays(model: Model, space: Space, estimates: Estimates) -> Errors:
-    if len(space.is_curved) > limits.INFORMATION_PARAMETERS:
-        return Errors.missing(space.size, "too large")
-    if not estimates.converged:
-        return Errors.missing(space.size, "not a maximum")
-    formulas = estimates.evidence.formulas
-    own = {group: cases for group, cases in formulas.items() if space.arrays.keys() & model.site(group).arrays.keys()}
-    observed = Expected(0, {}, own)
-    values = Values({}, {**model.array_values, **{array.name: array.values for array in estimates.arrays}})
-    chart = ArrayChart(model, space, values, own, diverging=())
-    if chart.is_canonical:
-        return from_complete_information(chart, observed)
-    if len(space.is_curved) * chart.n_cases > limits.INFORMATION_WORK:
-        return Errors.missing(space.size, "too large")
-    return by_differences([chart], values, lambda _: observed)[0]
-
-
-def _of_inferred(model: Model, estimates: Estimates, inferred: Inferred) -> ErrorsByOwner:
-    """Sets under a prior take part, since the others are less certain for their being unknown."""
-    sets = [parameter_set for parameter_set in inferred.sets if _free(parameter_set)]
-    space = space_of(model) if inferred.has_arrays else Space([], {})
-    parameters = sum(map(_free, sets)) + len(space.is_curved)
-    work = parameters * inferred.likelihood.work
-    is_too_large = parameters > limits.INFORMATION_PARAMETERS or work > limits.INFORMATION_WORK
-    if is_too_large or not inferred.converged or not parameters:
-        reason: Reason = "too large" if is_too_large else "not a maximum"
-        return _by_array(space, Errors.missing(space.size, reason)) | {each: _missing(each, reason) for each in sets}
-
-    def errors_at(values: Values) -> list[Errors]:
-        expected = inferred.likelihood.expect(values)
-        charts = [chart_of(each, values.sets[each], expected.sets[each]) for each in sets]
-        if space.size:
-            charts.append(ArrayChart(model, space, values, expected.formulas, estimates.separated))
-        return by_differences(charts, values, inferred.likelihood.expect)
-
-    by_chart = errors_at(inferred.maximum)
-    if inside := off_loose_bounds(inferred.likelihood, inferred.maximum, sets):
-        for position, released in enumerate(errors_at(inside)):
-            is_open = (released.reasons == "not identifiable") & (by_chart[position].reasons != "boundary")
-            by_chart[position] = by_chart[position].without(is_open, "not identifiable")
-    errors: ErrorsByOwner = dict(zip(sets, by_chart, strict=False))
-    return errors | _by_array(space, by_chart[-1])
-
-
-def _spaces(model: Model, estimates: Estimates) -> Iterator[Space]:
-    """The estimated arrays, in the smallest groups such that no formula names arrays of two."""
-    arrays = {array.name: array.elements for array in estimates.arrays}
-    joined = DisjointSet(arrays)
-    for group in estimates.evidence.formulas:
-        names = [name for name in model.site(group).arrays if name in arrays]
-        for name in names[1:]:
-            joined.merge(names[0], name)
-    fixed = {name: values for name, values in model.array_values.items() if name not in arrays}
-    for subset in joined.subsets():
-        yield Space([arrays[name] for name in sorted(subset)], fixed)
-
-
-def _by_array(space: Space, errors: Errors) -> ErrorsByOwner:
-    return {name: errors.part(stretch) for name, stretch in space.elements.items()}
-
-
-def _free(parameter_set: ParameterSet) -> int:
-    return sum(layout.free for layout in parameter_set.family.blocks(parameter_set.owner.scope).values())
-
-
-def _missing(parameter_set: ParameterSet, reason: Reason) -> Errors:
-    return Errors.missing(parameter_set.family.cells(parameter_set.owner.scope), reason)
+    return numerical.of_compact_set(parameter_set, estimates)
