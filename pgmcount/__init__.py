@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from pgmcount.analysis.comparison import Solve as Solve
     from pgmcount.analysis.comparison import Stretch as Stretch
     from pgmcount.analysis.declared_priors import DeclaredPrior as DeclaredPrior
+    from pgmcount.analysis.factors import Factorisation as Factorisation
     from pgmcount.analysis.forecast import Forecast as Forecast
+    from pgmcount.analysis.steps import Step as Step
     from pgmcount.counting.count import Count as Count
     from pgmcount.counting.tally import Block as Block
     from pgmcount.dimension.effective import Deficit as Deficit
@@ -61,6 +63,8 @@ _HOMES = {
     "Analysis": "analysis.analyse",
     "Baselines": "analysis.alternatives",
     "WhatIf": "analysis.alternatives",
+    "Factorisation": "analysis.factors",
+    "Step": "analysis.steps",
     "analyse": "analysis.analyse",
     "Largest": "analysis.budget",
     "Compared": "analysis.comparison",

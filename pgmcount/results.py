@@ -102,6 +102,12 @@ def notebook_diagram(net: object) -> str | None:
     return svg
 
 
+def written_factorisation(analysis: Result) -> tuple[str, str]:
+    """Write the factorisation of an analysis, in plain characters and in LaTeX."""
+    written: tuple[str, str] = _report_package().written_factorisation(analysis)
+    return written
+
+
 def _report_package() -> ModuleType:
     from pgmcount import report
 

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pgmcount.analysis.alternatives import Alternatives, Baselines, WhatIf
 from pgmcount.analysis.declared_priors import DeclaredPrior, describe_array_priors, describe_priors, parameters_in_use
+from pgmcount.analysis.factors import Factorisation
 from pgmcount.analysis.forecast import Forecast, make_forecast
+from pgmcount.analysis.steps import Stage, Step, stages
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.counting.tally import Block
 from pgmcount.counting.time_budget import TimeBudget
+from pgmcount.errors import PgmcountError, note
 from pgmcount.language.expressions import Setting, whole
 from pgmcount.network import Network, declaration_of
-from pgmcount.results import Result
+from pgmcount.results import Result, written_factorisation
 from pgmcount.version import JSON_VERSION
 
 if TYPE_CHECKING:
@@ -29,7 +33,7 @@ class Analysis(Result):
     Attributes
     ----------
     network : Network
-        The network that was analysed.
+        The network that was analysed, after any reductions.
     name : str
         Its name.
     symbols : dict
@@ -40,6 +44,10 @@ class Analysis(Result):
         The number of arcs, with the plates unrolled.
     parameters : Count
         The number of free parameters.
+    factorisation : Factorisation
+        The joint distribution as a product of factors.
+    steps : tuple of Step
+        The count as declared, and after each reduction that `analyse` was asked for. Empty if there was none.
     baselines : Baselines
         What the same nodes would cost as full tables.
     what_if : WhatIf
@@ -67,6 +75,7 @@ class Analysis(Result):
     _obstacle: str  # why the count has no closed form; empty if it has one
     _alternatives: Alternatives = field(compare=False)
     _comparisons_budget: TimeBudget = field(compare=False)
+    steps: tuple[Step, ...] = ()
 
     @property
     def name(self) -> str:
@@ -75,6 +84,10 @@ class Analysis(Result):
     @property
     def symbols(self) -> dict[str, Setting | None]:
         return dict(self.network.symbols)
+
+    @cached_property
+    def factorisation(self) -> Factorisation:
+        return Factorisation(*written_factorisation(self))
 
     @cached_property
     def _table_cells(self) -> Count:
@@ -91,6 +104,8 @@ class Analysis(Result):
             "nodes": self.nodes.to_dict(),
             "arcs": self.arcs.to_dict(),
             "parameters": self.parameters.to_dict(),
+            "factorisation": asdict(self.factorisation),
+            "steps": [step.to_dict() for step in self.steps],
             "baselines": _counts_to_dict(self.baselines),
             "what_if": _counts_to_dict(self.what_if),
             "blocks": [block.to_dict() for block in self.blocks],
@@ -125,7 +140,16 @@ def _json_value(value: Any) -> Any:
     return float(value)
 
 
-def analyse(net: Network, *, effective: bool = False, rows: int | None = None, kl: float | None = None) -> Analysis:
+def analyse(
+    net: Network,
+    *,
+    effective: bool = False,
+    rows: int | None = None,
+    kl: float | None = None,
+    localise: int | None = None,
+    share: bool = False,
+    parameterise: str | None = None,
+) -> Analysis:
     """Count a network's free parameters, as formulas in its symbols and, where those have values, as integers.
 
     Parameters
@@ -139,6 +163,12 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
     kl : float, optional
         Forecast how many rows it takes to bring the expected KL of a fit down to this, in nats. With ``rows`` alone,
         it is 0.01.
+    localise : int, optional
+        First let every node keep only so many parents, as `Network.localise` does.
+    share : bool, default False
+        Then share parameters, as `Network.share` does.
+    parameterise : str, optional
+        Then give every table this family, as `Network.parameterise` does. ``steps`` has the count after each of these.
 
     Returns
     -------
@@ -153,12 +183,20 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
     >>> report.parameters.formula, report.parameters.value, report.what_if.localised.value
     (K**M - 1, 59048, 56)
     """
+    return analyse_stages(stages(net, localise, share, parameterise), effective, rows, kl)
+
+
+def analyse_stages(way_down: Sequence[Stage], effective: bool, rows: int | None, kl: float | None) -> Analysis:
+    """Analyse the last network of `way_down`, and count those before it. The other arguments are as in `analyse`."""
+    net = way_down[-1].network
     declaration = declaration_of(net)
     budget = TimeBudget.for_entries(len(declaration.entries))
     with budget.in_force():
         counts = tally(declaration)
     parameters = counts.parameters()
     _ = parameters._terms  # its formula is written first, before the comparisons can use up the time
+
+    steps = _steps(way_down, parameters)
 
     comparisons_budget = budget.for_comparisons()
     alternatives = Alternatives(declaration, parameters)
@@ -194,7 +232,27 @@ def analyse(net: Network, *, effective: bool = False, rows: int | None = None, k
         priors=(*priors.values(), *describe_array_priors(net)),
         forecast=forecast,
         effective=effective_result,
+        steps=steps,
         _obstacle=counts.obstacle or parameters._obstacle,
         _alternatives=alternatives,
         _comparisons_budget=comparisons_budget,
     )
+
+
+def _steps(way_down: Sequence[Stage], last_count: Count) -> tuple[Step, ...]:
+    """The count at each stage, of which the last is known. There are no steps without a reduction."""
+    *earlier_stages, last_stage = way_down
+    if not earlier_stages:
+        return ()
+    steps = []
+    for label, net in earlier_stages:
+        declaration = declaration_of(net)
+        with TimeBudget.for_entries(len(declaration.entries)).in_force():
+            try:
+                count = tally(declaration, quiet=True).parameters()
+                _ = count._terms  # its formula is written while there is time
+            except PgmcountError as error:
+                note(f"the step '{label}' has no count, since its network is faulty: {error.message}")
+                count = Count(None)
+        steps.append(Step(label, count))
+    return (*steps, Step(last_stage.label, last_count))

@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Count the free parameters, and show how they could be fewer."""
     from pgmcount import formats
-    from pgmcount.analysis.analyse import analyse
+    from pgmcount.analysis.analyse import analyse_stages
     from pgmcount.network import declaration_of
 
     terminal.check_fragment(fragment, report_format)
@@ -46,15 +46,16 @@ def command(
     declaration = formats.read(path, structure_only)
     values = parsing.symbol_settings(settings)
     net = loading.apply_options(declaration, values, hide, structure_only, prior, structural_zeros)
-    net, applied = loading.reduce_network(net, localise, share, parameterise)
+    way_down = loading.reduction_stages(net, localise, share, parameterise)
+    applied = [stage.label for stage in way_down[1:]]
     if structural_zeros:
         applied.insert(0, "structural zeros")
 
     row_count = parsing.optional_whole_number(rows, "--rows")
-    result = analyse(net, effective=effective, rows=row_count, kl=kl)
+    result = analyse_stages(way_down, effective, row_count, kl)
     parameter_count = result.parameters._amount
     if limit is not None and parameter_count is None:
-        missing = declaration_of(net).missing
+        missing = declaration_of(result.network).missing
         hint = f"Give {', '.join(missing)} values with --set." if missing else None
         raise PgmcountError("--max-parameters needs the count's value, which is not known", declaration.place, hint)
 

@@ -11,6 +11,7 @@ from pgmcount.cli import parsing
 from pgmcount.errors import Source, warn
 
 if TYPE_CHECKING:
+    from pgmcount.analysis.steps import Stage
     from pgmcount.declaration.declaration import Declaration
     from pgmcount.network import Network
 
@@ -29,18 +30,17 @@ def reduce_network(
     net: Network, localise: int | None, share: bool, parameterise: str | None
 ) -> tuple[Network, list[str]]:
     """Apply the reductions that are asked for. Return the network, and the changes in words for a report's title."""
-    applied = []
-    if localise is not None:
-        net = net.localise(localise)
-        applied.append(f"localised to {localise}")
-    if share:
-        net = net.share()
-        applied.append("shared")
-    if parameterise is not None:
-        with parsing.blaming("--parameterise"):
-            net = net.parameterise(parameterise)
-        applied.append(f"tables as {parameterise}")
-    return net, applied
+    way_down = reduction_stages(net, localise, share, parameterise)
+    return way_down[-1].network, [stage.label for stage in way_down[1:]]
+
+
+def reduction_stages(net: Network, localise: int | None, share: bool, parameterise: str | None) -> list[Stage]:
+    """The network as it is, and after each of the reductions that are asked for."""
+    from pgmcount.analysis.steps import stages
+
+    way_down = stages(net, localise, share)
+    with parsing.blaming("--parameterise"):
+        return way_down + stages(way_down[-1].network, parameterise=parameterise)[1:]
 
 
 def is_same_file(path: str, output: str) -> bool:

@@ -13,6 +13,9 @@ from pgmcount.declaration.entries import Entry, Label
 from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.language.expressions import Env
 
+# Each index of a plate, outermost first, with its first and its last value as text.
+IndexRanges = tuple[tuple[str, str, str], ...]
+
 
 @dataclass(frozen=True)
 class Block:
@@ -52,6 +55,8 @@ class Block:
     _occupied: bool = field(default=True, repr=False)  # False where it has no node at the symbols' values
     _shape: tuple[int, int] | None = field(default=None, repr=False)  # states and rows, where they are numbers
     array: str | None = None
+    # The regions of its plate that it fills. None where they are not known, or are not plain ranges.
+    _ranges: tuple[IndexRanges, ...] | None = field(default=None, repr=False)
 
     @classmethod
     def of(

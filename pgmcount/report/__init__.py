@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pgmcount.analysis.analyse import Analysis
     from pgmcount.network import Network
     from pgmcount.report.page import Page
     from pgmcount.results import Result
@@ -94,6 +95,13 @@ def page_of(result: Result, everything: bool = False) -> Page:
         return shrinking.page(result, everything)
 
     raise TypeError(f"{type(result).__name__} has no report")
+
+
+def written_factorisation(result: Analysis) -> tuple[str, str]:
+    """Return the factorisation of `result` as its JSON has it: in plain characters, and in LaTeX."""
+    from pgmcount.report.analysis import factorisation
+
+    return factorisation.text_and_latex(result)
 
 
 def check_plot(path: PathLike) -> None:

@@ -21,11 +21,11 @@ from pgmcount.counting.symbolic.feasibility import implies
 from pgmcount.counting.symbolic.forms import tidy
 from pgmcount.counting.symbolic.guards import Guards, all_hold, at_least, between
 from pgmcount.counting.symbolic.loops import LoopNest
-from pgmcount.counting.symbolic.notation import Box, joined_boxes, slice_text
+from pgmcount.counting.symbolic.notation import Box, joined_boxes, slice_text, subscript_text
 from pgmcount.counting.symbolic.parts import Part
 from pgmcount.counting.symbolic.regime import Regime
 from pgmcount.counting.symbolic.terms import Term
-from pgmcount.counting.tally import Block
+from pgmcount.counting.tally import Block, IndexRanges
 from pgmcount.declaration.entries import Entry
 from pgmcount.errors import PgmcountError
 from pgmcount.language.expressions import Env
@@ -63,7 +63,25 @@ def blocks_of(parts: Iterable[Part], regime: Regime) -> Iterator[Block]:
         at_these_nodes = partial(_with_constant_indices_put_in, nests=shown_nests)
         parents = [parent if isinstance(parent, str) else parent.text(at_these_nodes) for parent in part.parents]
         may_have_nodes = nests_at_given_values is None or len(nests_at_given_values) > 0
-        yield Block.of(part.entry, nodes, parents, counts, occupied=may_have_nodes)
+        block = Block.of(part.entry, nodes, parents, counts, occupied=may_have_nodes)
+        yield replace(block, _ranges=_index_ranges(shown_nests)) if part.entry.plate else block
+
+
+def _index_ranges(nests: Sequence[LoopNest]) -> tuple[IndexRanges, ...] | None:
+    """The ranges of the nests, joined where they continue each other. None if a loop skips some of its values."""
+    indices = [loop.variable for loop in nests[0].loops]
+    boxes = []
+    for nest in nests:
+        if any(loop.filters for loop in nest.loops) or [loop.variable for loop in nest.loops] != indices:
+            return None
+        boxes.append(tuple((loop.low, loop.high) for loop in nest.loops))
+    regions = []
+    for box in joined_boxes(boxes):
+        ranges = []
+        for index, (low, high) in zip(indices, box, strict=True):
+            ranges.append((index.name, subscript_text(low), subscript_text(high)))
+        regions.append(tuple(ranges))
+    return tuple(regions)
 
 
 def _with_alike_parts_merged(parts: Iterable[Part]) -> Iterable[Part]:

@@ -115,17 +115,18 @@ def slice_text(name: str, ranges: Sequence[tuple[Formula, Formula]]) -> str:
     subscripts = []
     for low, high in ranges:
         if low == high:
-            subscripts.append(_subscript_text(low))
+            subscripts.append(subscript_text(low))
         else:
-            subscripts.append(f"{_subscript_text(low)}..{_subscript_text(high)}")
+            subscripts.append(f"{subscript_text(low)}..{subscript_text(high)}")
     return f"{name}[{','.join(subscripts)}]"
 
 
-def _subscript_text(expr: Formula) -> str:
+def subscript_text(expr: Formula) -> str:
+    """Return ``expr`` as it stands in a subscript, such as "M-w+1"."""
     text = str(merge_powers(for_display(expr))).replace(" ", "").replace("**", "^")
     if not (expr.is_Add and text.startswith("-")):
         return text
     # Put the subtracted terms last: M-w, not -w+M.
-    terms = [_subscript_text(term) for term in expr.args]
+    terms = [subscript_text(term) for term in expr.args]
     terms.sort(key=lambda term: term.startswith("-"))
     return "+".join(terms).replace("+-", "-")

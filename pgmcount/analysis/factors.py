@@ -1,0 +1,181 @@
+"""The factors of a network's joint distribution, one for each block, as trees that a report can typeset."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from pgmcount.counting.tally import Block, IndexRanges
+from pgmcount.declaration.entries import Condition, Entry, Reference, Span
+from pgmcount.errors import PgmcountError
+from pgmcount.language.expressions import Expr, split
+from pgmcount.language.formulas import Term, parse
+
+RANGE = ".."  # the `op` of a term that is a range of subscripts; its `args` are the two ends
+PARENTS_OF = "pa"  # the `op` of a term that stands for all the parents of the node in its `args`
+
+
+@dataclass(frozen=True)
+class Factorisation:
+    """The joint distribution as a product, with a factor for each block. That of a large network is abridged.
+
+    Attributes
+    ----------
+    text : str
+        In plain characters: ``p(x) = p(x₁) ∏[i=2..M] p(xᵢ | xᵢ₋₁)``.
+    latex : str
+        For TeX's math mode, without dollar signs.
+    """
+
+    text: str
+    latex: str
+
+
+class IndexRange(NamedTuple):
+    """An index of a product, with its first and its last value."""
+
+    name: str
+    low: Term
+    high: Term
+
+
+class Factor(NamedTuple):
+    """p(node | parents), multiplied over the points of `ranges` at which `condition` holds."""
+
+    node: Term
+    parents: tuple[Term, ...]
+    ranges: tuple[IndexRange, ...] = ()
+    condition: Term | None = None
+    has_edges: bool = False  # whether `parents` may name nodes beyond an array's ends, which are dropped
+
+
+def factors(entries: Sequence[Entry], blocks: Sequence[Block]) -> list[Factor]:
+    """The factors of `entries`, in their order. `blocks` are those of their count, and may be lacking."""
+    blocks_by_entry: defaultdict[object, list[Block]] = defaultdict(list)
+    for block in blocks:
+        blocks_by_entry[block._entry].append(block)
+    all_factors = []
+    for entry in entries:
+        by_block = _factors_by_block(entry, blocks_by_entry[entry])
+        all_factors.extend([declared_factor(entry)] if by_block is None else by_block)
+    return all_factors
+
+
+def declared_factor(entry: Entry) -> Factor:
+    """One factor for the whole entry, with its plate and its parents as they are declared."""
+    node = _node(entry)
+    parents = tuple(map(_reference, entry.parents))
+    if any(parent.needs for parent in entry.parents):  # which of them a node keeps varies along the plate
+        parents = (Term(PARENTS_OF, (node,)),)
+    ranges = tuple(IndexRange(index, _term(span.low), _term(span.high)) for index, span in entry.plate)
+    has_edges = any(parent.loose for parent in entry.parents)
+    return Factor(node, parents, ranges, _condition(entry.condition), has_edges)
+
+
+def _factors_by_block(entry: Entry, blocks: Sequence[Block]) -> list[Factor] | None:
+    """None unless the entry is a plate whose blocks all fill plain ranges of its indices."""
+    if not entry.plate or not blocks or (entry.condition and len(blocks) == 1):
+        return None
+    block_factors = []
+    for block in blocks:
+        if block._ranges is None:
+            return None
+        if not block._occupied:
+            continue
+        try:
+            parents = _parents_of_block(entry, block)
+            block_factors.extend(_factor_over(ranges, _node(entry), parents) for ranges in block._ranges)
+        except PgmcountError:
+            return None  # a derived bound uses a function that a file cannot write
+    return block_factors
+
+
+def _parents_of_block(entry: Entry, block: Block) -> list[Term]:
+    """A block has each reference either as it is written, or cut down to slices such as ``x[1..i-1]``."""
+    written = {reference.text: reference for reference in entry.parents}
+    parents = []
+    for text in block.parents:
+        if text in written:
+            parents.append(_reference(written[text]))
+        else:
+            parents.extend(map(_slice, split(text)))
+    return parents
+
+
+def _slice(text: str) -> Term:
+    name, _, inside = text.strip().removesuffix("]").partition("[")
+    subscripts = []
+    for subscript in split(inside) if inside else []:
+        ends = tuple(map(_bound, split(subscript, RANGE)))
+        subscripts.append(ends[0] if len(ends) == 1 else Term(RANGE, ends))
+    return Term("name", tuple(subscripts), name)
+
+
+def _bound(text: str) -> Term:
+    """Read a bound that counting derived. It has sympy's capitals."""
+    return parse(text.replace("Min(", "min(").replace("Max(", "max(")).term
+
+
+def _factor_over(index_ranges: IndexRanges, node: Term, parents: Sequence[Term]) -> Factor:
+    """An index that takes a single value gets no product, and that value stands in its place."""
+    constants: dict[str, Term] = {}
+    ranges = []
+    for index, low_text, high_text in index_ranges:
+        low = _with_values(_bound(low_text), constants)
+        high = _with_values(_bound(high_text), constants)
+        if low == high:
+            constants[index] = low
+        else:
+            ranges.append(IndexRange(index, low, high))
+    parents_here = tuple(_with_values(parent, constants) for parent in parents)
+    return Factor(_with_values(node, constants), parents_here, tuple(ranges))
+
+
+def _with_values(term: Term, values: Mapping[str, Term]) -> Term:
+    """The term with `values` in the place of indices, and with whole numbers added up: 2 − 1 becomes 1."""
+    if term.op == "name" and not term.args:
+        return values.get(term.name, term)
+    term = replace(term, args=tuple(_with_values(arg, values) for arg in term.args))
+    if term.op == RANGE and term.args[0] == term.args[1]:
+        return term.args[0]
+    base, offset = base_and_offset(term)
+    if base is None:
+        return Term("number", number=offset)
+    if offset == 0:
+        return base
+    return Term("+" if offset > 0 else "-", (base, Term("number", number=abs(offset))))
+
+
+def base_and_offset(term: Term) -> tuple[Term | None, int]:
+    """Split ``i - 2`` into ``i`` and −2. The base of a whole number is None."""
+    if term.op == "number" and isinstance(term.number, int):
+        return None, term.number
+    if term.op in ("+", "-"):
+        right_base, right_offset = base_and_offset(term.args[1])
+        if right_base is None:
+            base, offset = base_and_offset(term.args[0])
+            return base, offset + right_offset if term.op == "+" else offset - right_offset
+    return term, 0
+
+
+def _node(entry: Entry) -> Term:
+    return Term("name", tuple(map(_term, entry.subscripts)), entry.name)
+
+
+def _reference(reference: Reference) -> Term:
+    return Term("name", tuple(map(_term, reference.subscripts)), reference.name)
+
+
+def _condition(condition: Condition | None) -> Term | None:
+    if condition is None:
+        return None
+    return Term(condition.sign, (_term(condition.left), _term(condition.right)))
+
+
+def _term(expr: Expr | Span) -> Term:
+    if isinstance(expr, Span):
+        return Term(RANGE, (_term(expr.low), _term(expr.high)))
+    op = "name" if expr.op == "item" else expr.op
+    return Term(op, tuple(map(_term, expr.args)), expr.name, expr.number)

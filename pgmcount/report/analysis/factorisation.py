@@ -1,0 +1,131 @@
+"""The head of the report: the joint distribution as a product, and the formulas of the nodes that have one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pgmcount.analysis.analyse import Analysis
+from pgmcount.analysis.factors import Factor, declared_factor, factors
+from pgmcount.declaration.entries import Entry
+from pgmcount.families.formula import FormulaFamily
+from pgmcount.formulas.nodes import names_its_node
+from pgmcount.language.formulas import Part, Term
+from pgmcount.network import declaration_of
+from pgmcount.report.equations.lines import tex_product
+from pgmcount.report.equations.spellings import Html, Plain, Tex
+from pgmcount.report.equations.terms import TermWriter
+from pgmcount.report.page import Equation, Equations, Inline, PagePart, Paragraph, faint
+
+_MOST_FACTORS = 8
+_FACTORS_BEFORE_ELLIPSIS = 3
+_MOST_NAMES = 6  # on the left side, or among the parents of one factor
+_MOST_FORMULA_NODES = 4
+
+
+def parts(result: Analysis, everything: bool) -> list[PagePart]:
+    """The equations, and under them what they leave unsaid."""
+    entries = declaration_of(result.network).entries
+    all_factors = factors(entries, result.blocks)
+    equations = [_in_each_format(partial(_joint, all_factors, everything))]
+
+    formula_entries = [entry for entry in entries if isinstance(entry.family, FormulaFamily)]
+    shown_entries = formula_entries if everything else formula_entries[:_MOST_FORMULA_NODES]
+    for entry in shown_entries:
+        assert isinstance(entry.family, FormulaFamily)
+        equations.append(_in_each_format(partial(_conditional, entry, everything)))
+        for part in entry.family.where:
+            equations.append(_in_each_format(partial(_definition, part)))
+
+    remarks: list[Inline] = []
+    if len(shown_entries) < len(formula_entries):
+        remarks.append(faint(f"These are the first {len(shown_entries)} of {len(formula_entries):,} formulas."))
+    if any(factor.has_edges for factor in all_factors):
+        remarks.append(faint("A parent that lies beyond the ends of its array is dropped."))
+    return [Equations(equations), Paragraph(remarks)] if remarks else [Equations(equations)]
+
+
+def text_and_latex(result: Analysis) -> tuple[str, str]:
+    """The product alone, on one line. Greek names are spelt out in its text."""
+    all_factors = factors(declaration_of(result.network).entries, result.blocks)
+    text = _joint(all_factors, False, TermWriter(Plain(greek=False)))
+    left, *right = _joint(all_factors, False, TermWriter(Tex()))
+    return " ".join(text), f"{left} {tex_product(right)}"
+
+
+def _in_each_format(write: Callable[[TermWriter], list[str]]) -> Equation:
+    return Equation(text=write(TermWriter(Plain())), latex=write(TermWriter(Tex())), html=write(TermWriter(Html())))
+
+
+def _joint(all_factors: Sequence[Factor], everything: bool, writer: TermWriter) -> list[str]:
+    """``p(x) =``, and then each factor."""
+    spelling = writer.spelling
+    arrays = [Term("name", name=name) for name in dict.fromkeys(factor.node.name for factor in all_factors)]
+    left = f"{spelling.sign('p')}({_listed(arrays, everything, writer)}) ="
+    if everything or len(all_factors) <= _MOST_FACTORS:
+        return [left, *_product(all_factors, everything, writer)] if all_factors else [left, "1"]
+    first_factors = _product(all_factors[:_FACTORS_BEFORE_ELLIPSIS], everything, writer)
+    return [left, *first_factors, spelling.sign("⋯"), *_product(all_factors[-1:], everything, writer)]
+
+
+def _product(shown: Sequence[Factor], everything: bool, writer: TermWriter) -> list[str]:
+    pieces = []
+    follows_a_product = False
+    for factor in shown:
+        signs = []
+        if follows_a_product and not factor.ranges:  # the dot shows where the product before it ends
+            signs.append(writer.spelling.sign("·"))
+        for index in factor.ranges:
+            condition = factor.condition if index is factor.ranges[-1] else None
+            signs.append(writer.big_operator("∏", *index, condition))
+        pieces.append(" ".join([*signs, _probability(writer.write(factor.node), factor, everything, writer)]))
+        follows_a_product = bool(factor.ranges)
+    return pieces
+
+
+def _probability(event: str, factor: Factor, everything: bool, writer: TermWriter, also_given: str = "") -> str:
+    """p(event | the factor's parents)."""
+    sign = writer.spelling.sign
+    given = ", ".join(filter(None, [also_given, _listed(factor.parents, everything, writer)]))
+    return f"{sign('p')}({event} {sign('|')} {given})" if given else f"{sign('p')}({event})"
+
+
+def _listed(nodes: Sequence[Term], everything: bool, writer: TermWriter) -> str:
+    if everything or len(nodes) <= _MOST_NAMES:
+        return ", ".join(map(writer.nodes, nodes))
+    return ", ".join([writer.nodes(nodes[0]), writer.spelling.sign("…"), writer.nodes(nodes[-1])])
+
+
+def _conditional(entry: Entry, everything: bool, writer: TermWriter) -> list[str]:
+    """A node's formula, with the probability that it gives on its left side."""
+    family, spelling = entry.family, writer.spelling
+    assert isinstance(family, FormulaFamily)
+    factor = declared_factor(entry)
+    node = writer.write(factor.node)
+    probability = partial(_probability, factor=factor, everything=everything, writer=writer)
+    if family.continuous:
+        mean, variance = (writer.write(family.formula(key).term) for key in ("mean", "variance"))
+        return [f"{probability(node)} =", spelling.sign("N") + spelling.bracketed(f"{node}; {mean}, {variance}")]
+
+    ((key, formula),) = family.formulas
+    right = writer.write(formula.term)
+    # In these two, the node's name stands for the state in question, so the variable itself is marked apart.
+    variable = spelling.word("state")
+    match key:
+        case "score":
+            return [f"{probability(node)} {spelling.sign('∝')}", spelling.word("exp") + spelling.bracketed(right)]
+        case "cumulative":
+            left = probability(f"{variable} {spelling.sign('≤')} {node}")
+        case "break":
+            left = probability(f"{variable} = {node}", also_given=f"{variable} {spelling.sign('≥')} {node}")
+        case _ if names_its_node(entry):
+            left = probability(node)
+        case _:  # the chance of leaving the reference state, whose level is 0
+            left = probability(f"{node} = 1")
+    return [f"{left} =", right]
+
+
+def _definition(part: Part, writer: TermWriter) -> list[str]:
+    indices = tuple(Term("name", name=index) for index in part.indices)
+    name = writer.write(Term("name", indices, part.name))
+    return [f"{writer.spelling.word('  where ')}{name} =", writer.write(part.formula.term)]
