@@ -140,6 +140,8 @@ def _with_values(term: Term, values: Mapping[str, Term]) -> Term:
     term = replace(term, args=tuple(_with_values(arg, values) for arg in term.args))
     if term.op == RANGE and term.args[0] == term.args[1]:
         return term.args[0]
+    if term.op == "^" and term.args[1] == Term("number", number=0):
+        return Term("number", number=1)
     base, offset = base_and_offset(term)
     if base is None:
         return Term("number", number=offset)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from pgmcount.errors import printable
 from pgmcount.report import names
@@ -23,6 +24,9 @@ _ASCII_SPELLINGS = {
     "∞": "inf",
     "…": "...",
     "Σ": "sum",
+    "∏": "prod",
+    "⋯": "...",
+    "∝": "is proportional to",
     "Π": "prod",
     "⌊": "floor(",
     "⌋": ")",
@@ -33,6 +37,7 @@ _ASCII_SPELLINGS = {
 }
 _GREEK_SPELLINGS = {letter: name for name, letter in GREEK_LETTERS.items()}
 _LONE_GREEK_LETTER = re.compile(rf"(?<![Ͱ-Ͽ])[{''.join(_GREEK_SPELLINGS)}](?![Ͱ-Ͽ])")  # not one in a Greek word
+_SUBSCRIPT = re.compile(r"[₀-ₜᵢⱼᵣᵤᵥ]+(?:,[₀-ₜᵢⱼᵣᵤᵥ]+)*")
 _EXPONENT = re.compile(rf"(?P<digits>[{SUPERSCRIPTS}]+)(?P<next_factor>\w|\()?")
 
 
@@ -88,10 +93,16 @@ def has_our_signs(encoding: str) -> bool:
 
 def respelled(text: str, encoding: str) -> str:
     """Spell our signs in ASCII, and escape any other character that the encoding lacks."""
+    text = _SUBSCRIPT.sub(_subscript_in_ascii, text)
     text = _EXPONENT.sub(_exponent_in_ascii, text)
     text = _LONE_GREEK_LETTER.sub(lambda letter: _GREEK_SPELLINGS[letter[0]], text)
     text = text.translate(str.maketrans(_ASCII_SPELLINGS))
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _subscript_in_ascii(match: re.Match[str]) -> str:
+    """xᵢ₋₁ becomes x[i−1]."""
+    return f"[{unicodedata.normalize('NFKC', match[0])}]"
 
 
 def _exponent_in_ascii(match: re.Match[str]) -> str:

@@ -8,9 +8,11 @@ from html import escape
 
 from pgmcount.report import names
 from pgmcount.report.characters import plain
+from pgmcount.report.equations import lines as equation_lines
 from pgmcount.report.page import (
     Bar,
     Derivation,
+    Equations,
     Inline,
     Math,
     Name,
@@ -47,6 +49,8 @@ def render(page: Page) -> str:
 
 
 def _part(part: PagePart) -> str:
+    if isinstance(part, Equations):
+        return equation_lines.html(part)
     if isinstance(part, Derivation):
         return ""
     if isinstance(part, PageTable):

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pgmcount.report import names, tex
+from pgmcount.report.equations import lines as equation_lines
 from pgmcount.report.page import (
     BLOCK_NAMES_WIDTH,
     Bar,
     Derivation,
+    Equations,
     Inline,
     Math,
     Name,
@@ -56,6 +58,8 @@ def _command(name: str, *arguments: object) -> str:
 
 
 def _part(part: PagePart) -> str:
+    if isinstance(part, Equations):
+        return "\n\n".join(f"{_SHRINK_TO_FIT}\n${aligned}$}}" for aligned in equation_lines.tex(part))
     if isinstance(part, Derivation):
         return "\n".join([r"\[", r"\begin{aligned}", tex.derivation(part), r"\end{aligned}", r"\]"])
     if isinstance(part, PageTable):

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from pgmcount.report import names, tex
 from pgmcount.report.characters import plain
+from pgmcount.report.equations import lines as equation_lines
 from pgmcount.report.page import (
     Derivation,
+    Equations,
     Inline,
     Math,
     Name,
@@ -22,6 +24,7 @@ from pgmcount.report.page import (
 )
 from pgmcount.report.tex_characters import MATH_SIGNS
 
+_UNUSUAL_TEXT = re.compile(r"\\text\{(?!(?:[\w .-]|\\_)*\})")  # text in TeX that holds more than plain words
 _MARKUP_CHARACTER = re.compile(r"[\\`*_\[\]|#~!]")
 
 
@@ -33,11 +36,21 @@ def render(page: Page) -> str:
 
 
 def _part(part: PagePart) -> str:
+    if isinstance(part, Equations):
+        return _equations(part)
     if isinstance(part, Derivation):
         return _derivation(part)
     if isinstance(part, PageTable):
         return _table(part)
     return "\n\n".join(filter(None, map(_inline, part.lines)))
+
+
+def _equations(equations: Equations) -> str:
+    """Math renderers differ in what they take as text, so with an unusual name the equations stay plain."""
+    formulas = "\n$$\n\n$$\n".join(equation_lines.tex(equations))
+    if _UNUSUAL_TEXT.search(formulas):
+        return "\n\n".join(_escape(" ".join(equation.text)) for equation in equations.equations)
+    return "\n".join(["$$", formulas, "$$"])
 
 
 def _derivation(derivation: Derivation) -> str:

@@ -157,7 +157,22 @@ class Derivation:
     condition: Math | None = None
 
 
-PagePart = PageTable | Paragraph | Derivation
+class Equation(NamedTuple):
+    """An equation, written and escaped for each format: its left side, then pieces between which a line may break."""
+
+    text: Sequence[str]
+    latex: Sequence[str]
+    html: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Equations that are displayed one under another."""
+
+    equations: Sequence[Equation]
+
+
+PagePart = PageTable | Paragraph | Derivation | Equations
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,11 @@ from itertools import zip_longest
 
 from pgmcount.report.characters import FULL_BAR, has_our_signs, plain, respelled
 from pgmcount.report.column_widths import GAP, column_widths
+from pgmcount.report.equations import lines as equation_lines
 from pgmcount.report.page import (
     Bar,
     Derivation,
+    Equations,
     Inline,
     NameList,
     Page,
@@ -64,6 +66,8 @@ class _TextLayout:
         for part in page.parts:
             if isinstance(part, Derivation):
                 continue  # the table before it has the same figures
+            if isinstance(part, Equations):
+                part = Paragraph(list(equation_lines.text(part, self.body_width - len(_HANGING_INDENT))))
             part_lines = self.table_lines(part) if isinstance(part, PageTable) else self.paragraph_lines(part)
             lines.append(Text())
             lines.extend(Text(_MARGIN) + line for line in part_lines)

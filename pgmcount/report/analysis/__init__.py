@@ -9,7 +9,7 @@ from pgmcount.counting.count import Count
 from pgmcount.errors import plural
 from pgmcount.network import declaration_of
 from pgmcount.report import effective
-from pgmcount.report.analysis import alternatives, arrays, blocks, forecast, priors, remarks, total
+from pgmcount.report.analysis import alternatives, arrays, blocks, factorisation, forecast, priors, remarks, total
 from pgmcount.report.page import Inline, Math, Page, joined
 from pgmcount.report.phrases import names_in, with_symbols
 from pgmcount.report.symbols import symbol_values
@@ -37,6 +37,7 @@ def page(result: Analysis, everything: bool = False, applied: Sequence[str] = ()
     title = [result.name or "Network", size, settings, ", ".join(applied)]
     effective_parts = effective.parts(result.effective, everything) if result.effective else []
     parts = [
+        *factorisation.parts(result, everything),
         blocks.table(result, everything),
         arrays.table(result, everything),
         total.derivation(result),

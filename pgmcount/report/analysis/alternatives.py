@@ -2,89 +2,153 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pgmcount.analysis.analyse import Analysis
 from pgmcount.analysis.orphans import first_orphan
+from pgmcount.analysis.steps import Step
 from pgmcount.counting.count import Count
 from pgmcount.declaration.sharing import has_indexed_label
 from pgmcount.network import declaration_of
-from pgmcount.report.page import Bar, Inline, Math, Name, PageTable, Subheading, TableRow, condition, faint, number
+from pgmcount.report.page import (
+    Bar,
+    Inline,
+    Math,
+    PageTable,
+    Quantity,
+    Subheading,
+    TableRow,
+    condition,
+    faint,
+    number,
+)
 
 _LAST_PARENT = "last parent only"
+_CELLS_WITHOUT_SAVING = 4
+_FACTOR_FROM_LOG10 = 3  # a thousandfold fall would be shown as −100.0% or near it
 
 
 class _WhatIfRow(NamedTuple):
     label: str
     parameters: Count
-    why_no_saving: str | None  # None where no simple reason is known
+    why_no_saving: str | None = None  # None where no simple reason is known
 
 
 def table(result: Analysis) -> PageTable | None:
-    """None if the count is infinite and stays so after every reduction."""
+    """None if the count is infinite and stays so after every reduction, or if no row would say anything."""
     declared = result.parameters
     baselines = _baselines(result)
     reductions = _reductions(result)
-    if declared._infinite and all(reduction.parameters._infinite for reduction in reductions):
+    own_counts = [*(step.parameters for step in result.steps), *(reduction.parameters for reduction in reductions)]
+    if declared._infinite and all(count._infinite for count in own_counts):
         return None
+    largest_log10 = max((count.log10 or 0 for count in [*baselines.values(), *own_counts]), default=0)
 
-    counts = [*baselines.values(), *(reduction.parameters for reduction in reductions)]
-    largest_log10 = max(count.log10 or 0 for count in counts)
+    baseline_rows = [_row(label, count, largest_log10) for label, count in baselines.items()]
+    sections = {
+        "Against the full joint" if result.baselines.joint else "Against full tables": baseline_rows,
+        "Step by step": _step_rows(result.steps, largest_log10),
+        "What if": _what_if_rows(result, reductions, largest_log10),
+    }
+    rows: list[TableRow] = []
+    for title, section_rows in sections.items():
+        if section_rows:
+            rows.append(Subheading(title, "(log scale)" if largest_log10 and not rows else ""))
+            rows.extend(section_rows)
+    if not rows:
+        return None
+    if not result.steps:
+        return PageTable(header=(), align="llrb", rows=rows)
+    return PageTable(header=(), align="llrrb", rows=list(map(_with_saving_column, rows)))
 
-    title = "Against the full joint" if result.baselines.joint else "Against full tables"
-    rows: list[TableRow] = [Subheading(title, "(log scale)" if largest_log10 else "")]
-    for label, count in baselines.items():
-        rows.append(_row(label, count, largest_log10))
 
-    rows.append(Subheading("What if"))
+def _baselines(result: Analysis) -> dict[str, Count]:
+    """By label, from the full joint down to the declared network, without those that repeat a step or each other."""
+    baselines = result.baselines
+    candidates = {"full joint": baselines.joint, "this graph, tables": baselines.tables}
+    if not result.steps:
+        candidates |= {"tables, as shared": baselines.shared, "as declared": result.parameters}
+    shown = [step.parameters for step in result.steps]
+    counts = {}
+    for label, count in candidates.items():
+        if count is not None and not any(_are_equal(count, other) for other in shown):
+            counts[label] = count
+            shown = [*shown, count] if result.steps else [count]
+    return counts
+
+
+def _step_rows(steps: Sequence[Step], largest_log10: float) -> list[list[Inline]]:
+    """Each step with what it saves on the one before."""
+    rows: list[list[Inline]] = []
+    previous = None
+    for step in steps:
+        count = step.parameters
+        if previous is not None and _are_equal(count, previous):
+            rows.append([step.label, faint("no saving")])
+        else:
+            *figures, bar = _row(step.label, count, largest_log10)
+            rows.append([*figures, "" if previous is None else _saving(previous, count), bar])
+        previous = count
+    return rows
+
+
+def _saving(before: Count, after: Count) -> Inline:
+    """The change as a percentage, or as a factor where that would round to all. Empty without both values."""
+    if before._infinite or after._infinite or before.log10 is None:
+        return ""
+    if after.value == 0:
+        return "−100%"
+    if after.log10 is None:
+        return ""
+    log10_ratio = after.log10 - before.log10
+    if abs(log10_ratio) >= _FACTOR_FROM_LOG10:
+        log10_factor = abs(log10_ratio)
+        factor = Quantity(None, log10_factor)
+        if not factor.scientific:
+            factor = Quantity(round(10**log10_factor))
+        return factor, " times more" if log10_ratio > 0 else " times fewer"
+    return f"{10**log10_ratio - 1:+.1%}".replace("-", "−")
+
+
+def _with_saving_column(row: TableRow) -> TableRow:
+    """Only a step has a saving. Another row with a bar gets an empty cell before it."""
+    if isinstance(row, Subheading) or len(row) != _CELLS_WITHOUT_SAVING:
+        return row
+    return [*row[:-1], "", row[-1]]
+
+
+def _what_if_rows(result: Analysis, reductions: Sequence[_WhatIfRow], largest_log10: float) -> list[list[Inline]]:
+    """A reduction that finds nothing to change has no row."""
+    declared = result.parameters
+    rows: list[list[Inline]] = []
     for label, count, why_no_saving in reductions:
         if _are_equal(count, declared):
-            verdict = f"no saving: {why_no_saving}" if why_no_saving else "no saving"
-            rows.append([label, faint(verdict)])
+            if result.steps or (count is declared and not why_no_saving):
+                continue
+            rows.append([label, faint(f"no saving: {why_no_saving}" if why_no_saving else "no saving")])
         elif _is_larger(count, declared):
             amount = number(count) or (Math(count._terms), condition(count))
             rows.append([label, (faint("no saving: it rises to "), amount)])
         else:
             rows.append(_row(label, count, largest_log10))
         if label == _LAST_PARENT and (orphan := first_orphan(declaration_of(result.network))):
-            rows.append(["", faint(("this leaves nodes such as ", Name(orphan), " with no parent"))])
-    return PageTable(header=(), align="llrb", rows=rows)
-
-
-def _baselines(result: Analysis) -> dict[str, Count]:
-    """By label, from the full joint down to the declared network. The last two appear only if they differ."""
-    baselines = result.baselines
-    counts = {}
-    if baselines.joint:
-        counts["full joint"] = baselines.joint
-    counts["this graph, tables"] = baselines.tables
-    nearest = baselines.tables
-    if not _are_equal(baselines.shared, baselines.tables):
-        counts["tables, as shared"] = baselines.shared
-        nearest = baselines.shared
-    if not _are_equal(result.parameters, nearest):
-        counts["as declared"] = result.parameters
-    return counts
+            rows.append(["", faint(f"this leaves nodes such as {orphan} with no parent")])
+    return rows
 
 
 def _reductions(result: Analysis) -> list[_WhatIfRow]:
     what_if = result.what_if
-
-    def if_unchanged(count: Count, reason: str) -> str | None:
-        # A reduction that finds nothing to change gives back the network's own count, and not an equal one.
-        return reason if count is result.parameters else None
-
-    no_arcs = if_unchanged(what_if.independent, "there are none")
-    single_parents = if_unchanged(what_if.localised, "no node has two parents")
-    all_shared = if_unchanged(what_if.shared, "nothing more can be shared")
-    if any(map(has_indexed_label, declaration_of(result.network).entries)):
-        all_shared = if_unchanged(what_if.shared, "its labels keep apart nodes that differ")
-    no_tables = if_unchanged(what_if.sigmoid, "no node is a table")
+    # A reduction that finds nothing to change gives back the network's own count, and not an equal one.
+    has_labels = any(map(has_indexed_label, declaration_of(result.network).entries))
+    is_kept_apart = has_labels and what_if.shared is result.parameters
     return [
-        _WhatIfRow("no arcs", what_if.independent, no_arcs),
-        _WhatIfRow(_LAST_PARENT, what_if.localised, single_parents),
-        _WhatIfRow("tables shared", what_if.shared, all_shared),
-        _WhatIfRow("sigmoid nodes", what_if.sigmoid, no_tables or single_parents),
+        _WhatIfRow("no arcs", what_if.independent),
+        _WhatIfRow(_LAST_PARENT, what_if.localised),
+        _WhatIfRow(
+            "tables shared", what_if.shared, "its labels keep apart nodes that differ" if is_kept_apart else None
+        ),
+        _WhatIfRow("sigmoid nodes", what_if.sigmoid),
     ]
 
 

@@ -7,7 +7,9 @@ from functools import partial
 
 from pgmcount.analysis.analyse import Analysis
 from pgmcount.analysis.factors import Factor, declared_factor, factors
-from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.entries import ZERO, Entry
+from pgmcount.families import references
+from pgmcount.families.scope import Variable
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.formulas.nodes import names_its_node
 from pgmcount.language.formulas import Part, Term
@@ -33,7 +35,7 @@ def parts(result: Analysis, everything: bool) -> list[PagePart]:
     shown_entries = formula_entries if everything else formula_entries[:_MOST_FORMULA_NODES]
     for entry in shown_entries:
         assert isinstance(entry.family, FormulaFamily)
-        equations.append(_in_each_format(partial(_conditional, entry, everything)))
+        equations.append(_in_each_format(partial(_conditional, entry)))
         for part in entry.family.where:
             equations.append(_in_each_format(partial(_definition, part)))
 
@@ -61,14 +63,14 @@ def _joint(all_factors: Sequence[Factor], everything: bool, writer: TermWriter) 
     """``p(x) =``, and then each factor."""
     spelling = writer.spelling
     arrays = [Term("name", name=name) for name in dict.fromkeys(factor.node.name for factor in all_factors)]
-    left = f"{spelling.sign('p')}({_listed(arrays, everything, writer)}) ="
+    left = f"{spelling.sign('p')}({_listed(arrays, writer)}) ="
     if everything or len(all_factors) <= _MOST_FACTORS:
-        return [left, *_product(all_factors, everything, writer)] if all_factors else [left, "1"]
-    first_factors = _product(all_factors[:_FACTORS_BEFORE_ELLIPSIS], everything, writer)
-    return [left, *first_factors, spelling.sign("⋯"), *_product(all_factors[-1:], everything, writer)]
+        return [left, *_product(all_factors, writer)] if all_factors else [left, "1"]
+    first_factors = _product(all_factors[:_FACTORS_BEFORE_ELLIPSIS], writer)
+    return [left, *first_factors, spelling.sign("⋯"), *_product(all_factors[-1:], writer)]
 
 
-def _product(shown: Sequence[Factor], everything: bool, writer: TermWriter) -> list[str]:
+def _product(shown: Sequence[Factor], writer: TermWriter) -> list[str]:
     pieces = []
     follows_a_product = False
     for factor in shown:
@@ -78,31 +80,31 @@ def _product(shown: Sequence[Factor], everything: bool, writer: TermWriter) -> l
         for index in factor.ranges:
             condition = factor.condition if index is factor.ranges[-1] else None
             signs.append(writer.big_operator("∏", *index, condition))
-        pieces.append(" ".join([*signs, _probability(writer.write(factor.node), factor, everything, writer)]))
+        pieces.append(" ".join([*signs, _probability(writer.write(factor.node), factor, writer)]))
         follows_a_product = bool(factor.ranges)
     return pieces
 
 
-def _probability(event: str, factor: Factor, everything: bool, writer: TermWriter, also_given: str = "") -> str:
+def _probability(event: str, factor: Factor, writer: TermWriter, also_given: str = "") -> str:
     """p(event | the factor's parents)."""
     sign = writer.spelling.sign
-    given = ", ".join(filter(None, [also_given, _listed(factor.parents, everything, writer)]))
+    given = ", ".join(filter(None, [also_given, _listed(factor.parents, writer)]))
     return f"{sign('p')}({event} {sign('|')} {given})" if given else f"{sign('p')}({event})"
 
 
-def _listed(nodes: Sequence[Term], everything: bool, writer: TermWriter) -> str:
-    if everything or len(nodes) <= _MOST_NAMES:
+def _listed(nodes: Sequence[Term], writer: TermWriter) -> str:
+    if len(nodes) <= _MOST_NAMES:
         return ", ".join(map(writer.nodes, nodes))
     return ", ".join([writer.nodes(nodes[0]), writer.spelling.sign("…"), writer.nodes(nodes[-1])])
 
 
-def _conditional(entry: Entry, everything: bool, writer: TermWriter) -> list[str]:
+def _conditional(entry: Entry, writer: TermWriter) -> list[str]:
     """A node's formula, with the probability that it gives on its left side."""
     family, spelling = entry.family, writer.spelling
     assert isinstance(family, FormulaFamily)
     factor = declared_factor(entry)
     node = writer.write(factor.node)
-    probability = partial(_probability, factor=factor, everything=everything, writer=writer)
+    probability = partial(_probability, factor=factor, writer=writer)
     if family.continuous:
         mean, variance = (writer.write(family.formula(key).term) for key in ("mean", "variance"))
         return [f"{probability(node)} =", spelling.sign("N") + spelling.bracketed(f"{node}; {mean}, {variance}")]
@@ -120,9 +122,20 @@ def _conditional(entry: Entry, everything: bool, writer: TermWriter) -> list[str
             left = probability(f"{variable} = {node}", also_given=f"{variable} {spelling.sign('≥')} {node}")
         case _ if names_its_node(entry):
             left = probability(node)
-        case _:  # the chance of leaving the reference state, whose level is 0
-            left = probability(f"{node} = 1")
+        case _:
+            left = probability(f"{node} {_leaving_the_reference(entry, spelling)}")
     return [f"{left} =", right]
+
+
+def _leaving_the_reference(entry: Entry, spelling: Plain) -> str:
+    """``= yes``, for a node of two states. It names the state only where the declaration alone decides that."""
+    states = entry.states.names
+    if not states and entry.states.first == ZERO:
+        states = ("0", "1")
+    if entry.family.reference.chosen or len(states) != 2:
+        return f"{spelling.sign('≠')} {spelling.word('reference')}"
+    reference = references.usual(Variable(entry.name, states))
+    return f"= {spelling.word(states[1 - reference])}"
 
 
 def _definition(part: Part, writer: TermWriter) -> list[str]:

@@ -152,7 +152,7 @@ _TEX_SIGNS = {
     "≥": r"\ge ",
     "⌊": r"\lfloor ",
     "⌋": r"\rfloor ",
-    "σ": r"\sigma ",
+    "\N{GREEK SMALL LETTER SIGMA}": r"\sigma ",
     "Φ": r"\Phi ",
     "N": r"\mathcal{N}",
 }

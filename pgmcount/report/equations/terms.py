@@ -14,7 +14,7 @@ from pgmcount.report.equations.spellings import Plain
 
 _RELATIONS = {"==": "=", "!=": "≠", "<": "<", "<=": "≤", ">": ">", ">=": "≥"}
 _LOGIC = ("and", "or", "not")
-_FUNCTION_SIGNS = {"sigmoid": "σ", "normal_cdf": "Φ"}
+_FUNCTION_SIGNS = {"sigmoid": "\N{GREEK SMALL LETTER SIGMA}", "normal_cdf": "Φ"}
 _BIG_SIGNS = {"sum": "Σ", "prod": "∏"}
 
 
