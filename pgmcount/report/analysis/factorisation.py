@@ -9,8 +9,8 @@ from pgmcount.analysis.analyse import Analysis
 from pgmcount.analysis.factors import Factor, declared_factor, factors
 from pgmcount.declaration.entries import ZERO, Entry
 from pgmcount.families import references
-from pgmcount.families.scope import Variable
 from pgmcount.families.formula import FormulaFamily
+from pgmcount.families.scope import Variable
 from pgmcount.formulas.nodes import names_its_node
 from pgmcount.language.formulas import Part, Term
 from pgmcount.network import declaration_of
@@ -132,9 +132,10 @@ def _leaving_the_reference(entry: Entry, spelling: Plain) -> str:
     states = entry.states.names
     if not states and entry.states.first == ZERO:
         states = ("0", "1")
-    if entry.family.reference.chosen or len(states) != 2:
+    meaning_no = references.keyword_states(Variable(entry.name, states, len(states)))
+    if entry.family.reference.chosen or len(states) != 2 or len(meaning_no) > 1:
         return f"{spelling.sign('≠')} {spelling.word('reference')}"
-    reference = references.usual(Variable(entry.name, states))
+    reference = meaning_no[0] if meaning_no else 0
     return f"= {spelling.word(states[1 - reference])}"
 
 
