@@ -96,3 +96,5 @@ FORMULA_ROWS = 16_384
 
 # The nodes and arrows of a picture, together. DOT text has no limit.
 DRAWN = 6_000
+# The seconds that Graphviz may take over one picture.
+DRAWING_SECONDS = 60

@@ -9,7 +9,7 @@ from pgmcount.cli import loading, options, terminal
 
 EXAMPLES = """\
   pgmcount draw examples/topic-model.yaml --parameters -o topics.svg
-  pgmcount draw examples/hmm.yaml --set T=4 --unrolled -o hmm.dot"""
+  pgmcount draw examples/hmm.yaml --slices --no-counts -o hmm.pdf"""
 
 
 def command(
@@ -21,19 +21,31 @@ def command(
     unrolled: Annotated[bool, typer.Option("--unrolled", help="Draw every node, not the plates.")] = False,
     parameters: Annotated[bool, typer.Option("--parameters", help="Draw the parameter sets and priors too.")] = False,
     sticks: Annotated[bool, typer.Option("--sticks", help="Draw a mixture as a random measure.")] = False,
+    slices: Annotated[bool, typer.Option("--slices", help="Draw a plate's first slices and its last.")] = False,
+    no_counts: Annotated[bool, typer.Option("--no-counts", help="Leave the counts out.")] = False,
+    direction: Annotated[
+        str | None, typer.Option("--direction", metavar="right|down", help="The way in which the arrows run.")
+    ] = None,
     settings: options.SymbolSettings = None,
     hide: options.HiddenNodes = None,
     structure_only: options.StructureOnly = False,
     prior: options.DefaultPrior = None,
 ) -> None:
-    """Draw a plate diagram, with each node's count on it."""
+    """Draw a plate diagram, with each node's count beside it."""
     from pgmcount.report.diagrams.drawing import draw
 
     net = loading.load_network(path, settings, hide, structure_only, prior)
-    diagram = draw(net, unrolled=unrolled, parameters=parameters, sticks=sticks)
+    diagram = draw(
+        net,
+        unrolled=unrolled,
+        parameters=parameters,
+        slices=slices,
+        counts=not no_counts,
+        direction=direction,
+        sticks=sticks,
+    )
     if output in terminal.STANDARD_OUTPUT_NAMES:
         with terminal.standard_output():
             sys.stdout.buffer.write(diagram.dot.encode())
     else:
-        with terminal.standard_error_silenced():
-            diagram.save(output)
+        diagram.save(output)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _SECONDS_BEFORE_BAR = 0.7
 _WIDTH_WHEN_PIPED = 100
-_STDERR_DESCRIPTOR = 2
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is what Windows reports
 STANDARD_OUTPUT_NAMES = ("-", "/dev/stdout")
 
@@ -93,19 +92,6 @@ def abandon(stream: TextIO) -> None:
     """Discard all further output to a `stream` that has failed, since Python flushes it once more when it exits."""
     with open(os.devnull, "wb") as null_device:
         os.dup2(null_device.fileno(), stream.fileno())
-
-
-@contextmanager
-def standard_error_silenced() -> Iterator[None]:
-    """Discard what C libraries, such as Graphviz and its font library, write straight to standard error."""
-    original = os.dup(_STDERR_DESCRIPTOR)
-    try:
-        with open(os.devnull, "wb") as null_device:
-            os.dup2(null_device.fileno(), _STDERR_DESCRIPTOR)
-        yield
-    finally:
-        os.dup2(original, _STDERR_DESCRIPTOR)
-        os.close(original)
 
 
 @contextmanager

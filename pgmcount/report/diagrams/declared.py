@@ -8,13 +8,15 @@ from collections.abc import Hashable, Sequence
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.entries import Entry
+from pgmcount.declaration.entries import Entry, Reference
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network, declaration_of
 from pgmcount.report.characters import plain
 from pgmcount.report.diagrams.parameters import PlateParameters
+from pgmcount.report.diagrams.recurrence import EarlierNodes, Recurrence
 from pgmcount.report.diagrams.scene import (
+    CountNote,
     Glyph,
     Scene,
     array_lines,
@@ -22,7 +24,9 @@ from pgmcount.report.diagrams.scene import (
     family_lines,
     plate_labels,
 )
-from pgmcount.report.page import Inline, Math, integer
+from pgmcount.report.page import Inline, Math, Name, integer
+
+_LONGEST_FORMULA = 45  # characters; of a longer one, the value stands alone
 
 
 def declared_scene(net: Network, with_parameters: bool) -> Scene:
@@ -35,10 +39,13 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
 
     scene = Scene(caption(net, network_tally.parameters()))
     lookup = Lookup(declaration.entries)
+    recurrence = Recurrence(declaration.entries)
     for entry in declaration.entries:
         scene.glyphs[entry] = _glyph(declaration, entry, block_counts[entry])
-        for source, labels in _arrows_into(entry, lookup).items():
+        earlier = [parent for parent in entry.parents if recurrence.looks_back(entry, parent)]
+        for source, labels in _arrows_into(entry, lookup, earlier).items():
             scene.arrows[source, entry] = labels
+        _add_earlier_nodes(scene, entry, lookup, earlier)
     if with_parameters:
         PlateParameters(scene, net)
     return scene
@@ -50,9 +57,11 @@ def _glyph(declaration: Declaration, entry: Entry, block_counts: Sequence[Count]
     if isinstance(entry.family, FormulaFamily):
         lines += array_lines(declaration, entry)
     elif count_text := _count_text(entry, block_counts, total):
-        lines.append(count_text)
+        lines.append(CountNote([count_text]))
     is_hidden = entry.hidden or (not entry.plate and entry.title in declaration.hidden_elements)
-    return Glyph("hidden" if is_hidden else "observed", entry.title, plate_labels(entry), total, entry.fixed, lines)
+    return Glyph(
+        "hidden" if is_hidden else "observed", Name(entry.title), plate_labels(entry), total, entry.fixed, lines
+    )
 
 
 def _summed_value(counts: Sequence[Count]) -> int | None:
@@ -63,41 +72,59 @@ def _summed_value(counts: Sequence[Count]) -> int | None:
     return sum(known_values)
 
 
-def _count_text(entry: Entry, counts: Sequence[Count], total: int | None) -> str | None:
+def _count_text(entry: Entry, counts: Sequence[Count], total: int | None) -> Inline | None:
     """An entry's count as a formula, a value or both, or the reason why it has no parameters."""
     if any(count._infinite for count in counts):
         return "∞"
     if any(count._terms for count in counts):
         if total is None:
             return _summed_formula(counts)
-        if all(count._holds for count in counts):
-            return f"{_summed_formula(counts)} = {plain(integer(total))}"
+        is_short = len(plain(_summed_formula(counts))) <= _LONGEST_FORMULA
+        if is_short and all(count._holds for count in counts):
+            return (_summed_formula(counts), " = ", integer(total))
     if total is None:
         return None
     if entry.fixed:
         return "fixed"
     if entry.share and total == 0:
         return "shared"
-    return plain(integer(total))
+    return integer(total)
 
 
-def _summed_formula(counts: Sequence[Count]) -> str:
+def _summed_formula(counts: Sequence[Count]) -> Math:
     terms = []
     for count in counts:
         if count.formula:
             terms.extend(count._terms or [count.formula])
-    return plain(Math(terms))
+    return Math(terms)
 
 
-def _arrows_into(entry: Entry, lookup: Lookup) -> dict[Entry, list[Inline]]:
+def _add_earlier_nodes(scene: Scene, entry: Entry, lookup: Lookup, earlier: Sequence[Reference]) -> None:
+    """Draw parents such as ``z[t-1]`` as glyphs of their own in the entry's plate, where an arrow would be a loop."""
+    plates = scene.glyphs[entry].plates
+    for parent in earlier:
+        sources = [source for source in lookup.reached(parent, entry) if source.plate]
+        if not sources:
+            continue
+        key = EarlierNodes(parent.text, plates)
+        is_hidden = all(source.hidden for source in sources)
+        scene.glyphs[key] = Glyph("hidden" if is_hidden else "observed", Name(parent.text), plates)
+        scene.arrows[key, entry] = []
+        if len(earlier) == 1:
+            scene.level_arrows.add((key, entry))
+
+
+def _arrows_into(entry: Entry, lookup: Lookup, earlier: Sequence[Reference]) -> dict[Entry, list[Inline]]:
     """The labels of the arrows, by their sources. An arrow from a plate says which of its nodes are the parents."""
     labels_by_source: dict[Entry, list[Inline]] = {}
     for parent in entry.parents:
         for source in lookup.reached(parent, entry):
+            if parent in earlier and source.plate:
+                continue
             labels = labels_by_source.setdefault(source, [])
             if source.plate:
-                labels.append(parent.text)
+                labels.append(Name(parent.text))
     for source, labels in labels_by_source.items():
-        if labels == [source.title]:  # it joins nodes of the same index, which goes without saying
+        if labels == [Name(source.title)]:  # it joins nodes of the same index, which goes without saying
             labels.clear()
     return labels_by_source

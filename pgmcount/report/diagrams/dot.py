@@ -1,64 +1,87 @@
-"""A scene in Graphviz's language. Users' names stand only in quoted labels, where nothing in them is markup."""
+"""A scene in Graphviz's language. The glyphs are called n0, n1 and so on, in the scene's order."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 
-from pgmcount.errors import printable
-from pgmcount.report.characters import plain
+from pgmcount.report.diagrams import density
+from pgmcount.report.diagrams.geometry import NAME_FONT_SIZE, NOTE_FONT_SIZE, Geometry, size_of
+from pgmcount.report.diagrams.labels import quoted, typeset
 from pgmcount.report.diagrams.scene import Glyph, PlateLabels, Scene
 
 _COLOURED_FROM = 16  # with this many nodes, colour shows the counts
-_LABEL_WIDTH = 60
 _CAPTION_WIDTH = 200
+_POINTS_PER_INCH = 72
 _PALEST_RGB = (255, 247, 222)
 _DEEPEST_RGB = (240, 110, 50)
-_PLATE_STYLE = "labelloc=b, labeljust=r, style=rounded, fontsize=11, margin=14"
+_PLATE_STYLE = "labeljust=r, style=rounded, fontsize=11, margin=14"
 _GLYPH_STYLES = {
     "observed": 'style=filled, fillcolor="#d9d9d9"',
     "hidden": 'style=filled, fillcolor="white"',
-    "parameters": 'shape=box, style="rounded,filled", fillcolor="#e3eefa", color="#3b6ea5", height=0.35, width=0.4',
-    "prior": 'shape=plain, fontcolor="#3b6ea5"',
+    "parameters": 'style=filled, fillcolor="#e3eefa", color="#3b6ea5"',
+    "prior": 'shape=none, fontcolor="#3b6ea5"',
+    "ellipsis": "shape=none",
 }
 
 
 def to_dot(scene: Scene) -> str:
     """Return `scene` as the text of a .dot file."""
     identifiers = {key: f"n{position}" for position, key in enumerate(scene.glyphs)}
+    geometry = Geometry(scene) if scene.is_placed else None
     counts = [glyph.count for glyph in scene.glyphs.values() if glyph.count is not None]
     deepest_count = max(counts) if len(counts) >= _COLOURED_FROM else 0
-    caption = [scene.caption]
+    caption = ["", scene.caption]  # the empty line sets it off from the glyphs
     if deepest_count:
         caption.append("The deeper the colour, the more parameters.")
 
     statements_by_plate: defaultdict[PlateLabels, list[str]] = defaultdict(list)
     for key, glyph in scene.glyphs.items():
-        attributes = f"label={_quoted([plain(line) for line in (glyph.label, *glyph.notes)])}, {_glyph_style(glyph, deepest_count)}"
-        statements_by_plate[glyph.plates].append(f"{identifiers[key]} [{attributes}];")
+        attributes = [*_glyph_labels(glyph), _glyph_style(glyph, deepest_count)]
+        if geometry:
+            attributes.append(f'pos="{_point(geometry.centres[key])}"')
+            if glyph.notes:
+                attributes.append(f'xlp="{_point(geometry.notes[key])}"')
+        statements_by_plate[glyph.plates].append(f"{identifiers[key]} [{', '.join(attributes)}];")
 
+    caption_label = typeset(caption, longest=_CAPTION_WIDTH) if scene.caption else '""'
     lines = [
         "digraph network {",
-        f'  graph [label={_quoted(caption, _CAPTION_WIDTH)}, fontname="Helvetica", fontsize=12, pad=0.2];',
-        '  node [fontname="Helvetica", fontsize=11, margin=0.04];',
-        '  edge [fontname="Helvetica", fontsize=10, arrowsize=0.8];',
+        f'  graph [label={caption_label}, labelloc=b, fontname="Times", fontsize=11, pad=0.2];',
+        f"  graph [{_layout_attributes(scene)}];",
+        f'  node [fontname="Times", fontsize={NOTE_FONT_SIZE}, fixedsize=true];',
+        f'  edge [fontname="Times", fontsize={NOTE_FONT_SIZE}, arrowsize=0.8];',
         *_plate_contents((), "cluster", statements_by_plate),
     ]
-    for (source, target), labels in scene.arrows.items():
-        attributes = _arrow_attributes(scene.glyphs[source], [plain(label) for label in labels])
-        lines.append(f"  {identifiers[source]} -> {identifiers[target]}{attributes};")
+    for source, target in scene.arrows:
+        attributes = _arrow_attributes(scene, source, target, geometry)
+        listed = f" [{', '.join(attributes)}]" if attributes else ""
+        lines.append(f"  {identifiers[source]} -> {identifiers[target]}{listed};")
     lines.append("}")
     return "\n".join(lines) + "\n"
 
 
-def _quoted(lines: Sequence[str], width: int = _LABEL_WIDTH) -> str:
-    """A label of several lines, each cut to `width` characters."""
-    escaped_lines = []
-    for line in map(printable, lines):
-        shortened = line if len(line) <= width else line[: width - 1] + "…"
-        escaped_lines.append(shortened.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;"))
-    return '"' + "\\n".join(escaped_lines) + '"'
+def _layout_attributes(scene: Scene) -> str:
+    if scene.is_placed:
+        return "layout=nop2, splines=line"  # nop2 keeps the positions that it is given
+    attributes = f"rankdir={'LR' if scene.direction == 'right' else 'TB'}, nodesep=0.3, ranksep=0.45"
+    if density.segments(scene) > density.MOST_WITH_CAREFUL_LAYOUT:
+        attributes += ", nslimit=1, nslimit1=1, mclimit=0.1, splines=line"
+    return attributes
+
+
+def _glyph_labels(glyph: Glyph) -> list[str]:
+    """A node has one font size for both its labels. That is the notes', and markup enlarges the name."""
+    width, height = size_of(glyph)
+    attributes = [
+        f"label={typeset([glyph.label], NAME_FONT_SIZE)}",
+        f"width={width / _POINTS_PER_INCH:.2f}",
+        f"height={height / _POINTS_PER_INCH:.2f}",
+    ]
+    if glyph.notes:
+        attributes.append(f"xlabel={typeset(glyph.notes)}")
+    return attributes
 
 
 def _glyph_style(glyph: Glyph, deepest_count: int) -> str:
@@ -69,7 +92,7 @@ def _glyph_style(glyph: Glyph, deepest_count: int) -> str:
         outline = "filled,dashed" if glyph.kind == "hidden" else "filled"
         style = f'style="{outline}", fillcolor="{_colour(glyph.count / deepest_count)}"'
     if glyph.fixed:
-        style += ", shape=box, margin=0.1"
+        style += ", shape=box"
     return style
 
 
@@ -82,14 +105,21 @@ def _colour(fraction: float) -> str:
     return colour
 
 
-def _arrow_attributes(source: Glyph, labels: Sequence[str]) -> str:
+def _arrow_attributes(scene: Scene, source: Hashable, target: Hashable, geometry: Geometry | None) -> list[str]:
     attributes = []
-    if labels:
-        padded = [f" {label} " for label in labels]
-        attributes.append(f"label={_quoted(padded)}")
-    if source.kind in ("parameters", "prior"):
+    if labels := scene.arrows[source, target]:
+        attributes.append(f"label={typeset([(' ', label, ' ') for label in labels])}")
+    if scene.glyphs[source].kind in ("parameters", "prior"):
         attributes.append('color="#3b6ea5"')
-    return f" [{', '.join(attributes)}]" if attributes else ""
+    if (source, target) in scene.level_arrows:
+        attributes.append("minlen=0")
+    if geometry and (arc := geometry.arcs.get((source, target))):
+        attributes.append(f'pos="e,{_point(arc.tip)} {" ".join(map(_point, arc.controls))}"')
+    return attributes
+
+
+def _point(point: complex) -> str:
+    return f"{point.real:.1f},{point.imag:.1f}"
 
 
 def _plate_contents(
@@ -106,6 +136,6 @@ def _plate_contents(
     for position, label in enumerate(inner_labels):
         inner_name = f"{subgraph_name}_{position}"
         yield f"{indent}subgraph {inner_name} {{"
-        yield f"{indent}  graph [label={_quoted([label])}, {_PLATE_STYLE}];"
+        yield f"{indent}  graph [label={quoted(label)}, {_PLATE_STYLE}];"
         yield from _plate_contents((*plate, label), inner_name, statements_by_plate)
         yield f"{indent}}}"

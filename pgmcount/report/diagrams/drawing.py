@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, field
 
 from pgmcount import limits
-from pgmcount.errors import PgmcountError, Place, Source, optional
-from pgmcount.network import Network
+from pgmcount.errors import PgmcountError, Place, Source, quote
+from pgmcount.network import Network, declaration_of
+from pgmcount.report.diagrams import density, graphviz
 from pgmcount.report.diagrams.declared import declared_scene
 from pgmcount.report.diagrams.dot import to_dot
+from pgmcount.report.diagrams.scene import Scene
+from pgmcount.report.diagrams.slices import sliced_scene, turn_ellipses
 from pgmcount.report.diagrams.sticks import add_random_measures
 from pgmcount.report.diagrams.unrolled import unrolled_scene
 from pgmcount.support import files
@@ -17,9 +19,7 @@ from pgmcount.support.arguments import checks_arguments
 
 _DOT_SUFFIXES = ("dot", "gv")
 _PICTURE_SUFFIXES = ("svg", "png", "pdf")
-# These two count glyphs and arrows together.
-MOST_IN_A_NOTEBOOK = 500  # more take too long to show unasked
-_MOST_WITH_CAREFUL_LAYOUT = 1000  # beyond this, Graphviz is told to spend less on the layout
+MOST_IN_A_NOTEBOOK = 500  # glyphs and arrows; more take too long to show unasked
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Diagram:
         Raises
         ------
         PgmcountError
-            If the suffix is none of these, the extra is missing, the diagram is too large for a picture, or the file
-            cannot be written.
+            If the suffix is none of these, the extra is missing, the diagram is too large for a picture or takes
+            too long, or the file cannot be written.
         """
         suffix = files.suffix_of(path)
         if suffix in _DOT_SUFFIXES:
@@ -72,15 +72,7 @@ class Diagram:
         if self._size > limits.DRAWN:
             message = f"the diagram has {self._size:,} nodes and arrows, and a picture can have {limits.DRAWN:,}"
             raise PgmcountError(message, hint="Use smaller sizes, or write a .dot file.")
-        pygraphviz = optional("pygraphviz", "draw", "a picture")
-        graph = pygraphviz.AGraph(string=self.dot)
-        if picture_format == "png":
-            graph.graph_attr.update(dpi=130, size="60,60")  # the size is a cap, in inches
-        if self._size > _MOST_WITH_CAREFUL_LAYOUT:
-            graph.graph_attr.update(nslimit=1, nslimit1=1, mclimit=0.1, splines="line")
-        # Graphviz warns of each font that it replaces by another.
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return bytes(graph.draw(format=picture_format, prog="dot"))
+        return graphviz.render(self.dot, picture_format)
 
     def _repr_svg_(self) -> str | None:
         """The picture for a notebook, which falls back on text when it gets None."""
@@ -99,8 +91,11 @@ def draw(
     unrolled: bool = False,
     parameters: bool = False,
     sticks: bool = False,
+    slices: bool = False,
+    counts: bool = True,
+    direction: str | None = None,
 ) -> Diagram:
-    """Draw a network's plate diagram, with each node's count of free parameters on it.
+    """Draw a network's plate diagram, with each node's count of free parameters beside it.
 
     Parameters
     ----------
@@ -115,6 +110,12 @@ def draw(
     sticks : bool, default False
         Draw the parameters, with each mixture as a random measure: breaks, weights and atoms make G, from which each
         case draws its own parameters.
+    slices : bool, default False
+        Draw each plate as its first slices, an ellipsis and its last slice. Its length needs no value.
+    counts : bool, default True
+        Show the counts, beside the nodes and in the caption.
+    direction : str, optional
+        ``"right"`` or ``"down"``: the way in which the arrows run. By default chains run right, and all else down.
 
     Returns
     -------
@@ -136,11 +137,32 @@ def draw(
     """
     if sticks and unrolled:
         raise PgmcountError("sticks are drawn in plates, so they cannot be unrolled", hint="Choose one of the two.")
+    if direction not in (None, "right", "down"):
+        raise PgmcountError(f"there is no direction {quote(str(direction))}", hint="Choose right or down.")
+    if slices and unrolled:
+        raise PgmcountError("a diagram cannot be both unrolled and in slices", hint="Choose one of the two.")
     build_scene = unrolled_scene if unrolled else declared_scene
     scene = build_scene(net, with_parameters=parameters and not sticks)
     if sticks:
         add_random_measures(scene, net)
+    if slices:
+        scene = sliced_scene(scene, declaration_of(net))
+    if not counts:
+        scene.remove_counts()
+        scene.caption = net.name
+    _arrange(scene, direction)
     diagram = Diagram(to_dot(scene), len(scene.glyphs) + len(scene.arrows))
     if output is not None:
         diagram.save(output)
     return diagram
+
+
+def _arrange(scene: Scene, direction: str | None) -> None:
+    """Turn the scene as asked, and take it out of Graphviz's hands if it is too dense for them."""
+    if direction is not None:
+        scene.direction = "right" if direction == "right" else "down"
+        scene.level_arrows.clear()
+    turn_ellipses(scene)
+    has_plates = any(glyph.plates for glyph in scene.glyphs.values())
+    if not scene.is_placed and not has_plates and density.segments(scene) > density.MOST_WITH_QUICK_LAYOUT:
+        density.place_in_layers(scene)

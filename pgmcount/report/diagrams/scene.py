@@ -12,11 +12,15 @@ from pgmcount.declaration.entries import Entry
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network
 from pgmcount.report.characters import plain
-from pgmcount.report.page import Inline, formula, number
+from pgmcount.report.page import Inline, Name, formula, joined, number
 
 PlateLabels = tuple[str, ...]  # of nested plates, from the outermost in
 Direction = Literal["right", "down"]
 Cell = tuple[float, float]  # steps along the diagram's direction, and across it
+
+
+class CountNote(tuple[Inline, ...]):
+    """A note that gives a count, or the reason for there being none. A diagram without counts leaves it out."""
 
 
 @dataclass
@@ -36,10 +40,22 @@ class Glyph:
 class Scene:
     """Glyphs by the keys of what they stand for, and the labels of each arrow by its source's and target's keys."""
 
-    caption: str
+    caption: Inline
     glyphs: dict[Hashable, Glyph] = field(default_factory=dict)
     arrows: dict[tuple[Hashable, Hashable], list[Inline]] = field(default_factory=dict)
     direction: Direction = "down"  # in which the arrows run
+    level_arrows: set[tuple[Hashable, Hashable]] = field(default_factory=set)  # these run across that direction
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether the glyphs have cells, which leaves nothing for Graphviz to arrange."""
+        return bool(self.glyphs) and all(glyph.cell is not None for glyph in self.glyphs.values())
+
+    def remove_counts(self) -> None:
+        """Take the counts, and the colours that show them, off the glyphs."""
+        for glyph in self.glyphs.values():
+            glyph.count = None
+            glyph.notes = [note for note in glyph.notes if not isinstance(note, CountNote)]
 
 
 def plate_labels(entry: Entry, indices: Collection[str] | None = None) -> PlateLabels:
@@ -51,13 +67,13 @@ def plate_labels(entry: Entry, indices: Collection[str] | None = None) -> PlateL
     return tuple(labels)
 
 
-def caption(net: Network, total: Count) -> str:
+def caption(net: Network, total: Count) -> Inline:
     """The network's name and its count, as a formula and as a value."""
-    figures = plain(formula(total))
-    value = plain(number(total)) if total._holds else ""
-    if value and value != figures:
-        figures += f" = {value}"
-    return f"{net.name or 'Network'}: {figures} free parameters"
+    figures = formula(total)
+    value = number(total) if total._holds else ""
+    if value and plain(value) != plain(figures):
+        figures = (figures, " = ", value)
+    return (net.name or "Network", ": ", figures, " free parameters")
 
 
 def family_lines(entry: Entry) -> list[str]:
@@ -65,8 +81,8 @@ def family_lines(entry: Entry) -> list[str]:
     return [] if entry.family.name == "table" else [entry.family.name]
 
 
-def array_lines(declaration: Declaration, entry: Entry) -> list[str]:
+def array_lines(declaration: Declaration, entry: Entry) -> list[CountNote]:
     """The line that stands in the place of a formula node's count: the arrays that it names, if there are any."""
     assert isinstance(entry.family, FormulaFamily)
-    names = [array.name for array in declaration.arrays if array.name in entry.family.used_names]
-    return [f"of {', '.join(names)}"] if names else []
+    names = [Name(array.name) for array in declaration.arrays if array.name in entry.family.used_names]
+    return [CountNote(("of ", joined(names, ", ")))] if names else []

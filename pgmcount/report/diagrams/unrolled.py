@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from pgmcount.counting import walk
 from pgmcount.counting.method import tally
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.network import Network, declaration_of, model_of
-from pgmcount.report.characters import plain
+from pgmcount.report.diagrams.lattice import Element, place_on_lattice, repeats_by_shifts
 from pgmcount.report.diagrams.parameters import add_unrolled_parameters
 from pgmcount.report.diagrams.scene import (
+    CountNote,
     Glyph,
     Scene,
     array_lines,
     caption,
     family_lines,
 )
-from pgmcount.report.page import integer
+from pgmcount.report.page import Name, integer
 
 
 def unrolled_scene(net: Network, with_parameters: bool) -> Scene:
@@ -31,7 +34,23 @@ def unrolled_scene(net: Network, with_parameters: bool) -> Scene:
             scene.arrows[parent, node] = []
     if with_parameters:
         add_unrolled_parameters(scene, net)
+    _arrange(scene, model)
     return scene
+
+
+def _arrange(scene: Scene, model: Model) -> None:
+    """A chain or a lattice runs to the right. Any other network is left to Graphviz."""
+    nodes = model.nodes.values()
+    entries = model.declaration.entries
+    if repeats_by_shifts(entries):
+        elements: dict[Hashable, Element] = {}
+        for node in nodes:
+            if node.entry.subscripts:
+                elements[node] = Element(node.entry.name, node.subscripts)
+        place_on_lattice(scene, entries, elements)
+    sole_parents = {node.parents[0] for node in nodes if len(node.parents) == 1}
+    if len(sole_parents) == len(nodes) - 1:  # a chain, however its nodes are named
+        scene.direction = "right"
 
 
 def _glyph(model: Model, node: Node, set_count: int) -> Glyph:
@@ -41,14 +60,14 @@ def _glyph(model: Model, node: Node, set_count: int) -> Glyph:
     if isinstance(node.entry.family, FormulaFamily):
         count_lines = array_lines(model.declaration, node.entry)
     elif parameter_set.fixed:
-        count_lines = ["fixed"]
+        count_lines = [CountNote(["fixed"])]
     elif is_owner:
-        count_lines = [plain(integer(set_count))]
+        count_lines = [CountNote([integer(set_count)])]
     else:
-        count_lines = ["shared"]
+        count_lines = [CountNote(["shared"])]
     return Glyph(
         kind="hidden" if model.is_hidden(node) else "observed",
-        label=node.name,
+        label=Name(node.name),
         notes=[*family_lines(node.entry), *count_lines],
         count=set_count if is_owner else 0,
         fixed=parameter_set.fixed,

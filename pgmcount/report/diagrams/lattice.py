@@ -1,0 +1,122 @@
+"""Cells for nodes with subscripts: a chain becomes a row, an HMM a ladder, and a grid a grid.
+
+One subscript of each array runs *along* the diagram. The nodes that agree in the others form a *lane*.
+"""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from pgmcount.declaration.entries import Entry
+from pgmcount.language.expressions import Expr
+from pgmcount.report.diagrams.recurrence import Recurrence
+from pgmcount.report.diagrams.scene import Cell, Scene
+
+_MOST_LANES_REORDERED = 6  # every order of these is tried
+_SHIFT_OPERATIONS = ("name", "number", "+", "-")
+
+
+class Element(NamedTuple):
+    """The element of an array that a glyph stands for."""
+
+    array: str
+    subscripts: tuple[int, ...]
+
+
+def repeats_by_shifts(entries: Sequence[Entry]) -> bool:
+    """Whether nodes depend on earlier ones of their kind by offsets, as in a chain or a grid and not in a tree."""
+    recurrence = Recurrence(entries)
+    references = [parent for entry in entries for parent in entry.parents if recurrence.looks_back(entry, parent)]
+    return bool(references) and all(_is_shift(end) for reference in references for end in reference.expressions)
+
+
+def _is_shift(expression: Expr) -> bool:
+    return expression.op in _SHIFT_OPERATIONS and all(map(_is_shift, expression.args))
+
+
+def place_on_lattice(scene: Scene, entries: Sequence[Entry], elements: Mapping[Hashable, Element]) -> None:
+    """Give every glyph a cell and turn the scene to the right, or leave it as it is if some glyph has no good place."""
+    if not elements or any(glyph.plates for glyph in scene.glyphs.values()):
+        return
+    axes = _running_axes(entries)
+    steps, lanes = {}, {}
+    for key, (array, subscripts) in elements.items():
+        axis = axes.get(array, len(subscripts) - 1)
+        steps[key] = subscripts[axis]
+        lanes[key] = Element(array, subscripts[:axis] + subscripts[axis + 1 :])
+    columns = {step: column for column, step in enumerate(sorted(set(steps.values())))}
+    rows = {lane: row for row, lane in enumerate(_ordered_lanes(scene, lanes))}
+    cells: dict[Hashable, Cell] = {key: (columns[steps[key]], rows[lanes[key]]) for key in elements}
+
+    _add_outer_glyphs(scene, cells, last_row=len(rows) - 1)
+    if len(set(cells.values())) == len(scene.glyphs):
+        scene.direction = "right"
+        for key, cell in cells.items():
+            scene.glyphs[key].cell = cell
+
+
+def _running_axes(entries: Sequence[Entry]) -> dict[str, int]:
+    """For each array, the position of its last subscript with an index along which some parent lags."""
+    lagging: set[str] = set()
+    for entry in entries:
+        for parent in entry.parents:
+            for axis in parent.loose:
+                lagging |= parent.subscripts[axis].names & entry.indices
+    axes = {}
+    for entry in entries:
+        for axis, subscript in enumerate(entry.subscripts):
+            if subscript.names & lagging:
+                axes[entry.name] = axis
+    return axes
+
+
+def _ordered_lanes(scene: Scene, lanes: Mapping[Hashable, Element]) -> Sequence[Element]:
+    """An order in which arrows join only neighbouring lanes, if one is found, and else the file's."""
+    arrays = list(dict.fromkeys(lane.array for lane in lanes.values()))
+    as_declared = sorted(set(lanes.values()), key=lambda lane: (arrays.index(lane.array), lane.subscripts))
+    interleaved = sorted(as_declared, key=lambda lane: lane.subscripts)
+    orders: list[Sequence[Element]] = [as_declared, interleaved]
+    if len(as_declared) <= _MOST_LANES_REORDERED:
+        orders.extend(itertools.permutations(as_declared))
+
+    joined = {(lanes[source], lanes[target]) for source, target in scene.arrows if source in lanes and target in lanes}
+    for order in orders:
+        rows = {lane: row for row, lane in enumerate(order)}
+        if all(abs(rows[source] - rows[target]) <= 1 for source, target in joined):
+            return order
+    return as_declared
+
+
+def _add_outer_glyphs(scene: Scene, cells: dict[Hashable, Cell], last_row: int) -> None:
+    """Put other glyphs, such as parameters and then their priors, in rows above and below, near their neighbours."""
+    neighbours: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
+    for source, target in scene.arrows:
+        neighbours[source].append(target)
+        neighbours[target].append(source)
+
+    top, bottom = 0, last_row
+    while True:
+        wanted_columns: dict[int, dict[Hashable, float]] = {top - 1: {}, bottom + 1: {}}
+        for key in scene.glyphs:
+            placed = [cells[neighbour] for neighbour in neighbours[key] if neighbour in cells]
+            if key in cells or not placed:
+                continue
+            rows = {row for _, row in placed}
+            if rows not in ({top}, {bottom}):
+                return  # its arrows would cross the lattice
+            is_child = any((neighbour, key) in scene.arrows for neighbour in neighbours[key] if neighbour in cells)
+            is_below = is_child if top == bottom else rows == {bottom}
+            wanted_columns[bottom + 1 if is_below else top - 1][key] = statistics.fmean(column for column, _ in placed)
+        if not any(wanted_columns.values()):
+            return
+        for row, wanted in wanted_columns.items():
+            first_free = 0.0
+            for key in sorted(wanted, key=wanted.__getitem__):
+                column = max(wanted[key], first_free)
+                cells[key] = (column, row)
+                first_free = column + 1
+        top, bottom = top - 1, bottom + 1

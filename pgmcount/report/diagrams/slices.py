@@ -1,0 +1,203 @@
+"""A plate diagram, opened up: each plate becomes its first slices, an ellipsis and its last slice.
+
+Nothing is unrolled, so the cost is the same at any size, and a plate's length needs no value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pgmcount import limits
+from pgmcount.declaration.declaration import Declaration
+from pgmcount.declaration.entries import Entry, Reference, Span, ends, length, subscripted
+from pgmcount.errors import PgmcountError
+from pgmcount.language.expressions import Env, Expr, constant
+from pgmcount.report.diagrams.lattice import Element, place_on_lattice
+from pgmcount.report.diagrams.recurrence import EarlierNodes
+from pgmcount.report.diagrams.scene import CountNote, Glyph, Scene
+from pgmcount.report.page import Name
+
+_FIRST_SLICES = 3
+_FIRST_SLICES_IF_NESTED = 2
+_ANY_LENGTH = 1_000  # stands in for a length without a value, and is never shown
+
+Box = tuple[range, ...]  # some elements of an array: the values of each subscript
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """A node that is shown, or a run of nodes that an ellipsis stands for."""
+
+    entry: Entry
+    first: Env  # the symbols, and the indices at its first node
+    last: Env
+    shown_indices: Mapping[str, Expr]  # as the label has them: 2, or T
+    elided: tuple[str, ...] = ()  # the indices along which it is a run
+
+    def box(self, subscripts: Sequence[Expr | Span]) -> Box:
+        """The elements that these subscripts reach, from its first node to its last."""
+        box = []
+        for low, high in map(ends, subscripts):
+            start = min(low.integer(self.first), low.integer(self.last))
+            stop = max(high.integer(self.first), high.integer(self.last)) + 1
+            box.append(range(start, stop))
+        return tuple(box)
+
+
+def sliced_scene(plated: Scene, declaration: Declaration) -> Scene:
+    """Return the plate diagram `plated` with its entries in slices. Other glyphs, such as parameters, stay."""
+    entries = [entry for entry in declaration.entries if entry in plated.glyphs]
+    env = _symbols(declaration)
+    pieces: dict[Hashable, list[_Piece]] = {entry: _pieces(entry, entries, env) for entry in entries}
+
+    scene = Scene(plated.caption)
+    for key, glyph in plated.glyphs.items():
+        if key in pieces:
+            for piece in pieces[key]:
+                scene.glyphs[piece] = _glyph(piece, glyph, declaration, is_last=piece is pieces[key][-1])
+        elif not isinstance(key, EarlierNodes):
+            scene.glyphs[key] = glyph
+
+    all_pieces = [piece for entry in entries for piece in pieces[entry]]
+    _join_pieces(scene, all_pieces)
+    for (source, target), labels in plated.arrows.items():
+        if source in scene.glyphs and target in scene.glyphs:
+            scene.arrows[source, target] = labels
+        elif source in scene.glyphs:
+            scene.arrows.update({(source, piece): [] for piece in pieces.get(target, ()) if not piece.elided})
+
+    elements: dict[Hashable, Element] = {}
+    for piece in all_pieces:
+        if box := piece.box(piece.entry.subscripts):
+            elements[piece] = Element(piece.entry.name, tuple(values.start for values in box))
+    place_on_lattice(scene, entries, elements)
+    return scene
+
+
+def turn_ellipses(scene: Scene) -> None:
+    """Make the dots run the way of what they stand for: a column of nothing but dots hides columns, and so for rows."""
+    cells = [(glyph, glyph.cell) for glyph in scene.glyphs.values() if glyph.cell is not None]
+    node_cells = [cell for glyph, cell in cells if glyph.kind in ("observed", "hidden")]
+    row_axis = 1 if scene.direction == "right" else 0
+    rows = {cell[row_axis] for cell in node_cells}
+    columns = {cell[1 - row_axis] for cell in node_cells}
+    for glyph, cell in cells:
+        if glyph.kind == "ellipsis" and cell[row_axis] not in rows:
+            glyph.label = "⋮" if cell[1 - row_axis] in columns else "⋱"
+
+
+def _symbols(declaration: Declaration) -> Env:
+    """The symbols' values, with a stand-in for each plate's length that has none. Other indices need theirs."""
+    lengths, needed = set(), set()
+    for entry in declaration.entries:
+        for _, span in entry.plate:
+            open_names = span.high.names.intersection(declaration.missing)
+            if len(open_names) == 1 and _is_plain_length(span.high):
+                lengths |= open_names
+        for expression in entry.index_expressions():
+            needed |= expression.names
+    declaration.require(name for name in declaration.missing if name in needed - lengths)
+    return {**declaration.env, **dict.fromkeys(lengths, _ANY_LENGTH)}
+
+
+def _is_plain_length(end: Expr) -> bool:
+    """Whether the end of a plate is like ``T`` or ``T - 1``, and so grows with its symbol."""
+    if end.op in ("+", "-"):
+        return _is_plain_length(end.args[0])
+    return end.op == "name"
+
+
+def _pieces(entry: Entry, entries: Sequence[Entry], env: Env) -> list[_Piece]:
+    pieces = [_Piece(entry, env, env, {})]
+    for index, span in entry.plate:
+        pieces = [part for piece in pieces for part in _split(piece, index, span, entries)]
+        if len(pieces) > limits.DRAWN:
+            message = f"{entry.title} has more than {limits.DRAWN:,} slices"
+            raise PgmcountError(message, entry.at("for"), "Draw its plates instead.")
+    if condition := entry.condition:
+        return [piece for piece in pieces if piece.elided or condition.holds(piece.first)]
+    return pieces
+
+
+def _split(piece: _Piece, index: str, span: Span, entries: Sequence[Entry]) -> Iterator[_Piece]:
+    """Cut `piece` along one more index."""
+
+    def part(first: int, last: int, shown: Expr) -> _Piece:
+        elided = piece.elided if first == last else (*piece.elided, index)
+        shown_indices = {**piece.shown_indices, index: shown}
+        return _Piece(piece.entry, {**piece.first, index: first}, {**piece.last, index: last}, shown_indices, elided)
+
+    (values,) = piece.box([span])
+    first_elided = _first_elided(piece, span, values, entries)
+    if length(range(first_elided, values.stop)) <= 2:  # an ellipsis would hide one slice at most
+        for value in values:
+            yield part(value, value, constant(value))
+        return
+    for value in range(values.start, first_elided):
+        yield part(value, value, constant(value))
+    last = values.stop - 1
+    yield part(first_elided, last - 1, constant(first_elided))
+    yield part(last, last, _substituted(span.high, piece.shown_indices))
+
+
+def _first_elided(piece: _Piece, span: Span, values: range, entries: Sequence[Entry]) -> int:
+    """Plates with the same end, such as ``2..T`` and ``1..T``, break off together, so that their slices line up."""
+    starts = [values.start]
+    for entry in entries:
+        for _, other in entry.plate:
+            if other.high == span.high and not other.low.names:
+                starts.append(other.low.integer({}))
+        if entry.name == piece.entry.name and len(entry.subscripts) == 1 and not entry.subscripts[0].names:
+            starts.append(entry.subscripts[0].integer({}))  # x[1], written before the plate of the rest
+    is_nested = any(len(entry.plate) > 1 for entry in entries)
+    shown = _FIRST_SLICES_IF_NESTED if is_nested else _FIRST_SLICES
+    return max(min(starts) + shown, values.start + 1)
+
+
+def _substituted(expression: Expr, replacements: Mapping[str, Expr]) -> Expr:
+    if expression.op == "name":
+        return replacements.get(expression.name, expression)
+    result = replace(expression, args=tuple(_substituted(operand, replacements) for operand in expression.args))
+    return result if result.names else constant(result.value({}))
+
+
+def _glyph(piece: _Piece, plated: Glyph, declaration: Declaration, is_last: bool) -> Glyph:
+    """The entry's count is that of all its nodes, so it stands once, after the last slice."""
+    entry = piece.entry
+    if not entry.plate:
+        return plated
+    if piece.elided:
+        glyph = Glyph("ellipsis", "⋯")
+    else:
+        shown_name = subscripted(
+            entry.name, tuple(_substituted(item, piece.shown_indices) for item in entry.subscripts)
+        )
+        true_name = subscripted(entry.name, tuple(item.integer(piece.first) for item in entry.subscripts))
+        kind = "hidden" if true_name in declaration.hidden_elements else plated.kind
+        glyph = Glyph(kind, Name(shown_name), fixed=plated.fixed)
+    if is_last and plated.notes:
+        glyph.notes = [CountNote(("all ", Name(entry.title), ":")), *plated.notes]
+    return glyph
+
+
+def _join_pieces(scene: Scene, pieces: Sequence[_Piece]) -> None:
+    boxes_by_array: dict[str, dict[_Piece, Box]] = {}
+    for piece in pieces:
+        boxes_by_array.setdefault(piece.entry.name, {})[piece] = piece.box(piece.entry.subscripts)
+    for child in pieces:
+        for reference in child.entry.parents:
+            if _is_dropped(reference, child):
+                continue
+            reached = child.box(reference.subscripts)
+            for parent, box in boxes_by_array.get(reference.name, {}).items():
+                if not (parent.elided and child.elided) and _overlap(reached, box):
+                    scene.arrows[parent, child] = []
+
+
+def _is_dropped(reference: Reference, child: _Piece) -> bool:
+    return any(max(need.integer(child.first), need.integer(child.last)) < 1 for need in reference.needs)
+
+
+def _overlap(first: Box, second: Box) -> bool:
+    return all(max(a.start, b.start) < min(a.stop, b.stop) for a, b in zip(first, second, strict=True))
