@@ -93,6 +93,6 @@ def test_the_largest_size_within_a_budget_counts_the_arrays():
 @pytest.mark.parametrize("unrolled", [False, True])
 def test_a_diagram_shows_the_arrays(unrolled, tmp_path):
     pgmcount.draw(pgmcount.from_dict(ITEMS), unrolled=unrolled, parameters=True).save(tmp_path / "items.dot")
-    text = (tmp_path / "items.dot").read_text()
-    assert "skill[1..N]" in text
+    text = unmarked((tmp_path / "items.dot").read_text())
+    assert "skill[1:N]" in text
     assert "of skill, hardness, slope" in text

@@ -1,15 +1,10 @@
 from xml.etree import ElementTree
 
-import pygraphviz
 import pytest
 from helpers import EXAMPLES, example
+from helpers.diagrams import parsed
 
 import pgmcount
-
-
-def parsed(net, **options):
-    graph = pygraphviz.AGraph(string=pgmcount.draw(net, **options).dot)
-    return graph, {node: node.attr["label"].split("\\n")[0] for node in graph}
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
@@ -27,10 +22,10 @@ def test_plates_nest_and_hold_their_parameters():
     (words,) = documents.subgraphs()
     assert [sorted(names[n] for n in plate) for plate in (words, documents)] == [
         ["w[d,n]", "z[d,n]"],
-        ["theta[d]", "w[d,n]", "z[d,n]"],
+        ["w[d,n]", "z[d,n]", "θ[d]"],
     ]
     assert [node.attr["fillcolor"] == "white" for node in words] == [True, False]
-    assert ("G[0]", "phi[k]") in {(names[a], names[b]) for a, b in graph.edges()}
+    assert ("G[0]", "φ[k]") in {(names[a], names[b]) for a, b in graph.edges()}
 
 
 def test_a_shared_set_is_one_node_with_many_arrows():

@@ -33,10 +33,13 @@ def typeset(lines: Sequence[Inline], font_size: int | None = None, longest: int 
     for line in lines:
         marked_up = "".join(_marked_up(piece, longest) for piece in _pieces(line))
         marked_up_lines.append(marked_up or " ")  # Graphviz refuses an empty element
-    text = "<br/>".join(marked_up_lines)
     if font_size:
-        text = f'<font point-size="{font_size}">{text}</font>'
-    return f"<{text}>"
+        marked_up_lines = [f'<font point-size="{font_size}">{line}</font>' for line in marked_up_lines]
+    if len(marked_up_lines) == 1:
+        return f"<{marked_up_lines[0]}>"
+    # Unlike the rows of a table, plain lines leave no room for subscripts.
+    rows = "".join(f"<tr><td>{line}</td></tr>" for line in marked_up_lines)
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
 
 
 def typeset_width(line: Inline, font_size: float) -> float:
