@@ -54,7 +54,7 @@ def _add_breaks(scene: Scene, parameters: PlateParameters, mixture: Mixture, mar
     weights_glyph.label = Name(subscripted(weights.stem, (*weights.subscripts, index)))
     weights_glyph.plates += (parameters.component_plate(selector),)
     remainder = (" ∏(1 − ", break_name(earlier), "), ", Name(earlier), " < ", Name(index))
-    weights_glyph.notes = [("= ", break_name(index), *remainder), *scene.glyphs[selector].notes]
+    weights_glyph.notes = [("= ", break_name(index), *remainder)]
 
     notes: list[Inline] = []
     if weights.prior:
@@ -100,6 +100,5 @@ def _add_measure(scene: Scene, parameters: PlateParameters, mixture: Mixture, ma
     has_plate_of_cases = len(case.plates) > len(selector.plate)
     case_index = (letters["case index"],) if has_plate_of_cases else ()
     case.label = Name(subscripted(letters["case's atom"], (*marks, *case_index, *selector.subscripts)))
-    case.notes = []
     for child in mixture.children:
         scene.arrows[selector, child] = []
