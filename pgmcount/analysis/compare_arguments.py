@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +68,7 @@ def _by_file(name: str, namesakes: list[Declaration]) -> list[str]:
 
 
 def _by_reductions(name: str, namesakes: list[Declaration]) -> list[str]:
-    return [", ".join([name, *declaration.reductions]) for declaration in namesakes]
+    return [_qualified(name, declaration.reductions) for declaration in namesakes]
 
 
 def _by_symbols(name: str, namesakes: list[Declaration]) -> list[str]:
@@ -79,8 +79,12 @@ def _by_symbols(name: str, namesakes: list[Declaration]) -> list[str]:
         for symbol, value in declaration.env.items():
             if isinstance(value, int) and any(other.env.get(symbol) != value for other in namesakes):
                 settings.append(f"{symbol} = {value}")
-        names.append(", ".join([name, *settings]))
+        names.append(_qualified(name, settings))
     return names
+
+
+def _qualified(name: str, details: Sequence[str]) -> str:
+    return f"{name} ({', '.join(details)})" if details else name
 
 
 def read_range(over: str | Mapping[str, Iterable[int]]) -> tuple[str, list[int]]:

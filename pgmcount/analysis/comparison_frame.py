@@ -63,7 +63,7 @@ def _records_along(over: Over) -> Iterator[_Record]:
 
 def _fit_records(result: Comparison) -> Iterator[_Record]:
     for position, compared in enumerate(result.fits or ()):
-        figures = compared.to_dict() | {"best": position == result.best}
+        figures: _Record = compared.to_dict() | {"best": position == result.best}
         yield _record(figures.pop("network"), figures.pop("set"), figures)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 from pgmcount.network import declaration_of
 from pgmcount.report.page import SEE_ALL, Inline, NameList, Page, PagePart, PageTable, Paragraph, TableRow, strong
+from pgmcount.report.phrases import with_names
 from pgmcount.report.plots import Chart, Curve
 from pgmcount.shrinking.changes import Change
 from pgmcount.shrinking.shrink import Shrunk
@@ -60,7 +61,8 @@ def _change_table(changes: Sequence[Change], everything: bool) -> PageTable:
     width = None if everything else _NAMES_WIDTH
     rows: list[TableRow] = []
     for change in shown:
-        rows.append([NameList(change.nodes, width), change.description, *_joint_effect([change])])
+        description = with_names(change.description, {parent.partition("[")[0] for parent in change.dropped})
+        rows.append([NameList(change.nodes, width), description, *_joint_effect([change])])
     if left_out := changes[len(shown) :]:
         rows.append([f"{len(left_out):,} more", SEE_ALL, *_joint_effect(left_out)])
     return PageTable(["Nodes", "Change", "Saves", "KL", "Max change"], "llrrr", rows)

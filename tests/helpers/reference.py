@@ -25,7 +25,7 @@ SECTIONS = {
 # The source's aliases of types, in words that a user knows.
 ALIASES = {"Floats": "ndarray", "Column": "ndarray", "PathLike": "str | Path", "Setting": "number | tuple"}
 # What the page says once of all results, and so not of each.
-COMMON_METHODS = {"to_dict"}
+COMMON_METHODS = {"to_dict", "to_latex", "to_markdown"}
 
 
 def public_names():

@@ -26,7 +26,7 @@ def table(forecast: Forecast, names: set[str]) -> PageTable | None:
         if forecast.unseen_rows >= _NOTABLE_UNSEEN_ROWS:
             for position, rare in enumerate(forecast.rarest_rows):
                 label = "the rarest" if position == 0 else ""
-                rows.append([label, (f"{rare['probability']:.2g}: ", with_names(rare["row"], names))])
+                rows.append([label, (f"{rare['probability']:.2g}: ", with_names(str(rare["row"]), names))])
     if not rows:
         return None
     heading = Subheading("Enough data?", "(KL in nats, from the truth to a smoothed fit)")
