@@ -1,6 +1,7 @@
 """What `analyse`, `compare`, the reductions and the diagrams make of formulas and named arrays."""
 
 import pytest
+from helpers.diagrams import unmarked
 
 import pgmcount
 from pgmcount.network import declaration_of

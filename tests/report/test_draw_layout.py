@@ -81,6 +81,12 @@ def test_a_plates_chain_has_no_loop():
     assert arrows(pgmcount.from_dict({"nodes": feedback})) == {("b[t-1]", "a[t]"), ("a[t]", "b[t]")}
 
 
+def test_layers_of_one_array_are_no_loop():
+    layer = {"for": "j = 1..3", "states": 2}
+    net = pgmcount.from_dict({"nodes": {"h[1,j]": layer, "h[2,j]": {**layer, "parents": "h[1,1..3]"}}})
+    assert arrows(net) == {("h[1,j]", "h[2,j]")}
+
+
 @pytest.mark.parametrize("length", [100, 10**12, None])
 def test_slices_at_any_length(length):
     rungs = {(f"z[{t}]", f"x[{t}]") for t in (1, 2, 3, "T")}
@@ -111,7 +117,9 @@ def test_no_counts(run, view):
     assert "Hidden Markov model" in bare and "xlabel" not in bare and "parameters" not in bare
 
 
-@pytest.mark.parametrize("options", [{"direction": "up"}, {"slices": True, "unrolled": True}])
+@pytest.mark.parametrize(
+    "options", [{"direction": "up"}, {"slices": True, "unrolled": True}, {"slices": True, "sticks": True}]
+)
 def test_wrong_options_are_refused(options):
     with pytest.raises(pgmcount.PgmcountError, match="Choose"):
         pgmcount.draw(example("hmm"), **options)

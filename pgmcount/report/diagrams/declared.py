@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from pgmcount.counting.count import Count
 from pgmcount.counting.method import tally
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.entries import Entry, Reference
+from pgmcount.declaration.entries import Entry
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.network import Network, declaration_of
@@ -42,10 +42,9 @@ def declared_scene(net: Network, with_parameters: bool) -> Scene:
     recurrence = Recurrence(declaration.entries)
     for entry in declaration.entries:
         scene.glyphs[entry] = _glyph(declaration, entry, block_counts[entry])
-        earlier = [parent for parent in entry.parents if recurrence.looks_back(entry, parent)]
-        for source, labels in _arrows_into(entry, lookup, earlier).items():
+        for source, labels in _arrows_into(entry, lookup, recurrence).items():
             scene.arrows[source, entry] = labels
-        _add_earlier_nodes(scene, entry, lookup, earlier)
+        _add_earlier_nodes(scene, entry, recurrence)
     if with_parameters:
         PlateParameters(scene, net)
     return scene
@@ -99,27 +98,26 @@ def _summed_formula(counts: Sequence[Count]) -> Math:
     return Math(terms)
 
 
-def _add_earlier_nodes(scene: Scene, entry: Entry, lookup: Lookup, earlier: Sequence[Reference]) -> None:
+def _add_earlier_nodes(scene: Scene, entry: Entry, recurrence: Recurrence) -> None:
     """Draw parents such as ``z[t-1]`` as glyphs of their own in the entry's plate, where an arrow would be a loop."""
     plates = scene.glyphs[entry].plates
+    earlier = [parent for parent in entry.parents if recurrence.looping_sources(entry, parent)]
     for parent in earlier:
-        sources = [source for source in lookup.reached(parent, entry) if source.plate]
-        if not sources:
-            continue
         key = EarlierNodes(parent.text, plates)
-        is_hidden = all(source.hidden for source in sources)
+        is_hidden = all(source.hidden for source in recurrence.looping_sources(entry, parent))
         scene.glyphs[key] = Glyph("hidden" if is_hidden else "observed", Name(parent.text), plates)
         scene.arrows[key, entry] = []
         if len(earlier) == 1:
             scene.level_arrows.add((key, entry))
 
 
-def _arrows_into(entry: Entry, lookup: Lookup, earlier: Sequence[Reference]) -> dict[Entry, list[Inline]]:
+def _arrows_into(entry: Entry, lookup: Lookup, recurrence: Recurrence) -> dict[Entry, list[Inline]]:
     """The labels of the arrows, by their sources. An arrow from a plate says which of its nodes are the parents."""
     labels_by_source: dict[Entry, list[Inline]] = {}
     for parent in entry.parents:
+        looping = recurrence.looping_sources(entry, parent)
         for source in lookup.reached(parent, entry):
-            if parent in earlier and source.plate:
+            if source in looping:
                 continue
             labels = labels_by_source.setdefault(source, [])
             if source.plate:

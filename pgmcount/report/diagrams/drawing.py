@@ -141,6 +141,8 @@ def draw(
         raise PgmcountError(f"there is no direction {quote(str(direction))}", hint="Choose right or down.")
     if slices and unrolled:
         raise PgmcountError("a diagram cannot be both unrolled and in slices", hint="Choose one of the two.")
+    if slices and sticks:
+        raise PgmcountError("sticks are drawn in plates, so they cannot be in slices", hint="Choose one of the two.")
     build_scene = unrolled_scene if unrolled else declared_scene
     scene = build_scene(net, with_parameters=parameters and not sticks)
     if sticks:

@@ -30,8 +30,12 @@ class Element(NamedTuple):
 def repeats_by_shifts(entries: Sequence[Entry]) -> bool:
     """Whether nodes depend on earlier ones of their kind by offsets, as in a chain or a grid and not in a tree."""
     recurrence = Recurrence(entries)
-    references = [parent for entry in entries for parent in entry.parents if recurrence.looks_back(entry, parent)]
-    return bool(references) and all(_is_shift(end) for reference in references for end in reference.expressions)
+    subscripts = []
+    for entry in entries:
+        for parent in entry.parents:
+            if recurrence.looping_sources(entry, parent):
+                subscripts.extend(parent.expressions)
+    return bool(subscripts) and all(map(_is_shift, subscripts))
 
 
 def _is_shift(expression: Expr) -> bool:

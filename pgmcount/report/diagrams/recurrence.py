@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pgmcount.declaration.entries import Entry, Reference
+from pgmcount.declaration.lookup import Lookup
 
 
 class EarlierNodes(NamedTuple):
@@ -16,26 +17,25 @@ class EarlierNodes(NamedTuple):
 
 
 class Recurrence:
-    """Knows which arrays of nodes depend on which."""
+    """Knows which entries depend on which."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self._parent_arrays: dict[str, set[str]] = {}
-        for entry in entries:
-            self._parent_arrays.setdefault(entry.name, set()).update(parent.name for parent in entry.parents)
+        self._lookup = Lookup(entries)
 
-    def looks_back(self, entry: Entry, parent: Reference) -> bool:
-        """Whether `parent` lies at other indices than the entry, in an array that depends on the entry's own."""
-        if not entry.plate or not parent.subscripts or parent.subscripts == entry.subscripts:
-            return False
-        if parent.name == entry.name:
-            return True
-        return bool(parent.loose) and entry.name in self._ancestors(parent.name)
+    def looping_sources(self, entry: Entry, parent: Reference) -> list[Entry]:
+        """The entries in which `parent` finds earlier nodes, and which are `entry` itself or depend on it."""
+        if not entry.plate:
+            return []
+        sources = self._lookup.reached(parent, entry)
+        return [source for source in sources if source is entry or (parent.loose and entry in self._ancestors(source))]
 
-    def _ancestors(self, array: str) -> set[str]:
-        ancestors: set[str] = set()
-        waiting = [array]
+    def _ancestors(self, entry: Entry) -> set[Entry]:
+        ancestors: set[Entry] = set()
+        waiting = [entry]
         while waiting:
-            unseen = self._parent_arrays.get(waiting.pop(), set()) - ancestors
-            ancestors |= unseen
-            waiting.extend(unseen)
+            child = waiting.pop()
+            for parent in child.parents:
+                unseen = set(self._lookup.reached(parent, child)) - ancestors
+                ancestors |= unseen
+                waiting.extend(unseen)
         return ancestors
