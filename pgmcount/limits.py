@@ -98,3 +98,6 @@ FORMULA_ROWS = 16_384
 DRAWN = 6_000
 # The seconds that Graphviz may take over one picture.
 DRAWING_SECONDS = 60
+
+# The width or height of a TikZ picture, in points. TeX has no length above 16,383.
+TIKZ_POINTS = 16_000
