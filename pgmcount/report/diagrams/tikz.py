@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pgmcount import limits
@@ -33,7 +33,7 @@ _HEAD = r"""\documentclass[tikz,border=6pt]{standalone}
   observed/.style={draw, font=\large, fill=black!15},
   hidden/.style={draw, font=\large, fill=white},
   accent/.style={color={rgb,255:red,59; green,110; blue,165}},
-  parameters/.style={accent, draw, text=black, fill=white},
+  parameters/.style={accent, draw, text=black, fill={rgb,255:red,227; green,238; blue,250}},
   prior/.style={accent},
   ellipsis/.style={font=\Large},
   note/.style={font=\footnotesize, text=black!70},
@@ -43,22 +43,32 @@ _HEAD = r"""\documentclass[tikz,border=6pt]{standalone}
 _FOOT = "\\end{tikzpicture}\n\\end{document}\n"
 
 
+def keyed_as_in_dot(scene: Scene) -> Scene:
+    """Return what `to_tikz` needs of `scene`, under the glyphs' names in DOT. It holds nothing of the network."""
+    names = {key: f"n{position}" for position, key in enumerate(scene.glyphs)}
+    renamed = Scene(scene.caption)
+    for key, glyph in scene.glyphs.items():
+        renamed.glyphs[names[key]] = glyph
+    for (source, target), labels in scene.arrows.items():
+        renamed.arrows[names[source], names[target]] = labels
+    return renamed
+
+
 def to_tikz(scene: Scene, layout_json: bytes) -> str:
-    """Return `scene` as a document for pdfLaTeX. `layout_json` is what Graphviz makes of the scene's DOT text."""
+    """Return a document for pdfLaTeX. `scene` is `keyed_as_in_dot`, and `layout_json` is Graphviz's layout of it."""
     layout = json.loads(layout_json, strict=False)  # Graphviz leaves control characters in labels as they are
     _check_extent(layout)
-    objects = layout.get("objects", [])  # subgraphs, then nodes; an object's position here is its number
-    keys_by_name = {f"n{position}": key for position, key in enumerate(scene.glyphs)}
-    keys_by_number = {item["_gvid"]: keys_by_name[item["name"]] for item in objects if item["name"] in keys_by_name}
+    objects = layout.get("objects", [])  # subgraphs, then nodes; the layout refers to them by their positions here
 
     commands: list[str] = []
     for item in objects:
-        if item["name"].startswith("cluster"):
-            member = next(keys_by_number[number] for number in item["nodes"] if number in keys_by_number)
-            commands.extend(_plate(item, scene.glyphs[member]))
-    for number, key in keys_by_number.items():
-        commands.extend(_node(objects[number], scene.glyphs[key]))
-    commands.extend(_arrows(scene, layout, keys_by_number))
+        if item["name"] in scene.glyphs:
+            commands.extend(_node(item, scene.glyphs[item["name"]]))
+        elif item["name"].startswith("cluster"):
+            first_member = objects[item["nodes"][0]]
+            commands.append(_plate(item, scene.glyphs[first_member["name"]]))
+    for edge in layout.get("edges", []):
+        commands.extend(_arrow(edge, objects[edge["tail"]], objects[edge["head"]], scene))
     if "lp" in layout:
         commands.append(_text("font=\\small", layout["lp"], [scene.caption]))
     return "\n".join([_HEAD, *(f"  {command}" for command in commands), _FOOT])
@@ -72,13 +82,13 @@ def _check_extent(layout: Attributes) -> None:
         raise PgmcountError(message, hint="Use smaller sizes, or write a .pdf file and include that.")
 
 
-def _plate(cluster: Attributes, member: Glyph) -> Iterator[str]:
+def _plate(cluster: Attributes, member: Glyph) -> str:
     """A plate's outline, and its range in the lower right corner. `member` is any glyph inside it."""
     left, bottom, right, top = map(float, cluster["bb"].split(","))
     depth = cluster["name"].count("_")  # the plates inside cluster_0 are cluster_0_0, cluster_0_1, ...
     label = latex.inline(member.plates[depth - 1])
     corners = f"{_coordinate((left, top))} rectangle {_coordinate((right, bottom))}"
-    yield rf"\draw[plate] {corners} node[note, above left=5pt] {{{label}}};"
+    return rf"\draw[plate] {corners} node[note, above left=5pt] {{{label}}};"
 
 
 def _node(node: Attributes, glyph: Glyph) -> Iterator[str]:
@@ -105,23 +115,18 @@ def _shape_options(node: Attributes, glyph: Glyph) -> Iterator[str]:
     if "dashed" in styles:
         yield "dashed"
     fill = node.get("fillcolor", "")
-    if "filled" in styles and fill.startswith("#"):
+    if glyph.count is not None and fill.startswith("#"):
         red, green, blue = bytes.fromhex(fill[1:])
         if not red == green == blue:  # greys are left to the styles, where one edit changes them all
             yield f"fill={{rgb,255:red,{red}; green,{green}; blue,{blue}}}"
 
 
-def _arrows(scene: Scene, layout: Attributes, keys_by_number: Mapping[int, Hashable]) -> Iterator[str]:
-    objects = layout.get("objects", [])
-    for edge in layout.get("edges", []):
-        if edge.get("style") == "invis":  # it only steers the layout
-            continue
-        source, target = keys_by_number[edge["tail"]], keys_by_number[edge["head"]]
-        style = "arrow, accent" if scene.glyphs[source].kind in ("parameters", "prior") else "arrow"
-        yield rf"\draw[{style}] {_path(edge, objects[edge['tail']], objects[edge['head']])};"
-        label_position = edge.get("lp") or edge.get("xlp")
-        if label_position:
-            yield _text("note", label_position, scene.arrows[source, target])
+def _arrow(edge: Attributes, source: Attributes, target: Attributes, scene: Scene) -> Iterator[str]:
+    is_from_parameters = scene.glyphs[source["name"]].kind in ("parameters", "prior")
+    style = "arrow, accent" if is_from_parameters else "arrow"
+    yield rf"\draw[{style}] {_path(edge, source, target)};"
+    if "lp" in edge:
+        yield _text("note", edge["lp"], scene.arrows[source["name"], target["name"]])
 
 
 def _path(edge: Attributes, source: Attributes, target: Attributes) -> str:
