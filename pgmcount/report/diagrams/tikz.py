@@ -1,27 +1,30 @@
 """A scene as a TikZ picture. Graphviz decides where everything stands, and TeX sets the labels.
 
 The layout is Graphviz's JSON output (graphviz.org/docs/outputs/json). It gives positions in points and the sizes of
-nodes in inches. No text is taken from it: labels come from the scene, and are escaped as those of a report are.
+nodes in inches. No text is copied from it: labels come from the scene, and are escaped as those of a report are.
 """
 
 from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError
 from pgmcount.report import latex
+from pgmcount.report.diagrams.dot import COLOUR_LEGEND
 from pgmcount.report.diagrams.scene import Glyph, Scene
-from pgmcount.report.page import Inline
+from pgmcount.report.page import Inline, Name
 
 Attributes = Mapping[str, Any]  # of a graph, a cluster, a node or an edge in the layout
 Point = tuple[float, float]
 
 _POINTS_PER_INCH = 72
 _STRAIGHT_WITHIN = 1.5  # points by which a spline may stray from a line and still be drawn as one
+_WORD = re.compile(r"([^\W\d]\w*)")
 _ROUND_SHAPES = ("circle", "ellipse")
 _HEAD = r"""\documentclass[tikz,border=6pt]{standalone}
 % To use the picture in another document, copy it and these two lines.
@@ -37,6 +40,7 @@ _HEAD = r"""\documentclass[tikz,border=6pt]{standalone}
   prior/.style={accent},
   ellipsis/.style={font=\Large},
   note/.style={font=\footnotesize, text=black!70},
+  caption/.style={font=\small},
   plate/.style={rounded corners=6pt, black!60},
   arrow/.style={-{Stealth[length=6pt, width=4.5pt]}},
 ]"""
@@ -70,7 +74,8 @@ def to_tikz(scene: Scene, layout_json: bytes) -> str:
     for edge in layout.get("edges", []):
         commands.extend(_arrow(edge, objects[edge["tail"]], objects[edge["head"]], scene))
     if "lp" in layout:
-        commands.append(_text("font=\\small", layout["lp"], [scene.caption]))
+        legend = [COLOUR_LEGEND] if COLOUR_LEGEND in layout["label"] else []
+        commands.append(_text("caption", layout["lp"], [scene.caption, *legend]))
     return "\n".join([_HEAD, *(f"  {command}" for command in commands), _FOOT])
 
 
@@ -86,9 +91,20 @@ def _plate(cluster: Attributes, member: Glyph) -> str:
     """A plate's outline, and its range in the lower right corner. `member` is any glyph inside it."""
     left, bottom, right, top = map(float, cluster["bb"].split(","))
     depth = cluster["name"].count("_")  # the plates inside cluster_0 are cluster_0_0, cluster_0_1, ...
-    label = latex.inline(member.plates[depth - 1])
+    label = latex.inline(_as_mathematics(member.plates[depth - 1]))
     corners = f"{_coordinate((left, top))} rectangle {_coordinate((right, bottom))}"
     return rf"\draw[plate] {corners} node[note, above left=5pt] {{{label}}};"
+
+
+def _as_mathematics(plate_label: str) -> Inline:
+    """``t = 1..T-1`` as t = 1, …, T−1, with its letters in italics."""
+    pieces: list[Inline] = []
+    for piece in _WORD.split(plate_label):
+        if _WORD.fullmatch(piece):
+            pieces.append(Name(piece))
+        else:
+            pieces.append(piece.replace("..", ", …, ").replace("-", "−"))
+    return tuple(pieces)
 
 
 def _node(node: Attributes, glyph: Glyph) -> Iterator[str]:
