@@ -95,15 +95,18 @@ def test_each_help_has_examples_that_run_and_options_that_the_manual_has(name, r
             assert run(*shlex.split(line), folder=scratch).returncode == 0
 
 
-def test_the_gallery_has_every_example_with_its_formula():
+def test_the_gallery_has_every_example_with_its_picture_and_formula():
     rows = []
     for path in EXAMPLES:
         net = pgmcount.load(path)
         count = tally(declaration_of(net)).parameters()
         valid = f"`{plain(Math([count.valid]))}`" if count._conditional else ""
-        rows.append(f"| [{net.name}](../{path.relative_to(ROOT).as_posix()}) | `{plain(formula(count))}` | {valid} |\n")
+        link = f"[{net.name}](../{path.relative_to(ROOT).as_posix()})"
+        picture = f"pictures/gallery/{path.stem}.svg"
+        assert (ROOT / "docs" / picture).exists(), "docs/pictures/gallery.py draws it"
+        rows.append(f"| {link} | ![Its diagram]({picture}) | `{plain(formula(count))}` | {valid} |\n")
     page = ROOT / "docs/gallery.md"
-    head, rule, shown = page.read_text("utf-8").partition("| --- | --- | --- |\n")
+    head, rule, shown = page.read_text("utf-8").partition("| --- | --- | --- | --- |\n")
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(head + rule + "".join(rows), "utf-8")
     else:
