@@ -16,7 +16,7 @@ def command(
     path: options.NetworkPath,
     output: Annotated[
         str,
-        typer.Option("-o", "--output", metavar="OUT", help="A .dot, .svg, .png or .pdf file; - prints the DOT."),
+        typer.Option("-o", "--output", metavar="OUT", help="A .dot, .svg, .png, .pdf or .tex file; - prints the DOT."),
     ] = "-",
     unrolled: Annotated[bool, typer.Option("--unrolled", help="Draw every node, not the plates.")] = False,
     parameters: Annotated[bool, typer.Option("--parameters", help="Draw the parameter sets and priors too.")] = False,

@@ -29,6 +29,11 @@ MATH_SIGNS = {
     "·": r"\cdot",
     "→": r"\to",
     "±": r"\pm",
+    "∏": r"\prod",
+    "∑": r"\sum",
+    "⋯": r"\cdots",
+    "⋮": r"\vdots",
+    "⋱": r"\ddots",
     **{letter: "\\" + name for name, letter in GREEK_LETTERS.items()},
 }
 _TEXT_SPELLINGS = {

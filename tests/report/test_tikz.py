@@ -85,6 +85,7 @@ def test_every_kind_of_diagram_compiles(tikz, tmp_path):
         tikz(example("chain").bind(M=16), unrolled=True),  # coloured by its counts
         tikz(example("topic-model"), parameters=True),
         tikz(example("gaussian-mixture"), parameters=True),
+        tikz(example("dirichlet-process"), sticks=True),
         tikz(with_markup_for_names(), parameters=True),
     ]
     assert not any("U+" in document for document in documents[:-1])  # the mark of a character that TeX lacks

@@ -11,6 +11,7 @@ from pgmcount.report.diagrams.geometry import NAME_FONT_SIZE, NOTE_FONT_SIZE, Ge
 from pgmcount.report.diagrams.labels import quoted, typeset
 from pgmcount.report.diagrams.scene import Glyph, PlateLabels, Scene
 
+COLOUR_LEGEND = "The deeper the colour, the more parameters."
 _COLOURED_FROM = 16  # with this many nodes, colour shows the counts
 _CAPTION_WIDTH = 200
 _POINTS_PER_INCH = 72
@@ -34,7 +35,7 @@ def to_dot(scene: Scene) -> str:
     deepest_count = max(counts) if len(counts) >= _COLOURED_FROM else 0
     caption = ["", scene.caption]  # the empty line sets it off from the glyphs
     if deepest_count:
-        caption.append("The deeper the colour, the more parameters.")
+        caption.append(COLOUR_LEGEND)
 
     statements_by_plate: defaultdict[PlateLabels, list[str]] = defaultdict(list)
     for key, glyph in scene.glyphs.items():

@@ -13,6 +13,7 @@ from pgmcount.report.diagrams.dot import to_dot
 from pgmcount.report.diagrams.scene import Scene
 from pgmcount.report.diagrams.slices import sliced_scene, turn_ellipses
 from pgmcount.report.diagrams.sticks import add_random_measures
+from pgmcount.report.diagrams.tikz import keyed_as_in_dot, to_tikz
 from pgmcount.report.diagrams.unrolled import unrolled_scene
 from pgmcount.support import files
 from pgmcount.support.arguments import checks_arguments
@@ -37,6 +38,7 @@ class Diagram:
 
     dot: str
     _size: int = field(repr=False)  # glyphs and arrows
+    _scene: Scene = field(repr=False, compare=False)  # its labels, which TikZ sets anew
 
     def __str__(self) -> str:
         return self.dot
@@ -48,8 +50,8 @@ class Diagram:
         Parameters
         ----------
         path : str or path-like
-            The file. Its suffix sets the format: .dot or .gv for the DOT text, or .svg, .png or .pdf for a picture,
-            which needs the ``draw`` extra.
+            The file. Its suffix sets the format: .dot or .gv for the DOT text, .svg, .png or .pdf for a picture, or
+            .tex for a LaTeX document with a TikZ picture. All but DOT need the ``draw`` extra.
 
         Raises
         ------
@@ -62,9 +64,12 @@ class Diagram:
             content = self.dot.encode()
         elif suffix in _PICTURE_SUFFIXES:
             content = self._picture(suffix)
+        elif suffix == "tex":
+            content = to_tikz(self._scene, self._picture("json")).encode()
         else:
             place = Place(Source(files.name_of(path)))
-            raise PgmcountError("the name does not say what to draw", place, "End it in .dot, .svg, .png or .pdf.")
+            hint = "End it in .dot, .svg, .png, .pdf or .tex."
+            raise PgmcountError("the name does not say what to draw", place, hint)
         with files.writing(path) as stream:
             stream.write(content)
 
@@ -102,7 +107,7 @@ def draw(
     net : Network
         The network to draw.
     output : str or path-like, optional
-        A file to save the diagram in: .dot or .gv, or with the ``draw`` extra .svg, .png or .pdf.
+        A file to save the diagram in: .dot or .gv, or with the ``draw`` extra .svg, .png, .pdf or .tex.
     unrolled : bool, default False
         Draw every node instead of the plates. Each symbol that sets a size or an index then needs a value.
     parameters : bool, default False
@@ -153,7 +158,7 @@ def draw(
         scene.remove_counts()
         scene.caption = net.name
     _arrange(scene, direction)
-    diagram = Diagram(to_dot(scene), len(scene.glyphs) + len(scene.arrows))
+    diagram = Diagram(to_dot(scene), len(scene.glyphs) + len(scene.arrows), keyed_as_in_dot(scene))
     if output is not None:
         diagram.save(output)
     return diagram
