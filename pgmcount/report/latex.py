@@ -63,7 +63,7 @@ def _part(part: PagePart) -> str:
     if isinstance(part, Derivation):
         return "\n".join([r"\[", r"\begin{aligned}", tex.derivation(part), r"\end{aligned}", r"\]"])
     if isinstance(part, PageTable):
-        return "\n".join([r"\smallskip", _table(part), r"\smallskip"])
+        return "\n".join([r"\smallskip", _table(part), r"\par\smallskip"])
     return "\n\n".join(filter(None, map(inline, part.lines)))
 
 
