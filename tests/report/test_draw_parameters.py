@@ -9,6 +9,7 @@ from pgmcount.language.expressions import parse
 from pgmcount.network import declaration_of
 from pgmcount.report.diagrams.declared import declared_scene
 from pgmcount.report.diagrams.laws import break_law, law
+from pgmcount.report.diagrams.slices import sliced_scene
 from pgmcount.report.diagrams.sticks import add_random_measures
 from pgmcount.report.diagrams.unrolled import unrolled_scene
 from pgmcount.report.page import Name
@@ -129,3 +130,11 @@ def test_sticks_need_a_mixture_in_plates():
         pgmcount.draw(example("hmm"), sticks=True)
     with pytest.raises(pgmcount.PgmcountError, match="cannot be unrolled"):
         pgmcount.draw(example("gaussian-mixture"), sticks=True, unrolled=True)
+
+
+@pytest.mark.parametrize("name", ["chain", "shared-chain", "hmm", "topic-model"])
+def test_slices_that_leave_nothing_out_have_the_sets_of_the_unrolled_network(name):
+    net = example(name)
+    net = net.bind(**{symbol: 3 for symbol in "MTDN" if symbol in declaration_of(net).symbols})
+    sliced = sliced_scene(declared_scene(net, with_parameters=False), net, with_parameters=True)
+    assert arrows_of(sliced) == arrows_of(unrolled_scene(net, with_parameters=True))

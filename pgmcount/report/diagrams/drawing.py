@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pgmcount import limits
 from pgmcount.errors import PgmcountError, Place, Source, quote
-from pgmcount.network import Network, declaration_of
+from pgmcount.network import Network
 from pgmcount.report.diagrams import density, graphviz
 from pgmcount.report.diagrams.declared import declared_scene
 from pgmcount.report.diagrams.dot import to_dot
@@ -140,8 +140,9 @@ def draw(
     >>> pgmcount.draw(net).dot.count("->")
     1
     """
-    if sticks and unrolled:
-        raise PgmcountError("sticks are drawn in plates, so they cannot be unrolled", hint="Choose one of the two.")
+    if sticks and (unrolled or slices):
+        message = "sticks are drawn in plates, so they cannot be unrolled or in slices"
+        raise PgmcountError(message, hint="Choose one of the two.")
     if direction not in (None, "right", "down"):
         raise PgmcountError(f"there is no direction {quote(str(direction))}", hint="Choose right or down.")
     if slices and unrolled:
@@ -149,11 +150,11 @@ def draw(
     if slices and sticks:
         raise PgmcountError("sticks are drawn in plates, so they cannot be in slices", hint="Choose one of the two.")
     build_scene = unrolled_scene if unrolled else declared_scene
-    scene = build_scene(net, with_parameters=parameters and not sticks)
+    scene = build_scene(net, with_parameters=parameters and not (sticks or slices))
     if sticks:
         add_random_measures(scene, net)
     if slices:
-        scene = sliced_scene(scene, declaration_of(net))
+        scene = sliced_scene(scene, net, with_parameters=parameters)
     if not counts:
         scene.remove_counts()
         scene.caption = net.name

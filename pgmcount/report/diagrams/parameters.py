@@ -19,6 +19,15 @@ from pgmcount.report.diagrams.scene import Glyph, Scene, plate_labels
 from pgmcount.report.page import Name
 
 
+class SliceNode(NamedTuple):
+    """A node of a diagram in slices. Its subscripts are as they are shown: 2, or T."""
+
+    key: Hashable  # of its glyph
+    subscripts: tuple[object, ...]
+    label_subscripts: tuple[object, ...]
+    lost_parents: tuple[int, ...]  # for each listed parent, how many of its nodes are beyond a plate's edge
+
+
 class DrawnSet(NamedTuple):
     """A parameter set of the plate diagram."""
 
@@ -47,6 +56,17 @@ class _Roles:
                 node_name = (entry.name,) if len(players) > 1 else ()
                 return self.letters[role], (*node_name, *node_subscripts)
         return self.letters["set"], (entry.name, *node_subscripts)
+
+    def name_at_node(
+        self, entry: Entry, subscripts: Sequence[object], label_subscripts: Sequence[object], is_at_edge: bool
+    ) -> Name:
+        """The name of one node's set. At a plate's edge it has lost parents, and so differs from its label's others."""
+        share = entry.share
+        if share is None or share.own:
+            has_own_set = share is None or is_at_edge
+            return self.letters.set_name(*self.stem(entry, subscripts if has_own_set else label_subscripts))
+        edge_node = (entry.name, *subscripts) if is_at_edge else ()
+        return self.letters.set_name(share.name, (*label_subscripts, *edge_node))
 
 
 class PlateParameters:
@@ -174,15 +194,32 @@ def add_unrolled_parameters(scene: Scene, net: Network) -> None:
 def _unrolled_name(parameter_set: ParameterSet, roles: _Roles) -> Name:
     owner = parameter_set.owner
     share = owner.entry.share
-    if share is None:
-        return roles.letters.set_name(*roles.stem(owner.entry, owner.subscripts))
-    label_index = tuple(subscript.integer(owner.env) for subscript in share.subscripts)
-    # A node at a plate's edge has lost parents, so its set differs from the others under the same label.
-    is_at_edge = bool(owner.group.dropped)
-    if share.own:
-        return roles.letters.set_name(*roles.stem(owner.entry, owner.subscripts if is_at_edge else label_index))
-    edge_node = (owner.entry.name, *owner.subscripts) if is_at_edge else ()
-    return roles.letters.set_name(share.name, (*label_index, *edge_node))
+    label_index = tuple(subscript.integer(owner.env) for subscript in share.subscripts) if share else ()
+    return roles.name_at_node(owner.entry, owner.subscripts, label_index, is_at_edge=bool(owner.group.dropped))
+
+
+def add_sliced_parameters(scene: Scene, net: Network, nodes_by_entry: Mapping[Entry, Sequence[SliceNode]]) -> None:
+    """Add to `scene`, a diagram of `net` in slices, the parameters of the nodes that it shows."""
+    declaration = declaration_of(net)
+    roles = _Roles(net)
+    with_values = entries_with_values(net)
+    for users in _users_of_sets(declaration.entries, with_values):
+        prior = shown_prior(users, has_values=not with_values.isdisjoint(users))
+        for entry in users:
+            for node in nodes_by_entry[entry]:
+                address = (entry.share.key, node.label_subscripts, node.lost_parents) if entry.share else node.key
+                key = ("set", address)
+                if key not in scene.glyphs:
+                    name = roles.name_at_node(entry, node.subscripts, node.label_subscripts, any(node.lost_parents))
+                    scene.glyphs[key] = Glyph("parameters", name)
+                    if prior:
+                        _add_glyph(scene, ("prior", key), Glyph("prior", law(prior, entry.family.width)), [key])
+                scene.arrows[key, node.key] = []
+
+    users_by_array = {}
+    for array_name, entries in declaration.array_users.items():
+        users_by_array[array_name] = [node.key for entry in entries for node in nodes_by_entry[entry]]
+    _add_arrays(scene, net, users_by_array)
 
 
 def _add_arrays(scene: Scene, net: Network, users_by_array: Mapping[str, Iterable[Hashable]]) -> None:

@@ -5,6 +5,7 @@ Nothing is unrolled, so the cost is the same at any size, and a plate's length n
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,8 +14,9 @@ from pgmcount.declaration.declaration import Declaration
 from pgmcount.declaration.entries import Entry, Reference, Span, ends, length, subscripted
 from pgmcount.errors import PgmcountError
 from pgmcount.language.expressions import Env, Expr, constant
+from pgmcount.network import Network, declaration_of
 from pgmcount.report.diagrams.lattice import Element, place_on_lattice
-from pgmcount.report.diagrams.recurrence import EarlierNodes
+from pgmcount.report.diagrams.parameters import SliceNode, add_sliced_parameters
 from pgmcount.report.diagrams.scene import CountNote, Glyph, Scene
 from pgmcount.report.page import Name
 
@@ -45,27 +47,25 @@ class _Piece:
         return tuple(box)
 
 
-def sliced_scene(plated: Scene, declaration: Declaration) -> Scene:
-    """Return the plate diagram `plated` with its entries in slices. Other glyphs, such as parameters, stay."""
+def sliced_scene(plated: Scene, net: Network, with_parameters: bool) -> Scene:
+    """Return `plated`, the plate diagram of `net`, in slices. `with_parameters` adds those of the nodes shown."""
+    declaration = declaration_of(net)
     entries = [entry for entry in declaration.entries if entry in plated.glyphs]
     env = _symbols(declaration)
     pieces: dict[Hashable, list[_Piece]] = {entry: _pieces(entry, entries, env) for entry in entries}
 
     scene = Scene(plated.caption)
-    for key, glyph in plated.glyphs.items():
-        if key in pieces:
-            for piece in pieces[key]:
-                scene.glyphs[piece] = _glyph(piece, glyph, declaration, is_last=piece is pieces[key][-1])
-        elif not isinstance(key, EarlierNodes):
-            scene.glyphs[key] = glyph
+    for entry in entries:
+        for piece in pieces[entry]:
+            scene.glyphs[piece] = _glyph(piece, plated.glyphs[entry], declaration, is_last=piece is pieces[entry][-1])
 
     all_pieces = [piece for entry in entries for piece in pieces[entry]]
     _join_pieces(scene, all_pieces)
-    for (source, target), labels in plated.arrows.items():
-        if source in scene.glyphs and target in scene.glyphs:
-            scene.arrows[source, target] = labels
-        elif source in scene.glyphs:
-            scene.arrows.update({(source, piece): [] for piece in pieces.get(target, ()) if not piece.elided})
+    if with_parameters:
+        nodes_by_entry = {}
+        for entry in entries:
+            nodes_by_entry[entry] = [_slice_node(piece, all_pieces) for piece in pieces[entry] if not piece.elided]
+        add_sliced_parameters(scene, net, nodes_by_entry)
 
     elements: dict[Hashable, Element] = {}
     for piece in all_pieces:
@@ -181,6 +181,26 @@ def _glyph(piece: _Piece, plated: Glyph, declaration: Declaration, is_last: bool
     return glyph
 
 
+def _slice_node(piece: _Piece, pieces: Sequence[_Piece]) -> SliceNode:
+    """What decides the parameter set of `piece`, which is one node among all the `pieces`."""
+    entry = piece.entry
+    lost_parents = []
+    for reference in entry.parents:
+        reached = piece.box(reference.subscripts)
+        lost = math.prod(map(length, reached)) if reference.loose or reference.needs else 0
+        if lost and not _is_dropped(reference, piece):
+            boxes = [other.box(other.entry.subscripts) for other in pieces if other.entry.name == reference.name]
+            lost -= sum(_common_elements(reached, box) for box in boxes)
+        lost_parents.append(lost)
+    label_subscripts = entry.share.subscripts if entry.share else ()
+    return SliceNode(
+        piece,
+        tuple(_substituted(item, piece.shown_indices) for item in entry.subscripts),
+        tuple(_substituted(item, piece.shown_indices) for item in label_subscripts),
+        tuple(lost_parents) if any(lost_parents) else (),
+    )
+
+
 def _join_pieces(scene: Scene, pieces: Sequence[_Piece]) -> None:
     boxes_by_array: dict[str, dict[_Piece, Box]] = {}
     for piece in pieces:
@@ -191,7 +211,7 @@ def _join_pieces(scene: Scene, pieces: Sequence[_Piece]) -> None:
                 continue
             reached = child.box(reference.subscripts)
             for parent, box in boxes_by_array.get(reference.name, {}).items():
-                if not (parent.elided and child.elided) and _overlap(reached, box):
+                if not (parent.elided and child.elided) and _common_elements(reached, box):
                     scene.arrows[parent, child] = []
 
 
@@ -199,5 +219,6 @@ def _is_dropped(reference: Reference, child: _Piece) -> bool:
     return any(max(need.integer(child.first), need.integer(child.last)) < 1 for need in reference.needs)
 
 
-def _overlap(first: Box, second: Box) -> bool:
-    return all(max(a.start, b.start) < min(a.stop, b.stop) for a, b in zip(first, second, strict=True))
+def _common_elements(first: Box, second: Box) -> int:
+    widths = (min(a.stop, b.stop) - max(a.start, b.start) for a, b in zip(first, second, strict=True))
+    return math.prod(max(width, 0) for width in widths)
