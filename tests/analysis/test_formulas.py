@@ -1,7 +1,6 @@
 """What `analyse`, `compare`, the reductions and the diagrams make of formulas and named arrays."""
 
 import pytest
-from helpers.diagrams import unmarked
 
 import pgmcount
 from pgmcount.network import declaration_of
@@ -94,6 +93,6 @@ def test_the_largest_size_within_a_budget_counts_the_arrays():
 @pytest.mark.parametrize("unrolled", [False, True])
 def test_a_diagram_shows_the_arrays(unrolled, tmp_path):
     pgmcount.draw(pgmcount.from_dict(ITEMS), unrolled=unrolled, parameters=True).save(tmp_path / "items.dot")
-    text = unmarked((tmp_path / "items.dot").read_text())
-    assert "skill[1:N]" in text
+    text = (tmp_path / "items.dot").read_text()
+    assert any(">skill<" in line and "[1..N]" in line for line in text.splitlines())
     assert "of skill, hardness, slope" in text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from pgmcount.errors import printable
@@ -59,6 +60,8 @@ def _text_width(text: str) -> float:
     for character in text:
         if character in _NARROW_CHARACTERS:
             width += _NARROW_WIDTH
+        elif unicodedata.east_asian_width(character) in ("W", "F"):
+            width += 1
         elif character.islower() or character.isdigit():
             width += _SMALL_LETTER_WIDTH
         else:

@@ -89,7 +89,8 @@ def turn_ellipses(scene: Scene) -> None:
 
 def _symbols(declaration: Declaration) -> Env:
     """The symbols' values, with a stand-in for each plate's length that has none. Other indices need theirs."""
-    lengths, needed = set(), set()
+    lengths: set[str] = set()
+    needed: set[str] = set()
     for entry in declaration.entries:
         for _, span in entry.plate:
             open_names = span.high.names.intersection(declaration.missing)
@@ -98,7 +99,9 @@ def _symbols(declaration: Declaration) -> Env:
         for expression in entry.index_expressions():
             needed |= expression.names
     declaration.require(name for name in declaration.missing if name in needed - lengths)
-    return {**declaration.env, **dict.fromkeys(lengths, _ANY_LENGTH)}
+    # They differ, or the last slice of one plate would be taken for that of another.
+    stand_ins = {name: multiple * _ANY_LENGTH for multiple, name in enumerate(sorted(lengths), start=1)}
+    return {**declaration.env, **stand_ins}
 
 
 def _is_plain_length(end: Expr) -> bool:
