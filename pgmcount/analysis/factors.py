@@ -78,7 +78,7 @@ def _factors_by_block(entry: Entry, blocks: Sequence[Block]) -> list[Factor] | N
     """None unless the entry is a plate whose blocks all fill plain ranges of its indices."""
     if not entry.plate or not blocks or (entry.condition and len(blocks) == 1):
         return None
-    block_factors = []
+    block_factors: list[Factor] = []
     for block in blocks:
         if block._ranges is None:
             return None

@@ -15,7 +15,7 @@ def test_a_chain():
     result = pgmcount.analyse(pgmcount.from_dict({"symbols": ["M"], "nodes": {"alpha[i]": plate}}))
     assert result.to_dict()["factorisation"] == {
         "text": "p(alpha) = p(alpha₁) ∏[i=2..M] p(alphaᵢ | alphaᵢ₋₁)",
-        "latex": r"p(\alpha) = p(\alpha_{1}) \, \prod_{i=2}^{M} p(\alpha_{i} \mid  \alpha_{i - 1})",
+        "latex": r"p(\alpha) = p(\alpha_{1}) \, \prod_{i=2}^{M} p(\alpha_{i} \mid \alpha_{i - 1})",
     }
     in_ascii = respelled(str(result), "ascii")
     assert "p(alpha) = p(alpha[1]) prod[i=2..M] p(alpha[i] | alpha[i-1])" in in_ascii
@@ -23,8 +23,8 @@ def test_a_chain():
 
 def test_a_large_network_is_abridged():
     result = pgmcount.analyse(pgmcount.from_dict({"nodes": {name: {"states": 2} for name in "abcdefghijk"}}))
-    assert result.factorisation.text == "p(a, …, k) = p(a) p(b) p(c) ⋯ p(k)"
-    assert "p(f)" in report.render(result, "text", everything=True)
+    assert result.factorisation.text == "p(a, …, k) = p(a) p(b) p(c) p(d) p(e) p(f) p(g) p(h) ⋯"
+    assert "p(j) p(k)" in report.render(result, "text", everything=True)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,6 @@ from pgmcount.report.page import (
 )
 
 _LAST_PARENT = "last parent only"
-_CELLS_WITHOUT_SAVING = 4
 _FACTOR_FROM_LOG10 = 3  # a thousandfold fall would be shown as −100.0% or near it
 
 
@@ -43,12 +42,13 @@ def table(result: Analysis) -> PageTable | None:
     own_counts = [*(step.parameters for step in result.steps), *(reduction.parameters for reduction in reductions)]
     if declared._infinite and all(count._infinite for count in own_counts):
         return None
-    largest_log10 = max((count.log10 or 0 for count in [*baselines.values(), *own_counts]), default=0)
+    # The steps' savings take the column of the bars, as a screen has no room for both.
+    largest_log10 = 0 if result.steps else max(count.log10 or 0 for count in [*baselines.values(), *own_counts])
 
     baseline_rows = [_row(label, count, largest_log10) for label, count in baselines.items()]
     sections = {
         "Against the full joint" if result.baselines.joint else "Against full tables": baseline_rows,
-        "Step by step": _step_rows(result.steps, largest_log10),
+        "Step by step": _step_rows(result.steps),
         "What if": _what_if_rows(result, reductions, largest_log10),
     }
     rows: list[TableRow] = []
@@ -58,9 +58,7 @@ def table(result: Analysis) -> PageTable | None:
             rows.extend(section_rows)
     if not rows:
         return None
-    if not result.steps:
-        return PageTable(header=(), align="llrb", rows=rows)
-    return PageTable(header=(), align="llrrb", rows=list(map(_with_saving_column, rows)))
+    return PageTable(header=(), align="llrr" if result.steps else "llrb", rows=rows)
 
 
 def _baselines(result: Analysis) -> dict[str, Count]:
@@ -78,7 +76,7 @@ def _baselines(result: Analysis) -> dict[str, Count]:
     return counts
 
 
-def _step_rows(steps: Sequence[Step], largest_log10: float) -> list[list[Inline]]:
+def _step_rows(steps: Sequence[Step]) -> list[list[Inline]]:
     """Each step with what it saves on the one before."""
     rows: list[list[Inline]] = []
     previous = None
@@ -87,8 +85,8 @@ def _step_rows(steps: Sequence[Step], largest_log10: float) -> list[list[Inline]
         if previous is not None and _are_equal(count, previous):
             rows.append([step.label, faint("no saving")])
         else:
-            *figures, bar = _row(step.label, count, largest_log10)
-            rows.append([*figures, "" if previous is None else _saving(previous, count), bar])
+            *figures, _ = _row(step.label, count, largest_log10=0)
+            rows.append([*figures, "" if previous is None else _saving(previous, count)])
         previous = count
     return rows
 
@@ -111,22 +109,15 @@ def _saving(before: Count, after: Count) -> Inline:
     return f"{10**log10_ratio - 1:+.1%}".replace("-", "−")
 
 
-def _with_saving_column(row: TableRow) -> TableRow:
-    """Only a step has a saving. Another row with a bar gets an empty cell before it."""
-    if isinstance(row, Subheading) or len(row) != _CELLS_WITHOUT_SAVING:
-        return row
-    return [*row[:-1], "", row[-1]]
-
-
 def _what_if_rows(result: Analysis, reductions: Sequence[_WhatIfRow], largest_log10: float) -> list[list[Inline]]:
-    """A reduction that finds nothing to change has no row."""
+    """A reduction that leaves the count as it is has a row only if there is a reason to give."""
     declared = result.parameters
     rows: list[list[Inline]] = []
     for label, count, why_no_saving in reductions:
         if _are_equal(count, declared):
-            if result.steps or (count is declared and not why_no_saving):
+            if not why_no_saving:
                 continue
-            rows.append([label, faint(f"no saving: {why_no_saving}" if why_no_saving else "no saving")])
+            rows.append([label, faint(f"no saving: {why_no_saving}")])
         elif _is_larger(count, declared):
             amount = number(count) or (Math(count._terms), condition(count))
             rows.append([label, (faint("no saving: it rises to "), amount)])

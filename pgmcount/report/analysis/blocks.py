@@ -19,13 +19,14 @@ from pgmcount.report.page import (
     number,
 )
 
-MOST_BLOCKS = 8
+MOST_BLOCKS = 6  # of a network that has too many
+_MOST_IN_FULL = 9
 _CellsByHeading = dict[str, list[Inline]]
 
 
 def too_many(blocks: Sequence[Block]) -> bool:
-    """Whether to show only the costliest blocks. A single extra one takes no more room than "1 more" would."""
-    return len(blocks) > MOST_BLOCKS + 1
+    """Whether to show only the costliest blocks."""
+    return len(blocks) > _MOST_IN_FULL
 
 
 def summed_count(blocks: Iterable[Block]) -> int:

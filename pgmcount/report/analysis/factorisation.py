@@ -19,8 +19,8 @@ from pgmcount.report.equations.spellings import Html, Plain, Tex
 from pgmcount.report.equations.terms import TermWriter
 from pgmcount.report.page import Equation, Equations, Inline, PagePart, Paragraph, faint
 
-_MOST_FACTORS = 8
-_FACTORS_BEFORE_ELLIPSIS = 3
+_MOST_FACTORS = 9
+_ABRIDGED_WIDTH = 74  # characters, so that an abridged product takes one line of a terminal
 _MOST_NAMES = 6  # on the left side, or among the parents of one factor
 _MOST_FORMULA_NODES = 4
 
@@ -62,12 +62,25 @@ def _in_each_format(write: Callable[[TermWriter], list[str]]) -> Equation:
 def _joint(all_factors: Sequence[Factor], everything: bool, writer: TermWriter) -> list[str]:
     """``p(x) =``, and then each factor."""
     spelling = writer.spelling
-    arrays = [Term("name", name=name) for name in dict.fromkeys(factor.node.name for factor in all_factors)]
-    left = f"{spelling.sign('p')}({_listed(arrays, writer)}) ="
+    left = _left_side(all_factors, writer)
     if everything or len(all_factors) <= _MOST_FACTORS:
         return [left, *_product(all_factors, writer)] if all_factors else [left, "1"]
-    first_factors = _product(all_factors[:_FACTORS_BEFORE_ELLIPSIS], writer)
-    return [left, *first_factors, spelling.sign("⋯"), *_product(all_factors[-1:], writer)]
+    return [left, *_product(_leading(all_factors), writer), spelling.sign("⋯")]
+
+
+def _left_side(all_factors: Sequence[Factor], writer: TermWriter) -> str:
+    arrays = [Term("name", name=name) for name in dict.fromkeys(factor.node.name for factor in all_factors)]
+    return f"{writer.spelling.sign('p')}({_listed(arrays, writer)}) ="
+
+
+def _leading(all_factors: Sequence[Factor]) -> Sequence[Factor]:
+    """The first factors: as many as fit on a line, and at least one. Every format shows the same ones."""
+    writer = TermWriter(Plain())
+    room = _ABRIDGED_WIDTH - len(_left_side(all_factors, writer))
+    shown = _MOST_FACTORS - 1
+    while shown > 1 and len(" ".join(_product(all_factors[:shown], writer))) >= room:
+        shown -= 1
+    return all_factors[:shown]
 
 
 def _product(shown: Sequence[Factor], writer: TermWriter) -> list[str]:

@@ -50,8 +50,8 @@ def tex(equations: Equations) -> list[str]:
             start = r"\qquad" if number else equation.latex[0]
             rows.append(f"& {start} {tex_product(equation.latex[pieces])}")
     environments = []
-    for start in range(0, len(rows), _ROWS_ON_A_PAGE):
-        body = " \\\\\n".join(rows[start : start + _ROWS_ON_A_PAGE])
+    for first in range(0, len(rows), _ROWS_ON_A_PAGE):
+        body = " \\\\\n".join(rows[first : first + _ROWS_ON_A_PAGE])
         environments.append("\n".join([r"\begin{aligned}", body, r"\end{aligned}"]))
     return environments
 

@@ -141,7 +141,7 @@ _TALL = (r"\sum", r"\prod", r"\frac", r"\begin")
 _TEX_SIGNS = {
     "−": "-",
     "·": r"\cdot ",
-    "|": r"\mid ",
+    "|": r"\mid",
     "…": r"\dots ",
     "⋯": r"\cdots ",
     "∏": r"\prod",
