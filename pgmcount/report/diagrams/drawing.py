@@ -114,7 +114,7 @@ def draw(
         Draw each parameter set as a node too, with its prior above it.
     sticks : bool, default False
         Draw the parameters, with each mixture as a random measure: breaks, weights and atoms make G, from which each
-        case draws its own parameters.
+        case draws its own parameters. It does not go with ``unrolled`` or ``slices``.
     slices : bool, default False
         Draw each plate as its first slices, an ellipsis and its last slice. Its length needs no value.
     counts : bool, default True
