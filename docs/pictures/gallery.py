@@ -8,9 +8,21 @@ import pgmcount
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples"
 
+# Each model gets the view that shows most about it. One that is not listed gets its plate diagram.
+IN_SLICES = """
+    banded-transitions chain fading-memory full-joint grid hmm independent left-to-right-hmm logistic machine
+    many-causes naive-bayes parity seasonal-chain tied-transitions tree-augmented visible-sigmoid-net
+""".split()
+WITH_PARAMETERS = """
+    block-model gaussian-mixture interactions item-response latent-class linear neural ordinal-regression polynomial
+    proportional-odds shared-chain topic-model
+""".split()
+AS_STICKS = ["dirichlet-process"]
+
 for example in sorted(EXAMPLES.rglob("*.yaml")):
-    picture = HERE / "gallery" / f"{example.stem}.svg"
-    picture.parent.mkdir(exist_ok=True)
-    pgmcount.draw(pgmcount.load(example), picture, counts=False)
+    name = example.stem
+    picture = HERE / "gallery" / f"{name}.svg"
+    view = {"slices": name in IN_SLICES, "parameters": name in WITH_PARAMETERS, "sticks": name in AS_STICKS}
+    pgmcount.draw(pgmcount.load(example), picture, counts=False, **view)
     without_comments = re.sub(r"<!--.*?-->\n", "", picture.read_text("utf-8"), flags=re.DOTALL)
     picture.write_text(without_comments, "utf-8")
