@@ -51,6 +51,7 @@ _TEXT_SPELLINGS = {
     '"': r'\texttt{"}',
     "–": "--",
     "…": r"\dots{}",
+    "²": r"\textsuperscript{2}",
     "ß": r"\ss{}",
     "ø": r"\o{}",
     "Ø": r"\O{}",

@@ -38,7 +38,7 @@ _HEAD = r"""\documentclass[tikz,border=6pt]{standalone}
   accent/.style={color={rgb,255:red,59; green,110; blue,165}},
   parameters/.style={accent, draw, text=black, fill={rgb,255:red,227; green,238; blue,250}},
   prior/.style={accent},
-  ellipsis/.style={font=\Large},
+  ellipsis/.style={font=\Large, inner sep=3pt},
   note/.style={font=\footnotesize, text=black!70},
   caption/.style={font=\small},
   plate/.style={rounded corners=6pt, black!60},
