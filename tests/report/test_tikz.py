@@ -13,7 +13,7 @@ from pgmcount import limits
 NODE = re.compile(r"\\node\[(?P<options>.*)\] \((?P<name>n\d+)\) at \((?P<x>.*?),(?P<y>.*?)\) \{(?P<label>.*)\};")
 ARROW = re.compile(r"\\draw\[arrow.*?\] \((n\d+)\).*\((n\d+)\);")
 PLATE = re.compile(r"\\draw\[plate\] \((.*?),(.*?)\) rectangle \((.*?),(.*?)\) node\[.*?\] \{(.*)\};")
-MARKUP = ["\\input{a}%", "$a$ & #1", "}; \\stop", "[x]^_~", "\x1b[2J", "日本"]
+MARKUP = ["\\input{a}%", "$a$ & #1", "}; \\stop", "[x]^_~", "\x1b[2J", "日本", "long" * 2000]
 
 
 @pytest.fixture
@@ -86,6 +86,7 @@ def test_every_kind_of_diagram_compiles(tikz, tmp_path):
         tikz(example("topic-model"), parameters=True),
         tikz(example("gaussian-mixture"), parameters=True),
         tikz(example("dirichlet-process"), sticks=True),
+        tikz(example("gallery/interactions"), parameters=True),  # a prior with a square
         tikz(with_markup_for_names(), parameters=True),
     ]
     assert not any("U+" in document for document in documents[:-1])  # the mark of a character that TeX lacks

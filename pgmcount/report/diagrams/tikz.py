@@ -24,6 +24,7 @@ Point = tuple[float, float]
 
 _POINTS_PER_INCH = 72
 _STRAIGHT_WITHIN = 1.5  # points by which a spline may stray from a line and still be drawn as one
+_LONGEST_NAME = 200  # characters; a name without a bound could be longer than any length in TeX
 _WORD = re.compile(r"([^\W\d]\w*)")
 _ROUND_SHAPES = ("circle", "ellipse")
 _HEAD = r"""\documentclass[tikz,border=6pt]{standalone}
@@ -110,7 +111,7 @@ def _as_mathematics(plate_label: str) -> Inline:
 def _node(node: Attributes, glyph: Glyph) -> Iterator[str]:
     options = ", ".join([glyph.kind, *_shape_options(node, glyph)])
     centre = _coordinate(_point(node["pos"]))
-    yield rf"\node[{options}] ({node['name']}) at {centre} {{{latex.inline(glyph.label)}}};"
+    yield rf"\node[{options}] ({node['name']}) at {centre} {{{latex.inline(_shortened(glyph.label))}}};"
     if glyph.notes and "xlp" in node:
         yield _text("note", node["xlp"], glyph.notes)
 
@@ -171,8 +172,17 @@ def _is_straight(spline: Sequence[Point], start: Point, end: Point) -> bool:
 
 def _text(style: str, position: str, lines: Sequence[Inline]) -> str:
     # The braces keep a line's start from being read as an argument of the line break before it.
-    text = r" \\ ".join("{" + latex.inline(line) + "}" for line in lines)
+    text = r" \\ ".join("{" + latex.inline(_shortened(line)) + "}" for line in lines)
     return rf"\node[{style}] at {_coordinate(_point(position))} {{{text}}};"
+
+
+def _shortened(content: Inline) -> Inline:
+    if isinstance(content, tuple):
+        return tuple(map(_shortened, content))
+    text = content.name if isinstance(content, Name) else content
+    if isinstance(text, str) and len(text) > _LONGEST_NAME:
+        return text[: _LONGEST_NAME - 1] + "…"
+    return content
 
 
 def _point(pair: str) -> Point:
