@@ -45,7 +45,7 @@ def test_brackets_keep_the_meaning(formula, text):
 
 
 def test_a_fraction_in_a_subscript_stays_on_its_line():
-    assert TermWriter(Tex()).write(parse("w[i//2]/K").term) == r"\frac{w_{\lfloor i/2\rfloor }}{K}"
+    assert TermWriter(Tex()).write(parse("w[i//2]/K").term) == r"\dfrac{w_{\lfloor i/2\rfloor }}{K}"
 
 
 @pytest.mark.parametrize(

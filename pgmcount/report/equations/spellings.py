@@ -125,7 +125,7 @@ class Tex(Html):
         return base + "^{" + exponent + "}"
 
     def fraction(self, numerator: str, denominator: str) -> str:
-        return r"\frac{" + numerator + "}{" + denominator + "}"
+        return r"\dfrac{" + numerator + "}{" + denominator + "}"
 
     def big_operator(self, sign: str, index: str, low: str, high: str, condition: str = "") -> str:
         below = f"{index}={low}" + (rf",\, {condition}" if condition else "")
@@ -134,10 +134,10 @@ class Tex(Html):
     def cases(self, branches: Sequence[tuple[str, str]], otherwise: str) -> str:
         rows = [rf"{value} & \text{{if }} {condition}" for value, condition in branches]
         rows.append(rf"{otherwise} & \text{{otherwise}}")
-        return r"\begin{cases} " + r" \\ {}".join(rows) + r" \end{cases}"
+        return r"\begin{cases} " + r" \\[1ex] ".join(rows) + r" \end{cases}"
 
 
-_TALL = (r"\sum", r"\prod", r"\frac", r"\begin")
+_TALL = (r"\sum", r"\prod", r"\dfrac", r"\begin")
 _TEX_SIGNS = {
     "−": "-",
     "·": r"\cdot ",
