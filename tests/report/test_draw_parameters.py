@@ -138,3 +138,9 @@ def test_slices_that_leave_nothing_out_have_the_sets_of_the_unrolled_network(nam
     net = net.bind(**{symbol: 3 for symbol in "MTDN" if symbol in declaration_of(net).symbols})
     sliced = sliced_scene(declared_scene(net, with_parameters=False), net, with_parameters=True)
     assert arrows_of(sliced) == arrows_of(unrolled_scene(net, with_parameters=True))
+
+
+def test_a_variance_keeps_its_square_in_tikz(tmp_path):
+    net = pgmcount.from_dict({"nodes": {"y": {"states": 2, "family": "sigmoid", "prior": {"normal": 3}}}})
+    pgmcount.draw(net, tmp_path / "y.tex", parameters=True)
+    assert r"N(0, 3\textsuperscript{2})" in (tmp_path / "y.tex").read_text("utf-8")
