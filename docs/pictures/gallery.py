@@ -9,14 +9,39 @@ HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples"
 
 # Each model gets the view that shows most about it. One that is not listed gets its plate diagram.
-IN_SLICES = """
-    banded-transitions chain fading-memory full-joint grid hmm independent left-to-right-hmm logistic machine
-    many-causes naive-bayes parity seasonal-chain tied-transitions tree-augmented visible-sigmoid-net
-""".split()
-WITH_PARAMETERS = """
-    block-model gaussian-mixture interactions item-response latent-class linear neural ordinal-regression polynomial
-    proportional-odds shared-chain topic-model
-""".split()
+IN_SLICES = [
+    "banded-transitions",
+    "chain",
+    "fading-memory",
+    "full-joint",
+    "grid",
+    "hmm",
+    "independent",
+    "left-to-right-hmm",
+    "logistic",
+    "machine",
+    "many-causes",
+    "naive-bayes",
+    "parity",
+    "seasonal-chain",
+    "tied-transitions",
+    "tree-augmented",
+    "visible-sigmoid-net",
+]
+WITH_PARAMETERS = [
+    "block-model",
+    "gaussian-mixture",
+    "interactions",
+    "item-response",
+    "latent-class",
+    "linear",
+    "neural",
+    "ordinal-regression",
+    "polynomial",
+    "proportional-odds",
+    "shared-chain",
+    "topic-model",
+]
 AS_STICKS = ["dirichlet-process"]
 
 for example in sorted(EXAMPLES.rglob("*.yaml")):

@@ -86,7 +86,7 @@ def test_every_kind_of_diagram_compiles(tikz, tmp_path):
         tikz(example("topic-model"), parameters=True),
         tikz(example("gaussian-mixture"), parameters=True),
         tikz(example("dirichlet-process"), sticks=True),
-        tikz(example("gallery/interactions"), parameters=True),  # a prior with a square
+        tikz(example("interactions"), parameters=True),  # a prior with a square
         tikz(with_markup_for_names(), parameters=True),
     ]
     assert not any("U+" in document for document in documents[:-1])  # the mark of a character that TeX lacks
