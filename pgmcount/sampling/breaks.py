@@ -13,7 +13,7 @@ import numpy as np
 from pgmcount.sampling.stream import BITS, LOW_BITS, Uniforms, Words
 from pgmcount.support.arrays import Column, Floats, narrowest
 
-_BYTE_VALUES = 256
+BYTE_VALUES = 256
 # A guide table pays for its building only within these bounds.
 _MOST_GUIDE_CELLS = 1 << 24
 _MOST_GUIDE_CELLS_PER_DRAW = 8
@@ -59,6 +59,14 @@ def search(breaks: Words, rows: Column, uniform: Words) -> Column:
     return lowest
 
 
+def guide_pays(shape: tuple[int, ...], draws: int) -> bool:
+    """Whether so many draws repay a guide to a table of this shape, which is (rows, K)."""
+    rows, states = shape
+    is_small = BYTE_VALUES * rows <= min(_MOST_GUIDE_CELLS_PER_DRAW * draws, _MOST_GUIDE_CELLS)
+    states_fit_a_byte = states < BYTE_VALUES
+    return is_small and states_fit_a_byte and draws >= _FEWEST_GUIDED_DRAWS
+
+
 class Sticks:
     """``rows`` of probabilities, of shape (..., K), made ready to be drawn from ``n`` times in all.
 
@@ -76,16 +84,10 @@ class Sticks:
     def __init__(self, rows: Floats, n: int) -> None:
         self.size = rows.shape[-1]
         self.breaks = breaks_of(rows.reshape(-1, self.size))
-        self.guide = self._guide_table() if self._guide_pays(n) else None
+        self.guide = self._guide_table() if guide_pays(self.breaks.shape, n) else None
         self._top_byte_suffices = self.guide is not None and self.guide.max() < self.size
         # Shifting out the bit of 2^63 leaves nothing where every break is at one of the stick's ends.
         self._is_deterministic = self._top_byte_suffices and not (self.breaks << np.uint64(64 - BITS)).any()
-
-    def _guide_pays(self, draws: int) -> bool:
-        cells = _BYTE_VALUES * len(self.breaks)
-        is_small = cells <= min(_MOST_GUIDE_CELLS_PER_DRAW * draws, _MOST_GUIDE_CELLS)
-        states_fit_a_byte = self.size < _BYTE_VALUES
-        return is_small and states_fit_a_byte and draws >= _FEWEST_GUIDED_DRAWS
 
     def _guide_table(self) -> Column:
         top_bytes, low_bits = np.divmod(self.breaks, np.uint64(1 << LOW_BITS))
@@ -96,7 +98,7 @@ class Sticks:
         guide = np.repeat(states, cells_per_state)
         # A break with low bits lies inside a cell, which it leaves undecided.
         rows, columns = np.nonzero(low_bits)
-        guide[_BYTE_VALUES * rows + ends[rows, columns]] = self.size
+        guide[BYTE_VALUES * rows + ends[rows, columns]] = self.size
         return guide
 
     def draw(self, rows: Column, stream: Uniforms, start: int, out: Column) -> None:
@@ -108,7 +110,7 @@ class Sticks:
             out[:] = search(self.breaks, rows, stream.uniform(start, len(out)))
             return
         if self._is_deterministic:
-            state_of_row = self.guide[::_BYTE_VALUES]
+            state_of_row = self.guide[::BYTE_VALUES]
             state_of_row.take(rows, out=out, mode="clip")
             return
 
@@ -116,7 +118,7 @@ class Sticks:
         if len(self.breaks) == 1:
             cells = top_bytes
         else:
-            cells = np.multiply(rows, _BYTE_VALUES, dtype=narrowest(len(self.guide)), casting="unsafe")
+            cells = np.multiply(rows, BYTE_VALUES, dtype=narrowest(len(self.guide)), casting="unsafe")
             cells |= top_bytes
         self.guide.take(cells, out=out, mode="clip")
         if self._top_byte_suffices:

@@ -21,10 +21,11 @@ from pgmcount.model.graph import Graph, Group, Node
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, model_of, with_numbers
+from pgmcount.sampling.compiled import Stage, chooses_kernel, compiled, run_stages
 from pgmcount.sampling.drawing import Drawing, Drawn, first_draw
 from pgmcount.sampling.evidence import Evidence, Rejection, Tables
 from pgmcount.sampling.formulas import formula_step
-from pgmcount.sampling.links import Columns, Link, run
+from pgmcount.sampling.links import Columns, Link
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.steps import Step, constant_step, input_step, step_for
 from pgmcount.sampling.storage import Storage
@@ -39,7 +40,7 @@ class Batch:
     """How to make the rows of some consecutive draws of the parameters."""
 
     first_draw: int
-    links: list[Link]
+    stages: Sequence[Stage]
     rejection: Rejection | None = None  # makes its nodes' columns first
 
 
@@ -66,6 +67,7 @@ class Sampler:
         evidence_cells = self.evidence.cells if self.evidence else 0
         self._draws_per_batch = self.drawing.batch_size(evidence_cells) if self._by_draw else self.draws
         self._first_drawn = self.drawing.draw(0, min(self._draws_per_batch, self.draws))
+        self._uses_kernel: bool | None = None  # settled by the first batch
         self._lock = threading.Lock()
         self._batches: dict[int, Batch] = {}
         if rejection := self._batch(0).rejection:  # so that every fault is met before any row is written
@@ -98,7 +100,7 @@ class Sampler:
             lead = (draw_of_row - batch.first_draw,)
         if batch.rejection:
             batch.rejection.fill(rows, batch.first_draw, columns)
-        run(batch.links, rows, columns, lead)
+        run_stages(batch.stages, rows, columns, lead)
         return columns
 
     def _batch(self, number: int) -> Batch:
@@ -121,11 +123,16 @@ class Sampler:
         apart = {*conditioned, *(graph.numbers[name] for name in request.do)}
         usual = self._links([node for node in graph.order if node not in apart], drawn, n)
         if not evidence:
-            return Batch(first, [*forced, *usual])
+            return Batch(first, self._stages([*forced, *usual]))
         if evidence.plan:
-            return Batch(first, [*forced, *evidence.posterior(self._tables(drawn, draws), n), *usual])
+            return Batch(first, self._stages([*forced, *evidence.posterior(self._tables(drawn, draws), n), *usual]))
         tried = self._links(conditioned, drawn, max(n, _FEWEST_TRIES))
-        return Batch(first, usual, Rejection(evidence, [*forced, *tried], self.storage))
+        return Batch(first, self._stages(usual), Rejection(evidence, [*forced, *tried], self.storage))
+
+    def _stages(self, links: Sequence[Link]) -> Sequence[Stage]:
+        if self._uses_kernel is None:
+            self._uses_kernel = chooses_kernel(links, self.request.total)
+        return compiled(links) if self._uses_kernel else links
 
     def _links(self, nodes: Sequence[int], drawn: Drawn, n: int) -> list[Link]:
         """The links of these nodes, in this order, each ready for ``n`` rows."""

@@ -31,13 +31,28 @@ def step_for(conditional: Conditional, n: int, by_draw: bool) -> Step:
         return continuous_step(family.generator(numbers, scope), by_draw)
     has_table = not by_draw and not any(parent.dimensions for parent in scope.parents)
     if has_table and scope.rows <= n and scope.rows * scope.node.size <= CELLS_AT_ONCE:
-        return from_rows(Sticks(conditional.table(), n), row_finder(scope.shape))
+        return TableStep(conditional.table(), scope.shape, n)
     if isinstance(family, RowFamily):
         rows = numbers["rows"]
         return from_rows(Sticks(rows, n), partial(family.row_of, scope), rows.shape[-2] if by_draw else 0)
     if isinstance(family, Deterministic):
         return _decided(partial(family.decide, numbers, scope))
     return case_by_case(conditional, by_draw)
+
+
+class TableStep:
+    """Draws ``n`` cases in all from a ``table`` of shape (rows, K), whose parents have the sizes in ``shape``."""
+
+    def __init__(self, table: Floats, shape: Sequence[int], n: int) -> None:
+        self.table = table
+        self.shape = shape
+        self.n = n
+        self._step: Step | None = None  # made on first use, since the kernel reads the table and never calls this
+
+    def __call__(self, cases: Cases, uniforms: Uniforms, start: int, out: Column) -> None:
+        if self._step is None:
+            self._step = from_rows(Sticks(self.table, self.n), row_finder(self.shape))
+        self._step(cases, uniforms, start, out)
 
 
 def row_finder(shape: Sequence[int]) -> Callable[[Cases], Column]:

@@ -19,10 +19,10 @@ Words = NDArray[np.uint64]
 BITS = 63  # of a uniform number
 LOW_BITS = 55  # those below its top byte
 
-# SplitMix64 (Steele, Lea and Flood, 2014): word i of the sequence with a given key is _mix(key + i × _GAMMA).
-_GAMMA = 0x9E3779B97F4A7C15
-_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
+# SplitMix64 (Steele, Lea and Flood, 2014): word i of the sequence with a given key is _mix(key + i × GAMMA).
+GAMMA = 0x9E3779B97F4A7C15
+MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
 
 _UNUSED_BITS = np.uint64(64 - LOW_BITS)
 _TOP_BYTE_SHIFT = np.uint64(LOW_BITS)
@@ -49,24 +49,24 @@ def keys_of(seed: int, names: Sequence[str], *more: object) -> Words:
 
 def _mix(words: Words) -> Words:
     """SplitMix64's output function. It overwrites ``words``, and returns them."""
-    shifted = words >> _SHIFTS[0]
+    shifted = words >> SHIFTS[0]
     words ^= shifted
-    words *= _MULTIPLIERS[0]
-    words ^= np.right_shift(words, _SHIFTS[1], out=shifted)
-    words *= _MULTIPLIERS[1]
-    words ^= np.right_shift(words, _SHIFTS[2], out=shifted)
+    words *= MULTIPLIERS[0]
+    words ^= np.right_shift(words, SHIFTS[1], out=shifted)
+    words *= MULTIPLIERS[1]
+    words ^= np.right_shift(words, SHIFTS[2], out=shifted)
     return words
 
 
 @lru_cache(maxsize=8)
 def _increments(count: int) -> Words:
-    """i × _GAMMA for each i below ``count``. The array is shared, so it must not be changed."""
-    return np.arange(count, dtype=np.uint64) * np.uint64(_GAMMA)
+    """i × GAMMA for each i below ``count``. The array is shared, so it must not be changed."""
+    return np.arange(count, dtype=np.uint64) * np.uint64(GAMMA)
 
 
 def _state(key: int, position: int) -> np.uint64:
     """The state that is mixed to give the word at this ``position`` of a sequence."""
-    return np.uint64((key + position * _GAMMA) % 2**64)
+    return np.uint64((key + position * GAMMA) % 2**64)
 
 
 def _joined(top: NDArray[np.uint8], low_states: Words) -> Words:
@@ -106,7 +106,7 @@ class Stream(NamedTuple):
 
         Without ``which``, the rows are the n from ``start`` on.
         """
-        increments = _increments(len(top)) if which is None else which.astype(np.uint64) * np.uint64(_GAMMA)
+        increments = _increments(len(top)) if which is None else which.astype(np.uint64) * np.uint64(GAMMA)
         return _joined(top, increments + _state(self.low_key, start))
 
     def uniform(self, start: int, n: int) -> Words:

@@ -100,7 +100,9 @@ def sampled(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", json.loads(PINS.read_text()))
-def test_a_seed_keeps_its_rows(name, monkeypatch):
+@pytest.mark.parametrize("path", ["numpy", "kernel"])
+def test_a_seed_keeps_its_rows(name, path, monkeypatch, use_kernel):
+    use_kernel(path == "kernel")
     digest, *sums = fingerprint(sampled(name, monkeypatch))
     pinned_digest, *pinned_sums = json.loads(PINS.read_text())[name]
     assert digest == pinned_digest
