@@ -45,7 +45,9 @@ app = typer.Typer(
 )
 for _name, _module in _COMMANDS.items():
     # A paragraph that starts with \b keeps its line breaks in the help.
-    app.command(_name, epilog=f"\b\nExamples:\n{_module.EXAMPLES}")(_module.command)
+    _examples = f"\b\nExamples:\n{_module.EXAMPLES}"
+    # Without a short help of its own, the list of commands would cut each sentence off at the end of its line.
+    app.command(_name, short_help=_module.command.__doc__, epilog=_examples)(_module.command)
 app.command("analyze", hidden=True)(analyse.command)
 
 

@@ -147,7 +147,11 @@ class Model:
         """The node of this name. It is an error if there is none."""
         numbers = self.graph.numbers
         if name not in numbers:
-            hint = suggest(str(name), numbers, "nodes")
+            element = next((other for other in numbers if other.startswith(f"{name}[")), None)
+            if element:
+                hint = f"It is an array: name each element that you mean, as in {quote(element)}."
+            else:
+                hint = suggest(str(name), numbers, "nodes")
             raise PgmcountError(f"there is no node {quote(str(name))}", self.declaration.place, hint)
         return self.graph.node(numbers[name])
 

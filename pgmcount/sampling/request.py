@@ -39,7 +39,8 @@ class Request:
         model = model_of(net)
         for name in given or ():
             if model.node(name).variable.dimensions:
-                raise PgmcountError(f"{name} is continuous, so it cannot be given", hint="--do can set it.")
+                hint = "--do can set it, but that tells nothing about its causes. `predict` gives their posteriors."
+                raise PgmcountError(f"{name} is continuous, so it cannot be given", hint=hint)
         forced = {name: _value(model.node(name).variable, state) for name, state in (do or {}).items()}
         evidence = {name: _value(model.node(name).variable, state) for name, state in (given or {}).items()}
         for name in forced.keys() & evidence.keys():
