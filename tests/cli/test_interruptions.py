@@ -41,7 +41,9 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, name):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 17, 1 << 17))
 
     (tmp_path / name).write_text("old")
-    done = process("sample", NET, "-n", "2e6", "--seed", 0, "-o", tmp_path / name, preexec_fn=limit)
+    # Under the limit, Python would leave cut-off bytecode behind, which breaks every later import of those modules.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    done = process("sample", NET, "-n", "2e6", "--seed", 0, "-o", tmp_path / name, preexec_fn=limit, env=env)
     assert (done.returncode, done.stderr.count("\n")) == (2, 2), done.stderr
     assert "cannot write" in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
