@@ -17,7 +17,7 @@ _NUMBER = re.compile(
     r"[-+]?(?:[0-9]+|[0-9]{1,3}(?P<group>[.,' \xa0\u202f])[0-9]{3}(?:(?P=group)[0-9]{3})*)?"
     r"(?:(?P<point>[.,])[0-9]*)?(?:[eE][-+]?[0-9]+)?"
 )
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # 1,234 is a thousand and more, or a little over 1
 _OTHER_SIGN = {".": ",", ",": "."}
 _LARGEST = 1e100  # sums of squares must not overflow
 _FEWEST_WITH_TOTAL = 4  # among fewer numbers, the last is too often the others' sum by chance
@@ -100,7 +100,7 @@ class NumberReader:
             message = f"it is not clear which sign is the decimal point in {quote(cell)}, for {self.name}"
             raise PgmcountError(message, hint="Use one sign in the whole column, and none between thousands.")
         self._point = point
-        if not _MAYBE_THOUSANDS.fullmatch(cell):
+        if not MAYBE_THOUSANDS.fullmatch(cell):
             self._is_sure = True
 
     def finish(self, place: Place) -> None:

@@ -17,7 +17,7 @@ from pgmcount.data.number_cells import NumberReader
 from pgmcount.data.opened import Opened
 from pgmcount.data.state_cells import StateReader
 from pgmcount.data.table import Array, CellError, EmptyLines, Table
-from pgmcount.data.weights import find_weights, holds_numbers, is_named_like_a_count, read_weights
+from pgmcount.data.weights import find_weights, holds_numbers, int_if_whole, is_named_like_a_count, read_weights
 from pgmcount.errors import PgmcountError, Place, listing, note, quote, warn
 from pgmcount.support.arrays import Column, Floats, Mask, narrowest
 
@@ -268,8 +268,3 @@ class _PieceReader:
         are_totals = [reader.ends_in_total() for reader in self._number_readers.values()]
         if are_totals and all(are_totals) and len(are_totals) == len(self.fields):
             warn("the last row is the sum of the others, yet it is read as a case; if it is a total, remove it", place)
-
-
-def int_if_whole(cases: float) -> float:
-    """A sum of weights, as an int if it is whole."""
-    return int(cases) if float(cases).is_integer() else float(cases)

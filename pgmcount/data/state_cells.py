@@ -13,6 +13,7 @@ from pgmcount.data.batch import GAP
 from pgmcount.data.cells import DistinctCells, is_gap
 from pgmcount.data.columns import Field
 from pgmcount.data.names import Names, folded
+from pgmcount.data.number_cells import MAYBE_THOUSANDS
 from pgmcount.data.real_values import state_at
 from pgmcount.data.table import Array
 from pgmcount.errors import PgmcountError, quote, suggest
@@ -20,7 +21,6 @@ from pgmcount.families.scope import Numbered
 from pgmcount.support.arrays import Column
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]{1,3})?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _TRUTH_VALUES = {"false": Decimal(0), "true": Decimal(1)}
 _MOST_REMEMBERED = 10_000  # a discretised node's cells may all differ
 
@@ -69,7 +69,7 @@ class StateReader:
         number = _number_of(text)
         if number is None:
             return None
-        if _MAYBE_THOUSANDS.fullmatch(text.strip()):
+        if MAYBE_THOUSANDS.fullmatch(text.strip()):
             without_sign = Decimal(re.sub("[.,]", "", text))
             if self._state_of_number(without_sign) is not None:
                 return None  # 1,000 could be either of two states
@@ -90,7 +90,7 @@ class StateReader:
         if not isinstance(self.field.states, Numbered):
             for position, name in enumerate(self.field.states):
                 number = _number_of(name)
-                is_unclear = "," in name and _MAYBE_THOUSANDS.fullmatch(name)
+                is_unclear = "," in name and MAYBE_THOUSANDS.fullmatch(name)
                 if number is not None and not is_unclear:
                     states[number].append(position)
         return states
@@ -99,7 +99,7 @@ class StateReader:
         number = _number_of(text)
         if number is None or not self.field.levels:
             return None
-        if "," in text and _MAYBE_THOUSANDS.fullmatch(text.strip()):
+        if "," in text and MAYBE_THOUSANDS.fullmatch(text.strip()):
             return None
         return state_at(float(number), self.field.levels, len(self.field.states))
 

@@ -53,3 +53,8 @@ def holds_numbers(array: Array) -> bool:
         return not np.isnan(NumberReader("").read(array)).all()
     except CellError:
         return False
+
+
+def int_if_whole(cases: float) -> float:
+    """A sum of weights, as an int if it is whole."""
+    return int(cases) if float(cases).is_integer() else float(cases)

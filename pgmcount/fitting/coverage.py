@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount.data.weights import int_if_whole
 from pgmcount.errors import listing, plural, warn
 from pgmcount.families.base import Fitted
 from pgmcount.families.rows import RowFamily
@@ -42,11 +43,6 @@ def coverage_of(estimates: Estimates) -> Coverage:
     )
 
 
-def plain(weight: float) -> float:
-    """A sum of weights, as an int if it is whole."""
-    return int(weight) if float(weight).is_integer() else float(weight)
-
-
 def warn_of_lost_values(fitted: Mapping[ParameterSet, Fitted]) -> None:
     """A fit depends on the data alone, so where they are silent it overwrites values that someone may have chosen."""
     lost = {parameter_set.owner.name: _lost_rows(parameter_set, outcome) for parameter_set, outcome in fitted.items()}
@@ -77,14 +73,14 @@ def _rare_rows(parameter_set: ParameterSet, fitted: Fitted) -> Iterator[RareRow]
     owner = parameter_set.owner
     for row in _rarest(fitted.seen).tolist():
         name, filled = notation.describe_row(fitted.numbers, owner.scope, row)
-        yield RareRow(owner.name, name, plain(fitted.seen[row]), filled)
+        yield RareRow(owner.name, name, int_if_whole(fitted.seen[row]), filled)
 
 
 def _rare_elements(array: FittedArray) -> Iterator[RareRow]:
     for position in _rarest(array.seen).tolist():
         element = array.elements.element_name(position)
         value = round(array.values[position], _DECIMALS)
-        yield RareRow(array.name, element, plain(array.seen[position]), f"{value:z.3g}")
+        yield RareRow(array.name, element, int_if_whole(array.seen[position]), f"{value:z.3g}")
 
 
 def _rarest(seen: Floats) -> Ints:

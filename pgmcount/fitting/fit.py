@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from pgmcount.counting import walk
+from pgmcount.data.weights import int_if_whole
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.families.base import Fitted, Numbers
 from pgmcount.fitting.complete import from_complete_rows
-from pgmcount.fitting.coverage import coverage_of, plain, warn_of_lost_values
+from pgmcount.fitting.coverage import coverage_of, warn_of_lost_values
 from pgmcount.fitting.estimates import Estimates
 from pgmcount.fitting.estimates_listing import with_errors, without_errors
 from pgmcount.fitting.reading import Reading, read
@@ -143,8 +144,8 @@ def fit_reading(
         network=reading.as_declared(with_numbers(reading.network, _new_numbers(estimates.sets), arrays)),
         log_likelihood=float(estimates.log_likelihood),
         parameters=parameters,
-        rows=plain(reading.rows),
-        incomplete_rows=plain(reading.incomplete_rows),
+        rows=int_if_whole(reading.rows),
+        incomplete_rows=int_if_whole(reading.incomplete_rows),
         unseen_rows=coverage.unseen_rows,
         rarely_seen_rows=coverage.rarely_seen_rows,
         rare=coverage.rare,
@@ -152,7 +153,7 @@ def fit_reading(
         with_prior=estimates.with_prior,
         inputs=tuple(node.name for parameter_set in inputs for node in parameter_set.nodes),
         unused_columns=tuple(reading.unused_columns),
-        sequences=None if reading.n_sequences is None else plain(reading.n_sequences),
+        sequences=None if reading.n_sequences is None else int_if_whole(reading.n_sequences),
         starts=estimates.starts,
         best_starts=estimates.best_starts,
         iterations=estimates.iterations,

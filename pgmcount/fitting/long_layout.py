@@ -14,8 +14,8 @@ from pgmcount.data.keys import KeyColumn
 from pgmcount.data.names import Names
 from pgmcount.data.opened import Opened
 from pgmcount.data.sequences import ID, Sequences, Track
-from pgmcount.data.source import int_if_whole
 from pgmcount.data.steps import Steps
+from pgmcount.data.weights import int_if_whole
 from pgmcount.declaration.axis import Axis
 from pgmcount.errors import PgmcountError, listing, plural, warn
 from pgmcount.families.scope import Variable

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmcount.data.source import int_if_whole
+from pgmcount.data.weights import int_if_whole
 from pgmcount.errors import Place, warn
 from pgmcount.support.arrays import Floats, Ints, Mask
 
