@@ -15,6 +15,7 @@ from pgmcount.fitting.factors.patterns import patterns_of
 from pgmcount.fitting.factors.structure import has_factor
 from pgmcount.fitting.likelihood import Values
 from pgmcount.fitting.prediction.lines import Lines
+from pgmcount.inference.factors import ancestors
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
 from pgmcount.support.arrays import Column
@@ -70,10 +71,7 @@ def infer_rows(
 
 def _with_ancestors(model: Model, names: Collection[str]) -> list[Node]:
     """Parents first. The factors of all other nodes sum to 1."""
-    needed: set[Node] = set()
-    for node in reversed(model.order):
-        if node in needed or node.name in names:
-            needed.update((node, *node.parents))
+    needed = ancestors(node for node in model.order if node.name in names)
     return [node for node in model.order if node in needed]
 
 
