@@ -9,8 +9,8 @@ from pgmcount.errors import Place, placed
 from pgmcount.families.base import Fitted, Weighted
 from pgmcount.fitting.arrays.cases import GroupCases
 from pgmcount.fitting.arrays.result import FittedArray
-from pgmcount.fitting.estimate import estimate
 from pgmcount.fitting.information.evidence import Evidence, needs_cases
+from pgmcount.fitting.set_estimate import estimate_set
 from pgmcount.model.graph import Group
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
@@ -49,7 +49,7 @@ def estimate_all(
     with progress.task("Fitting", len(sets)) as advance:
         for parameter_set, cases in sets.items():
             with placed(parameter_set.entry.place):
-                fitted[parameter_set], own_log_likelihood = estimate(parameter_set, cases, data_place)
+                fitted[parameter_set], own_log_likelihood = estimate_set(parameter_set, cases, data_place)
             log_likelihood += own_log_likelihood
             advance(1)
     of_arrays = []

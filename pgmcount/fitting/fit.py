@@ -13,8 +13,8 @@ from pgmcount.families.base import Fitted, Numbers
 from pgmcount.fitting.complete import from_complete_rows
 from pgmcount.fitting.coverage import coverage_of, warn_of_lost_values
 from pgmcount.fitting.estimates import Estimates
-from pgmcount.fitting.estimates_listing import with_errors, without_errors
 from pgmcount.fitting.reading import Reading, read
+from pgmcount.fitting.records.listing import with_errors, without_errors
 from pgmcount.fitting.result import Fit
 from pgmcount.language.expressions.arguments import whole
 from pgmcount.model.sets import ParameterSet

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pgmcount
-from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.fitting.records.record import Estimate
 from pgmcount.report import fitting, text
 from pgmcount.report.estimates.figures import decimals_for, interval, written
 

@@ -20,7 +20,7 @@ from pgmcount.fitting.arrays.pieces import pieces_of
 from pgmcount.fitting.arrays.result import ArrayEstimate, FittedArray
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.fitting.arrays.starts import Starts
-from pgmcount.fitting.estimate import impossible_data
+from pgmcount.fitting.set_estimate import impossible_data
 from pgmcount.formulas.conditional import formula_at
 from pgmcount.formulas.site import Site
 from pgmcount.model.graph import Group

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmcount.fitting.estimates_record import Reason
+from pgmcount.fitting.records.record import Reason
 from pgmcount.model.sets import ParameterSet
 from pgmcount.support.arrays import Floats, Mask
 

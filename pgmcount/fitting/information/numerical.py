@@ -10,7 +10,6 @@ from pgmcount import limits
 from pgmcount.fitting.arrays.space import Space
 from pgmcount.fitting.em.formulas import space_of
 from pgmcount.fitting.estimates import Estimates
-from pgmcount.fitting.estimates_record import Reason
 from pgmcount.fitting.information.array_chart import ArrayChart
 from pgmcount.fitting.information.errors import Errors, ErrorsByOwner, free_in, missing_for
 from pgmcount.fitting.information.evidence import Inferred
@@ -18,6 +17,7 @@ from pgmcount.fitting.information.loose_bounds import off_loose_bounds
 from pgmcount.fitting.information.observed import by_differences, from_complete_information
 from pgmcount.fitting.information.set_charts import chart_of
 from pgmcount.fitting.likelihood import Expected, Values
+from pgmcount.fitting.records.record import Reason
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 

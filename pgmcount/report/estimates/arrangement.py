@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.fitting.records.record import Estimate
 
 _SHORT_ARRAY = 8  # arrays of up to so many elements share one table
 

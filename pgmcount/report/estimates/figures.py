@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.fitting.records.record import Estimate
 
 _Z = 1.959964  # the normal quantile for an interval of 95%
 _MOST_DECIMALS = 7

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pgmcount.declaration.entries import Entry
-from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.fitting.records.record import Estimate
 from pgmcount.fitting.result import Fit
 from pgmcount.network import declaration_of
 

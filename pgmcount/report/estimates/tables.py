@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import plural
-from pgmcount.fitting.estimates_record import Estimate
+from pgmcount.fitting.records.record import Estimate
 from pgmcount.report.characters import plain
 from pgmcount.report.column_widths import GAP
 from pgmcount.report.estimates.arrangement import Grid, Table, Terms, arranged

@@ -14,19 +14,19 @@ from pgmcount.model.sets import ParameterSet
 from pgmcount.notation import notation_of
 
 
-class Estimate(NamedTuple):
+class SetEstimate(NamedTuple):
     """The values that a set gets, and its score."""
 
     fitted: Fitted
     log_likelihood: float  # the maximum, where there is one, even if the values come from a prior
 
 
-def estimate(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: Place | None) -> Estimate:
+def estimate_set(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: Place | None) -> SetEstimate:
     """Fit a set to its ``pool`` of data. ``data_place`` names the data in an error."""
     owner = parameter_set.owner
     if parameter_set.fixed:
         assert parameter_set.numbers is not None
-        return Estimate(Fitted(parameter_set.numbers), _log_likelihood(parameter_set.numbers, pool, data_place))
+        return SetEstimate(Fitted(parameter_set.numbers), _log_likelihood(parameter_set.numbers, pool, data_place))
     if parameter_set.declared_prior:
         return _under_prior(parameter_set, pool, data_place)
 
@@ -34,10 +34,10 @@ def estimate(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: 
     log_likelihood = _log_likelihood(maximum.numbers, pool, data_place)
     if maximum.unbounded:
         warn(f"{owner.name} {notation_of(parameter_set.family).unbounded}", owner.entry.place)
-    return Estimate(maximum._replace(numbers=maximum.tamed or maximum.numbers), log_likelihood)
+    return SetEstimate(maximum._replace(numbers=maximum.tamed or maximum.numbers), log_likelihood)
 
 
-def _under_prior(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: Place | None) -> Estimate:
+def _under_prior(parameter_set: ParameterSet, pool: Iterable[Weighted], data_place: Place | None) -> SetEstimate:
     """The values come from the prior and the data. The score comes from a second fit, to the data alone."""
     family, owner = parameter_set.family, parameter_set.owner
     prior, env = parameter_set.prior
@@ -49,11 +49,11 @@ def _under_prior(parameter_set: ParameterSet, pool: Iterable[Weighted], data_pla
         posterior = family.fit(with_prior)
         consequence = "so the likelihood has no maximum. The scores take the estimate under the prior instead"
         warn(f"{reason.message}, {consequence}", owner.entry.place)
-        return Estimate(posterior._replace(unbounded=True), _log_likelihood(posterior.numbers, pool, data_place))
+        return SetEstimate(posterior._replace(unbounded=True), _log_likelihood(posterior.numbers, pool, data_place))
 
     log_likelihood = _log_likelihood(maximum.numbers, pool, data_place)
     posterior = family.fit(with_prior)
-    return Estimate(posterior._replace(unbounded=maximum.unbounded), log_likelihood)
+    return SetEstimate(posterior._replace(unbounded=maximum.unbounded), log_likelihood)
 
 
 def _log_likelihood(numbers: Numbers, pool: Iterable[Weighted], data_place: Place | None) -> float:

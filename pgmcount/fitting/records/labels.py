@@ -14,7 +14,7 @@ from pgmcount.families.noisy_or import NoisyOr
 from pgmcount.families.rules import Rules
 from pgmcount.families.scope import Scope, Variable
 from pgmcount.families.sigmoid import Sigmoid
-from pgmcount.fitting.estimates_record import Kind
+from pgmcount.fitting.records.record import Kind
 from pgmcount.formulas.arrays import NamedArray
 
 

@@ -10,9 +10,9 @@ from pgmcount import limits
 from pgmcount.errors import warn
 from pgmcount.families.base import Numbers
 from pgmcount.fitting.estimates import Estimates
-from pgmcount.fitting.estimates_labels import Label, labels_of_array, labels_of_set
-from pgmcount.fitting.estimates_record import Estimate, Reason
 from pgmcount.fitting.information.errors import Errors
+from pgmcount.fitting.records.labels import Label, labels_of_array, labels_of_set
+from pgmcount.fitting.records.record import Estimate, Reason
 from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.support.arrays import Floats
