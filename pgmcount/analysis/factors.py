@@ -65,8 +65,8 @@ def factors(entries: Sequence[Entry], blocks: Sequence[Block]) -> list[Factor]:
 
 def declared_factor(entry: Entry) -> Factor:
     """One factor for the whole entry, with its plate and its parents as they are declared."""
-    node = _node(entry)
-    parents = tuple(map(_reference, entry.parents))
+    node = _name_term(entry)
+    parents = tuple(map(_name_term, entry.parents))
     if any(parent.needs for parent in entry.parents):  # which of them a node keeps varies along the plate
         parents = (Term(PARENTS_OF, (node,)),)
     ranges = tuple(IndexRange(index, _term(span.low), _term(span.high)) for index, span in entry.plate)
@@ -86,7 +86,7 @@ def _factors_by_block(entry: Entry, blocks: Sequence[Block]) -> list[Factor] | N
             continue
         try:
             parents = _parents_of_block(entry, block)
-            block_factors.extend(_factor_over(ranges, _node(entry), parents) for ranges in block._ranges)
+            block_factors.extend(_factor_over(ranges, _name_term(entry), parents) for ranges in block._ranges)
         except PgmcountError:
             return None  # a derived bound uses a function that a file cannot write
     return block_factors
@@ -98,7 +98,7 @@ def _parents_of_block(entry: Entry, block: Block) -> list[Term]:
     parents = []
     for text in block.parents:
         if text in written:
-            parents.append(_reference(written[text]))
+            parents.append(_name_term(written[text]))
         else:
             parents.extend(map(_slice, split(text)))
     return parents
@@ -162,12 +162,8 @@ def base_and_offset(term: Term) -> tuple[Term | None, int]:
     return term, 0
 
 
-def _node(entry: Entry) -> Term:
-    return Term("name", tuple(map(_term, entry.subscripts)), entry.name)
-
-
-def _reference(reference: Reference) -> Term:
-    return Term("name", tuple(map(_term, reference.subscripts)), reference.name)
+def _name_term(node: Entry | Reference) -> Term:
+    return Term("name", tuple(map(_term, node.subscripts)), node.name)
 
 
 def _condition(condition: Condition | None) -> Term | None:

@@ -12,6 +12,7 @@ from pgmcount.report.superscripts import SUPERSCRIPTS, lowered, raised
 from pgmcount.report.tex_characters import GREEK_LETTERS
 
 FULL_BAR = 12  # characters
+RELATION_SIGNS = {"==": "=", "!=": "≠", "<": "<", "<=": "≤", ">": ">", ">=": "≥"}
 _PARTIAL_BLOCKS = "▏▎▍▌▋▊▉"  # from one eighth to seven
 _ASCII_SPELLINGS = {
     "−": "-",

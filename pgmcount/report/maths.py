@@ -9,9 +9,9 @@ from typing import Any
 import sympy
 
 from pgmcount.counting.symbolic.algebra import Huge
+from pgmcount.report.characters import RELATION_SIGNS
 from pgmcount.report.superscripts import SUPERSCRIPTS, raised
 
-_RELATIONS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", ">": ">", "<": "<"}
 # A letter other than the signs for sum and product, followed by no more of a name. An exponent may follow it.
 _SINGLE_LETTER = re.compile(rf"(?![ΣΠ])[^\W\d_](?![^\W{SUPERSCRIPTS}])")
 
@@ -180,5 +180,5 @@ def _condition(expr: Any) -> str:
     if isinstance(expr, sympy.And):
         return ", ".join(sorted(map(_condition, expr.args)))
     if isinstance(expr, sympy.core.relational.Relational):
-        return f"{text([expr.lhs])} {_RELATIONS[expr.rel_op]} {text([expr.rhs])}"
+        return f"{text([expr.lhs])} {RELATION_SIGNS[expr.rel_op]} {text([expr.rhs])}"
     return str(expr)

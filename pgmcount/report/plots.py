@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pgmcount.errors import PgmcountError, Place, Source, optional, printable
 from pgmcount.support import files
 
-_MARKERS = "osD^v<>"
+MARKERS = "osD^v<>"
 _LINE_STYLES = ["-", "--", "-.", ":"]
 _MOST_MARKED_POINTS = 30
 _FEW_DECADES = 2.5  # a shorter axis needs ticks between the powers of ten
@@ -97,7 +97,7 @@ def _draw_curve(axes: Any, curve: Curve, position: int) -> Any:
     """Return the line, for the legend. The curve's `position` in the chart picks its dashes and marker."""
     y = [math.nan if value is None else value for value in curve.log10_y]
     if curve.joined:
-        marker = _MARKERS[position % len(_MARKERS)] if len(y) <= _MOST_MARKED_POINTS else ""
+        marker = MARKERS[position % len(MARKERS)] if len(y) <= _MOST_MARKED_POINTS else ""
         line_style = _LINE_STYLES[position % len(_LINE_STYLES)]
         (line,) = axes.plot(curve.x, y, linestyle=line_style, marker=marker, markersize=4)
     else:

@@ -10,7 +10,6 @@ from pgmcount.errors import Place
 from pgmcount.language.expressions import Number
 from pgmcount.language.formulas.tokens import locate
 
-ARITHMETIC = ("+", "-", "*", "/", "//", "%", "^")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 REDUCTIONS = ("sum", "prod")
 UNARY_FUNCTIONS = ("exp", "log", "sqrt", "abs", "sigmoid", "tanh", "softplus", "normal_cdf", "factorial")
@@ -29,7 +28,7 @@ class Term:
     ``dimension``                       ``args`` are ``x[t]`` and ``d``, for ``x[t][d]``
     ``negative``, ``not``               one of ``args``
     `UNARY_FUNCTIONS`                   one of ``args``
-    `ARITHMETIC`, `COMPARISONS`         two ``args``
+    ``+ - * / // % ^``, `COMPARISONS`   two ``args``
     ``and``, ``or``, ``choose``         two ``args``
     ``min``, ``max``                    one or more ``args``
     ``if``                              ``args`` are ``a``, ``c`` and ``b``, for ``a if c else b``

@@ -80,8 +80,7 @@ def _pieces(content: Inline) -> Iterator[Inline]:
 def _is_mathematics(piece: Inline) -> bool:
     if not isinstance(piece, Name) or len(piece.name) > _LONGEST_PIECE:
         return False
-    _, subscript, is_letter = names.parts(piece.name)
-    return is_letter or bool(subscript)
+    return names.is_mathematics(piece.name)
 
 
 def _in_characters(piece: Inline) -> str:

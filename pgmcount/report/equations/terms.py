@@ -10,9 +10,9 @@ from typing import NamedTuple
 from pgmcount.analysis.factors import RANGE, base_and_offset
 from pgmcount.language.expressions import show
 from pgmcount.language.formulas import Term
+from pgmcount.report.characters import RELATION_SIGNS
 from pgmcount.report.equations.spellings import Plain
 
-_RELATIONS = {"==": "=", "!=": "≠", "<": "<", "<=": "≤", ">": ">", ">=": "≥"}
 _LOGIC = ("and", "or", "not")
 _FUNCTION_SIGNS = {"sigmoid": "\N{GREEK SMALL LETTER SIGMA}", "normal_cdf": "Φ"}
 _BIG_SIGNS = {"sum": "Σ", "prod": "∏"}
@@ -49,9 +49,9 @@ class TermWriter:
     def condition(self, term: Term) -> str:
         """A term that is true or false. A number is true unless it is 0."""
         spelling = self.spelling
-        if term.op in _RELATIONS:
+        if term.op in RELATION_SIGNS:
             left, right = map(self.write, term.args)
-            return f"{left} {spelling.sign(_RELATIONS[term.op])} {right}"
+            return f"{left} {spelling.sign(RELATION_SIGNS[term.op])} {right}"
         if term.op == "not":
             return spelling.word("not ") + spelling.bracketed(self.condition(term.args[0]))
         if term.op in _LOGIC:
@@ -119,7 +119,7 @@ class TermWriter:
                 return self._cases(term)
             case "factorial":
                 return _Written(self._operand(args[0], _Binding.UNIT) + "!", _Binding.POWER)
-            case op if op in _RELATIONS or op in _LOGIC:  # as a number, it is an indicator
+            case op if op in RELATION_SIGNS or op in _LOGIC:  # as a number, it is an indicator
                 return _Written(spelling.bracketed(self.condition(term), "[", "]"))
             case _:
                 return self._function(term.op, args)

@@ -11,13 +11,13 @@ from pgmcount.errors import warn
 from pgmcount.model.graph import Node
 from pgmcount.report.fit_plots.classes import Classes
 from pgmcount.report.fit_plots.colours import add_legend, colour_of
+from pgmcount.report.plots import MARKERS
 
 _MOST_ITEMS = 60
 _MOST_PANELS = 12
 _MOST_STATES = 30  # of an item; bars of more are a blur
 _PANELS_ACROSS = 4
 _LONGEST_STATES = 40  # characters
-_MARKERS = "osD^v<>"
 
 
 def size(classes: Classes) -> tuple[float, float]:
@@ -54,7 +54,7 @@ def _grid(classes: Classes) -> tuple[int, int]:
 def _draw_lines(axes: Any, classes: Classes, items: Sequence[Node], names: Sequence[str]) -> None:
     of_last_state = np.column_stack([classes.model.table(item)[:, -1] for item in items])
     for position, profile in enumerate(of_last_state):
-        axes.plot(profile, color=colour_of(position), marker=_MARKERS[position % len(_MARKERS)])
+        axes.plot(profile, color=colour_of(position), marker=MARKERS[position % len(MARKERS)])
     labels = [f"{classes.name_of(item)} = {item.variable.states[-1]}" for item in items]
     is_crowded = len(labels) * max(map(len, labels)) > 60
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
