@@ -18,7 +18,7 @@ from pgmcount.fitting.arrays.likelihood import Likelihood, Part
 from pgmcount.fitting.arrays.maximiser import Maximum
 from pgmcount.fitting.arrays.pieces import pieces_of
 from pgmcount.fitting.arrays.result import ArrayEstimate, FittedArray
-from pgmcount.fitting.arrays.space import Space
+from pgmcount.fitting.arrays.space import Space, space_of
 from pgmcount.fitting.arrays.starts import Starts
 from pgmcount.fitting.set_estimate import impossible_data
 from pgmcount.formulas.conditional import formula_at
@@ -79,7 +79,7 @@ def _joined_by_arrays(pools: Sequence[_GroupData]) -> list[list[_GroupData]]:
 def _estimate_together(
     model: Model, pools: Sequence[_GroupData], given: Mapping[str, Floats], data_place: Place | None
 ) -> ArrayEstimate:
-    space = _space_of(model, pools)
+    space = space_of(model, {name for pool in pools for name in pool.site.arrays})
     guards = [piece for pool in pools for piece in guards_of(pool.site, len(pool.group.nodes), space)]
     likelihood = Likelihood(space, _parts_of(pools, space), guards)
     starts = Starts(likelihood, given)
@@ -108,13 +108,6 @@ def _estimate_together(
         warn(f"{cause}, so it may have no maximum. Other `values` to start from, or a `prior`, may help", place)
     arrays = [FittedArray(space.arrays[name], values[own], starts.seen[own]) for name, own in space.elements.items()]
     return ArrayEstimate(arrays, maximum.value, _names(space, _diverging(likelihood, maximum, starts)), converged)
-
-
-def _space_of(model: Model, pools: Sequence[_GroupData]) -> Space:
-    named = {name for pool in pools for name in pool.site.arrays}
-    arrays = [model.arrays[name] for name in model.arrays if name in named]
-    fixed = {array.entry.name: model.array_values[array.entry.name] for array in arrays if array.entry.fixed}
-    return Space([array for array in arrays if not array.entry.fixed], fixed)
 
 
 def _parts_of(pools: Sequence[_GroupData], space: Space) -> Callable[[], Iterable[Part]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse, special
@@ -11,6 +11,7 @@ from pgmcount import limits
 from pgmcount.errors import PgmcountError
 from pgmcount.formulas.arrays import NamedArray
 from pgmcount.formulas.kinds import layout_of
+from pgmcount.model.model import Model
 from pgmcount.support.arrays import Floats, Mask
 
 _ROW_KINDS = ("simplex", "ordered")  # in which a coordinate moves the other elements of its row too
@@ -111,6 +112,13 @@ class Space:
             entries.append((layout.pull_back(vector, indicator)[coordinates], elements, coordinates))
         slopes, elements, coordinates = map(np.concatenate, zip(*entries, strict=True))
         return sparse.coo_array((slopes, (elements, coordinates)), shape=(len(array), layout.free))
+
+
+def space_of(model: Model, names: Collection[str] | None = None) -> Space:
+    """The arrays of a model that have these ``names``, or all of them, in the model's order."""
+    arrays = [model.arrays[name] for name in model.arrays if names is None or name in names]
+    fixed = {array.entry.name: model.array_values[array.entry.name] for array in arrays if array.entry.fixed}
+    return Space([array for array in arrays if not array.entry.fixed], fixed)
 
 
 def _stretches(lengths: Mapping[str, int]) -> dict[str, slice]:

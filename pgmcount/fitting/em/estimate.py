@@ -10,7 +10,7 @@ from pgmcount.errors import plural, warn
 from pgmcount.families.base import Weighted
 from pgmcount.families.linear import Linear
 from pgmcount.fitting.arrays.result import FittedArray
-from pgmcount.fitting.em.formulas import space_of
+from pgmcount.fitting.arrays.space import space_of
 from pgmcount.fitting.em.neutral import first_expectation
 from pgmcount.fitting.em.observations import Observations
 from pgmcount.fitting.em.order import in_order

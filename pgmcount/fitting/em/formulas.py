@@ -67,13 +67,6 @@ class Formulas:
         return self.space.numbers(Starts(self.likelihood(cases), given).best().values)
 
 
-def space_of(model: Model) -> Space:
-    """All the named arrays of a model."""
-    arrays = [model.arrays[name] for name in model.arrays]
-    fixed = {array.entry.name: model.array_values[array.entry.name] for array in arrays if array.entry.fixed}
-    return Space([array for array in arrays if not array.entry.fixed], fixed)
-
-
 def end_to_end(space: Space, arrays: Mapping[str, Floats]) -> Floats:
     """The values of the ``space``, of shape (elements,), from the flat values of each array."""
     return np.concatenate([[], *(arrays[name] for name in space.arrays)])

@@ -12,8 +12,9 @@ import numpy as np
 from pgmcount.errors import placed
 from pgmcount.families.base import Fitted, NoMaximum, Task
 from pgmcount.families.gaussian import Gaussian
+from pgmcount.fitting.arrays.space import space_of
 from pgmcount.fitting.em.collapse import Clusters, has_collapsed_formula
-from pgmcount.fitting.em.formulas import Formulas, space_of
+from pgmcount.fitting.em.formulas import Formulas
 from pgmcount.fitting.em.neutral import expect_anywhere, first_expectation, is_estimated
 from pgmcount.fitting.likelihood import Expected, Likelihood, Values
 from pgmcount.model.sets import ParameterSet

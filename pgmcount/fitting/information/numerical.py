@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from scipy.cluster.hierarchy import DisjointSet
 
 from pgmcount import limits
-from pgmcount.fitting.arrays.space import Space
-from pgmcount.fitting.em.formulas import space_of
+from pgmcount.fitting.arrays.space import Space, space_of
 from pgmcount.fitting.estimates import Estimates
 from pgmcount.fitting.information.array_chart import ArrayChart
 from pgmcount.fitting.information.errors import Errors, ErrorsByOwner, free_in, missing_for
