@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import Any
 
 from pgmcount.declaration import affine
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.entries import ZERO, Entry, Reference, SetAddress, States, loose_subscripts, subscripted
+from pgmcount.declaration.entries import ZERO, Entry, Reference, SetAddress, States, subscripted
 from pgmcount.declaration.lookup import Lookup
 from pgmcount.declaration.parameters import ArrayEntry
 from pgmcount.errors import PgmcountError, warn
@@ -20,12 +19,11 @@ from pgmcount.families import Table
 from pgmcount.families.base import Family
 from pgmcount.families.formula import DiscreteFormula, GaussianFormula
 from pgmcount.formats.yaml import indices, layout
+from pgmcount.formats.yaml.expressible import expressible
 from pgmcount.formats.yaml.layout import Block
 from pgmcount.language import document
 from pgmcount.language.document import Array, Item, Items, Pairs, Scalar
 from pgmcount.language.expressions import Expr, show
-from pgmcount.model.apart import taken_apart
-from pgmcount.model.compile import compile_model
 from pgmcount.model.unroll import unroll
 from pgmcount.network import Network, written_declaration
 from pgmcount.notation import notation_of
@@ -37,7 +35,7 @@ _KEYS_WITH_A_LINE_FOR_EACH_ROW = ("table", "outcomes")
 
 def dump(net: Network) -> str:
     """The text of a network file, with all the network's values, be they typed, fitted or drawn."""
-    declaration = _expressible(written_declaration(net))
+    declaration = expressible(written_declaration(net))
     top = {
         "version": FILE_VERSION,
         "name": declaration.name,
@@ -47,26 +45,6 @@ def dump(net: Network) -> str:
         "nodes": _EntryWriter(declaration).nodes(),
     }
     return layout.as_text(_block(top))
-
-
-def _expressible(declaration: Declaration) -> Declaration:
-    """The declaration with the entries that a file cannot express taken apart into nodes."""
-    titles = Counter(entry.title for entry in declaration.entries if not entry.plate)
-    apart = set()
-    for entry in declaration.entries:
-        has_repeated_title = bool(entry.subscripts) and titles[entry.title] > 1
-        if has_repeated_title or not all(_can_be_written(parent, entry) for parent in entry.parents):
-            apart.add(entry)
-    if not apart and not declaration.hidden_elements:
-        return declaration
-    model = compile_model(declaration)
-    apart.update(model.node(name).entry for name in declaration.hidden_elements)
-    return taken_apart(model, by_node=apart)
-
-
-def _can_be_written(parent: Reference, entry: Entry) -> bool:
-    """Whether the parent's text alone says where it is dropped. After `localise` it may not."""
-    return not parent.needs and set(parent.loose) <= set(loose_subscripts(parent.subscripts, entry.indices))
 
 
 class _EntryWriter:
