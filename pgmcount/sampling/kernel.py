@@ -14,7 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from pgmcount.sampling.breaks import BYTE_VALUES
 from pgmcount.sampling.stream import GAMMA, LOW_BITS, MULTIPLIERS, SHIFTS, Words
@@ -73,12 +73,11 @@ def draw_nodes(
             count = min(_ROWS_AT_ONCE, n - first)
             word_count = (count + 7) // 8
             _write_words(node.top_key, (start + first) // 8, top_words, word_count + 1)
-            _copy(top_bytes, cells, count)
+            _copy(top_bytes, cells, 8 * word_count)  # past the last row too, so that whole words can be looked up
             for position in range(node.first_arc, node.first_arc + node.arcs):
                 arc = arcs[position]
                 _add_parent(_bytes_at(addresses[arc.column] + first, count), arc.stride, cells)
-            state_words[word_count - 1] = 0  # so that no byte past the last row reads as undecided
-            _look_up(guide, cells, states, count)
+            _look_up(guide, cells, state_words, word_count)
             open_count = _list_open_words(state_words, word_count, open_words)
             _settle(open_words[:open_count], state_words, cells, own_breaks, table.states, node.low_key, start + first)
             _copy(states, _bytes_at(addresses[node.column] + first, count), count)
@@ -95,13 +94,13 @@ def _pointer(typing_context: Any, address: Any) -> Any:
     return pointer(address), generate
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _bytes_at(address: int, count: int) -> Any:
     """Columns come as addresses, since numba compiles anew for each length of a tuple and is slow to take a list."""
     return numba.carray(_pointer(address), count)
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _word(key: np.uint64, position: int) -> np.uint64:
     """The word at this position of a SplitMix64 sequence."""
     word = key + np.uint64(position) * _GAMMA
@@ -110,48 +109,55 @@ def _word(key: np.uint64, position: int) -> np.uint64:
     return word ^ (word >> SHIFTS[2])
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _write_words(key: np.uint64, first: int, words: Words, count: int) -> None:
     for i in range(count):
         words[np.uint64(i)] = _word(key, first + i)
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _copy(source: Column, target: Column, count: int) -> None:
     """Much quicker than numba's assignment to a slice."""
     for i in range(np.uint64(count)):
         target[i] = source[i]
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _add_parent(column: Column, stride: np.uint32, cells: Column) -> None:
     for i in range(np.uint64(len(column))):
         cells[i] += column[i] * stride
 
 
-@numba.njit(nogil=True)
-def _look_up(guide: Column, cells: Column, states: Column, count: int) -> None:
+@register_jitable
+def _look_up(guide: Column, cells: Column, state_words: Words, count: int) -> None:
+    """Fill ``count`` words with the guide's entries. Storing eight at a time is quicker than one by one."""
     for i in range(np.uint64(count)):
-        states[i] = guide[cells[i]]
+        word = np.uint64(0)
+        for byte in range(_EIGHT):
+            word |= np.uint64(guide[cells[i * _EIGHT + byte]]) << (byte * _EIGHT)
+        state_words[i] = word
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _undecided_bytes(word: np.uint64) -> np.uint64:
     """The top bit of each byte that is 255. Only there does adding 1 to the low seven bits carry into a set bit."""
     return ((word & _LOW_SEVENS) + _ONES) & word & ~_LOW_SEVENS
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _list_open_words(state_words: Words, count: int, open_words: Column) -> np.int64:
-    """List the words of eight states that have an undecided one, and say how many they are."""
+    """List the words of eight states that may have an undecided one, and say how many they are.
+
+    Only the top bits are tested. That also lists the states from 128 on, which `_settle` then passes over.
+    """
     open_count = np.uint64(0)
     for i in range(np.uint64(count)):
         open_words[open_count] = i  # kept only if the count moves on
-        open_count += np.uint64(_undecided_bytes(state_words[i]) != 0)
+        open_count += np.uint64(state_words[i] & ~_LOW_SEVENS != 0)
     return np.int64(open_count)
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _settle(
     open_words: Column, state_words: Words, cells: Column, breaks: Words, size: int, low_key: np.uint64, start: int
 ) -> None:
@@ -167,7 +173,7 @@ def _settle(
             undecided &= undecided - _ONE
 
 
-@numba.njit(nogil=True)
+@register_jitable
 def _search(breaks: Words, row_start: np.uint64, candidates: np.uint64, uniform: np.uint64) -> np.uint64:
     """`breaks.search` for one case."""
     lowest = row_start
