@@ -15,17 +15,11 @@ from pgmcount.errors import note
 from pgmcount.sampling.breaks import BYTE_VALUES, breaks_of, guide_pays
 from pgmcount.sampling.links import Columns, Lead, Link, run
 from pgmcount.sampling.steps import TableStep
+from pgmcount.support import kernels
 
 _KERNEL = "pgmcount.sampling.kernel"
 _DRAWS_WORTH_LOADING = 150_000_000  # on so many, the kernel saves about the time that numba takes to start
 _DRAWS_WORTH_A_NOTE = 2_000_000_000  # several seconds without it
-
-# The records that the kernel reads. Breaks and guides are laid end to end, table after table.
-TABLE = np.dtype([("rows", "i8"), ("states", "i8"), ("first_break", "i8"), ("first_cell", "i8")])
-NODE = np.dtype(
-    [("column", "i8"), ("table", "i8"), ("first_arc", "i8"), ("arcs", "i8"), ("top_key", "u8"), ("low_key", "u8")]
-)
-ARC = np.dtype([("column", "u4"), ("stride", "u4")])  # a parent, and how far each of its states moves in the guide
 
 
 class CompiledLinks:
@@ -57,9 +51,9 @@ class CompiledLinks:
             cell_count += rows * BYTE_VALUES
 
         self._names = list(column_numbers)
-        self._nodes = np.array(nodes, NODE)
-        self._arcs = np.array(arcs, ARC)
-        self._tables = np.array(tables, TABLE)
+        self._nodes = np.array(nodes, kernel.NODE)
+        self._arcs = np.array(arcs, kernel.ARC)
+        self._tables = np.array(tables, kernel.TABLE)
         self._breaks = np.concatenate([breaks_of(step.table).ravel() for step in table_numbers])
         self._guides = np.empty(cell_count, np.uint8)
         kernel.write_guides(self._tables, self._breaks, self._guides)
@@ -84,12 +78,11 @@ Stage = Link | CompiledLinks
 def chooses_kernel(links: Sequence[Link], n: int) -> bool:
     """Whether to draw ``n`` rows of these links with the kernel. A long job that has to do without it says so."""
     draws = n * sum(len(link.names) for link in links if _suits_kernel(link))
-    if _KERNEL in sys.modules:
-        return draws > 0
-    if draws < _DRAWS_WORTH_LOADING:
+    fewest_draws = 1 if _KERNEL in sys.modules else _DRAWS_WORTH_LOADING
+    if draws < fewest_draws:
         return False
     if find_spec("numba"):
-        return True
+        return kernels.loads(_KERNEL)
     if draws >= _DRAWS_WORTH_A_NOTE:
         note('numba draws the same rows about three times as fast. In pgmcount\'s folder, run: pip install ".[fast]"')
     return False

@@ -20,6 +20,13 @@ from pgmcount.sampling.breaks import BYTE_VALUES
 from pgmcount.sampling.stream import GAMMA, LOW_BITS, MULTIPLIERS, SHIFTS, Words
 from pgmcount.support.arrays import Column
 
+# The records that the kernel reads. Breaks and guides are laid end to end, table after table.
+TABLE = np.dtype([("rows", "i8"), ("states", "i8"), ("first_break", "i8"), ("first_cell", "i8")])
+NODE = np.dtype(
+    [("column", "i8"), ("table", "i8"), ("first_arc", "i8"), ("arcs", "i8"), ("top_key", "u8"), ("low_key", "u8")]
+)
+ARC = np.dtype([("column", "u4"), ("stride", "u4")])  # a parent, and how far each of its states moves in the guide
+
 _ROWS_AT_ONCE = 4096  # their work arrays fit the processor's first cache; a multiple of 8
 _UNDECIDED = 255  # in a guide, where the top byte alone does not settle the state
 
@@ -35,7 +42,7 @@ _LOW_SEVENS = np.uint64(0x7F7F7F7F7F7F7F7F)
 
 @numba.njit(cache=True, nogil=True)
 def write_guides(tables: Column, breaks: Words, guides: Column) -> None:
-    """Fill in the flat ``guides`` of some `compiled.TABLE` records from their flat ``breaks``."""
+    """Fill in the flat ``guides`` of some `TABLE` records from their flat ``breaks``."""
     for table in tables:
         for row in range(table.rows):
             guide = guides[table.first_cell + row * BYTE_VALUES :][:BYTE_VALUES]
@@ -54,7 +61,7 @@ def write_guides(tables: Column, breaks: Words, guides: Column) -> None:
 def draw_nodes(
     nodes: Column, arcs: Column, tables: Column, breaks: Words, guides: Column, addresses: Column, start: int, n: int
 ) -> None:
-    """Draw the ``n`` rows from ``start`` on of each of the `compiled.NODE` records, in their order.
+    """Draw the ``n`` rows from ``start`` on of each of the `NODE` records, in their order.
 
     ``addresses`` says where each column is in memory. Each must be ``n`` consecutive bytes.
     """
@@ -182,3 +189,18 @@ def _search(breaks: Words, row_start: np.uint64, candidates: np.uint64, uniform:
         lowest += half * np.uint64(breaks[lowest + half - _ONE] <= uniform)
         candidates -= half
     return lowest - row_start
+
+
+def _compile() -> None:
+    """Compile both functions, or read them from numba's cache, now and not in the middle of a sample."""
+
+    def array_of(dtype: Any) -> Any:
+        return numba.typeof(np.empty(0, dtype))
+
+    tables, breaks, guides = array_of(TABLE), array_of(np.uint64), array_of(np.uint8)
+    addresses = array_of(np.int64)
+    write_guides.compile((tables, breaks, guides))
+    draw_nodes.compile((array_of(NODE), array_of(ARC), tables, breaks, guides, addresses, numba.int64, numba.int64))
+
+
+_compile()

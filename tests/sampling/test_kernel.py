@@ -1,8 +1,10 @@
 """The compiled kernel gives the rows that NumPy gives, and is loaded only for a job that repays it."""
 
+import os
 import subprocess
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -91,7 +93,7 @@ sys.exit("numba" in sys.modules)
 
 def test_a_long_job_loads_the_kernel(monkeypatch):
     peer("numba")
-    monkeypatch.setattr(compiled, "_KERNEL", "not yet loaded")
+    monkeypatch.setattr(compiled, "sys", SimpleNamespace(modules={}))  # as if no test had loaded it
     net = network(**{"x[i]": plate(2, "x[i-1]", "i = 1..10")})
     assert not compiled_stages(sampler_of(net, 10**6))
     assert len(compiled_stages(sampler_of(net, 10**8))) == 1
@@ -106,3 +108,45 @@ def test_a_long_job_without_the_extra_mentions_it_once(n, mentions, monkeypatch)
         next(blocks)
         next(blocks)
     assert sum('".[fast]"' in str(note.message) for note in notes) == mentions
+
+
+def test_a_sample_compiles_nothing_that_loading_did_not(use_kernel):
+    use_kernel(True)
+    from pgmcount.sampling import kernel
+
+    pgmcount.sample(network(x={"states": 2}), MANY)
+    pgmcount.sample(network(x={"states": 2}, y={"states": 3, "parents": "x"}), MANY)
+    assert len(kernel.write_guides.signatures) == len(kernel.draw_nodes.signatures) == 1
+
+
+TWO_LONG_JOBS = """
+import warnings, pgmcount
+warnings.simplefilter("always")
+net = pgmcount.loads("nodes: {x: {states: 2, table: [0.3, 0.7]}}")
+for _ in range(2):
+    print(next(pgmcount.sample_blocks(net, 10**10, 0, threads=1))["x"][:1000].sum())
+"""
+
+
+def assert_numpy_takes_over(environment, reason):
+    command = [sys.executable, "-c", TWO_LONG_JOBS]
+    done = subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, check=True)
+    expected = pgmcount.sample(network(x={"states": 2, "table": [0.3, 0.7]}), 1000, 0)["x"].sum()
+    assert done.stdout.split() == [str(expected)] * 2
+    assert done.stderr.count(f"more slowly: {reason}") == 1
+
+
+def test_a_numba_that_fails_to_import_costs_only_a_note(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs NumPy 2.0 or less')")
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    assert_numpy_takes_over({"PYTHONPATH": path}, "Numba needs NumPy 2.0 or less")
+
+
+def test_having_nowhere_to_cache_costs_only_a_note():
+    peer("numba")
+    import numba
+
+    if not hasattr(numba.config, "CACHE_LOCATOR_CLASSES"):
+        pytest.skip("this numba cannot be told where to look for a cache")
+    only_in_notebooks = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    assert_numpy_takes_over(only_in_notebooks, "cannot cache")
