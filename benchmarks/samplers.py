@@ -9,6 +9,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 from measure import classic, fastest
 
 import pgmcount
@@ -30,6 +31,16 @@ def ours(net: pgmcount.Network, draws: int, *threads: int) -> list[float]:
     nodes = len(net.graph())
     works = [partial(pgmcount.sample, net, draws // nodes, 0, threads=count) for count in threads]
     return [draws // nodes * nodes / 1e6 / seconds for seconds in fastest(*works)]
+
+
+def memory_limit() -> float:
+    """The rate of a sampler that did nothing but write a byte for each draw into new memory."""
+    return DRAWS / 1e6 / fastest(partial(np.ones, DRAWS, np.uint8))[0]
+
+
+def load_kernel() -> None:
+    """Make a sample that is large enough to load it, so that no timing depends on those before it."""
+    pgmcount.sample(pgmcount.load(classic("asia")), DRAWS // 8, 0)
 
 
 def with_bnlearn(net: pgmcount.Network, path: Path) -> dict[str, float | None]:
@@ -73,6 +84,7 @@ PEERS = ["bnlearn", "pyAgrum", "pgmpy"]
 
 
 def against_peers(picture: Path | None) -> list[list[str]]:
+    load_kernel()
     rates, gains = {}, {}
     for name in NETWORKS:
         net = pgmcount.load(path := classic(name))
@@ -83,12 +95,18 @@ def against_peers(picture: Path | None) -> list[list[str]]:
     leads = {name: r["pgmcount"] / r["bnlearn"] for name, r in rates.items() if r["pgmcount"] and r["bnlearn"]}
     rows = [["network", "pgmcount", *PEERS, "against bnlearn", "two threads against one"]]
     for name in NETWORKS:
-        figures = [f"{rate:.3g}" if rate else "not installed" for rate in rates[name].values()]
+        figures = [_three_digits(rate) if rate else "not installed" for rate in rates[name].values()]
         rows.append([name, *figures, f"{leads[name]:.1f}×" if leads else "", f"{gains[name]:.2f}×"])
     lead = f"{statistics.median(leads.values()):.1f}×" if leads else ""
     if picture:
         _chart(rates, picture)
-    return [*rows, ["median", "", *[""] * len(PEERS), lead, f"{statistics.median(gains.values()):.2f}×"]]
+    rows.append(["median", "", *[""] * len(PEERS), lead, f"{statistics.median(gains.values()):.2f}×"])
+    rows.append(["the limit: only filling the memory", _three_digits(memory_limit()), *[""] * len(PEERS), "", ""])
+    return rows
+
+
+def _three_digits(rate: float) -> str:
+    return f"{float(f'{rate:.3g}'):,g}"
 
 
 def _chart(rates: dict[str, dict[str, float | None]], picture: Path) -> None:
@@ -112,6 +130,7 @@ def _filled(nodes: dict[str, object]) -> pgmcount.Network:
 
 def shapes() -> list[list[str]]:
     """Networks and sizes that the guide does not serve well."""
+    load_kernel()
     found = {}
     for states in (2, 10, 100, 1000):
         chain = _filled({"x[i]": {"for": "i = 1..10", "states": states, "parents": "x[i-1]", "share": True}})
@@ -123,7 +142,7 @@ def shapes() -> list[list[str]]:
         causes = {"for": f"i = 1..{count}", "states": 2}
         net = _filled({"x[i]": causes, "y": {"states": 2, "parents": f"x[1..{count}]", "family": "sigmoid"}})
         found[f"a sigmoid node and its {count:,} parents"] = ours(net, DRAWS // 2, 1)[0]
-    return [["case", "million node draws a second"], *([case, f"{rate:.3g}"] for case, rate in found.items())]
+    return [["case", "million node draws a second"], *([case, _three_digits(rate)] for case, rate in found.items())]
 
 
 def _logistic_pair(parent: dict[str, object], count: int) -> list[pgmcount.Network]:
@@ -140,6 +159,7 @@ def _logistic_pair(parent: dict[str, object], count: int) -> list[pgmcount.Netwo
 
 def formulas() -> list[list[str]]:
     """A logistic node as a formula, against the family."""
+    load_kernel()
     binary, gaussian = {"states": 2}, {"family": "gaussian"}
     cases = {
         "10 binary parents": (binary, 10),
