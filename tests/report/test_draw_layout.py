@@ -182,3 +182,11 @@ def test_a_signal_stops_graphviz(tmp_path, stop):
     while os.path.exists(f"/proc/{child}/exe"):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_documents_stand_side_by_side_between_their_parameters():
+    at = centres(example("topic-model"), slices=True, parameters=True)
+    xs, ys = zip(*(at[f"w[{d},{n}]"] for d in (1, 2, 3) for n in (1, 2, "N")), strict=True)
+    assert len(set(ys)) == 1 and list(xs) == sorted(set(xs))
+    assert at["φ"][1] < ys[0] < at["z[2,1]"][1] < at["θ[2]"][1]
+    assert at["z[2,1]"][0] < at["θ[2]"][0] < at["z[2,N]"][0]

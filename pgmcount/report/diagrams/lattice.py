@@ -1,11 +1,13 @@
 """Cells for nodes with subscripts: a chain becomes a row, an HMM a ladder, and a grid a grid.
 
 One subscript of each array runs *along* the diagram. The nodes that agree in the others form a *lane*.
+Lanes are stacked. Where that leaves no room for parameters, the lanes of each array follow one another in one row.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -17,6 +19,9 @@ from pgmcount.report.diagrams.recurrence import Recurrence
 from pgmcount.report.diagrams.scene import Cell, Scene
 
 _MOST_LANES_REORDERED = 6  # every order of these is tried
+# An outer glyph stands a row away for so many columns that its arrows reach, or they would graze the nodes between.
+_COLUMNS_PER_ROW = 3
+_FARTHEST_ROWS = 3
 _SHIFT_OPERATIONS = ("name", "number", "+", "-")
 
 
@@ -50,17 +55,35 @@ def place_on_lattice(scene: Scene, entries: Sequence[Entry], elements: Mapping[H
     steps, lanes = {}, {}
     for key, (array, subscripts) in elements.items():
         axis = axes.get(array, len(subscripts) - 1)
-        steps[key] = subscripts[axis]
+        steps[key] = (subscripts[axis],)
         lanes[key] = Element(array, subscripts[:axis] + subscripts[axis + 1 :])
-    columns = {step: column for column, step in enumerate(sorted(set(steps.values())))}
-    rows = {lane: row for row, lane in enumerate(_ordered_lanes(scene, lanes))}
-    cells: dict[Hashable, Cell] = {key: (columns[steps[key]], rows[lanes[key]]) for key in elements}
 
-    _add_outer_glyphs(scene, cells, last_row=len(rows) - 1)
-    if len(set(cells.values())) == len(scene.glyphs):
+    cells = _cells(scene, steps, lanes)
+    if cells is None and _are_separate_copies(scene, lanes):
+        steps_in_one_row = {key: (*lane.subscripts, *steps[key]) for key, lane in lanes.items()}
+        whole_arrays = {key: Element(lane.array, ()) for key, lane in lanes.items()}
+        cells = _cells(scene, steps_in_one_row, whole_arrays)
+    if cells is not None:
         scene.direction = "right"
         for key, cell in cells.items():
             scene.glyphs[key].cell = cell
+
+
+def _cells(
+    scene: Scene, steps: Mapping[Hashable, tuple[int, ...]], lanes: Mapping[Hashable, Element]
+) -> dict[Hashable, Cell] | None:
+    """A column for each step and a row for each lane, with the other glyphs round them. None if one finds no place."""
+    columns = {step: column for column, step in enumerate(sorted(set(steps.values())))}
+    rows = {lane: row for row, lane in enumerate(_ordered_lanes(scene, lanes))}
+    cells: dict[Hashable, Cell] = {key: (columns[steps[key]], rows[lanes[key]]) for key in lanes}
+    _add_outer_glyphs(scene, cells, last_row=len(rows) - 1)
+    return cells if len(set(cells.values())) == len(scene.glyphs) else None
+
+
+def _are_separate_copies(scene: Scene, lanes: Mapping[Hashable, Element]) -> bool:
+    """Whether arrows join only lanes with the same subscripts, as those of one document in a topic model."""
+    joined = [(lanes[source], lanes[target]) for source, target in scene.arrows if source in lanes and target in lanes]
+    return all(source.subscripts == target.subscripts for source, target in joined)
 
 
 def _running_axes(entries: Sequence[Entry]) -> dict[str, int]:
@@ -102,9 +125,10 @@ def _add_outer_glyphs(scene: Scene, cells: dict[Hashable, Cell], last_row: int) 
         neighbours[source].append(target)
         neighbours[target].append(source)
 
-    top, bottom = 0, last_row
+    top, bottom = 0.0, float(last_row)
     while True:
-        wanted_columns: dict[int, dict[Hashable, float]] = {top - 1: {}, bottom + 1: {}}
+        above: dict[Hashable, list[float]] = {}  # for each glyph, the columns of its neighbours
+        below: dict[Hashable, list[float]] = {}
         for key in scene.glyphs:
             placed = [cells[neighbour] for neighbour in neighbours[key] if neighbour in cells]
             if key in cells or not placed:
@@ -114,13 +138,20 @@ def _add_outer_glyphs(scene: Scene, cells: dict[Hashable, Cell], last_row: int) 
                 return  # its arrows would cross the lattice
             is_child = any((neighbour, key) in scene.arrows for neighbour in neighbours[key] if neighbour in cells)
             is_below = is_child if top == bottom else rows == {bottom}
-            wanted_columns[bottom + 1 if is_below else top - 1][key] = statistics.fmean(column for column, _ in placed)
-        if not any(wanted_columns.values()):
+            (below if is_below else above)[key] = [column for column, _ in placed]
+        if not above and not below:
             return
-        for row, wanted in wanted_columns.items():
+        top, bottom = top - _distance(above), bottom + _distance(below)
+        for row, side in ((top, above), (bottom, below)):
+            wanted = {key: statistics.fmean(columns) for key, columns in side.items()}
             first_free = 0.0
             for key in sorted(wanted, key=wanted.__getitem__):
                 column = max(wanted[key], first_free)
                 cells[key] = (column, row)
                 first_free = column + 1
-        top, bottom = top - 1, bottom + 1
+
+
+def _distance(side: Mapping[Hashable, Sequence[float]]) -> int:
+    """How many rows away some glyphs stand, each of which has neighbours in these columns."""
+    reach = max(((max(columns) - min(columns)) / 2 for columns in side.values()), default=0)
+    return min(max(math.ceil(reach / _COLUMNS_PER_ROW), 1), _FARTHEST_ROWS)
