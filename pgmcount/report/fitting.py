@@ -42,7 +42,7 @@ def page(result: Fit, everything: bool = False, applied: Sequence[str] = ()) -> 
     rare_row_table = _rare_row_table(result, everything)
     taken = _TITLE_AND_NOTES + len(scores.rows) + len(remarks.lines) + len(rare_row_table.rows)
     room = None if everything else max(_FEWEST_ESTIMATE_LINES, _SCREEN - taken)
-    parts: list[PagePart] = [scores, *tables.parts(renamed(result), declaration_of(result.network), room), remarks]
+    parts: list[PagePart] = [scores, *tables.parts(renamed(result), result.network, room), remarks]
     if rare_row_table.rows:
         parts.append(rare_row_table)
     return Page(title, parts)

@@ -101,3 +101,19 @@ def test_dimensions_have_the_names_of_their_columns():
     net = pgmcount.loads("nodes: {y: {family: gaussian, dimensions: 2}}")
     result = pgmcount.fit(net, {"long": [1, 2, 4, 3], "wide": [2, 1, 5, 7]}, columns={"y": ["long", "wide"]})
     assert "y mean of long mean of wide sd of long sd of wide" in lines_of(result)
+
+
+@pytest.mark.parametrize(
+    ("keys", "scale", "references"),
+    [
+        ("family: sigmoid", "log-odds of a state against the reference state", "y = dead, x = none"),
+        ("family: sigmoid, reference: {y: alive, x: low}", "log-odds of a state against the ref", "y = alive, x = low"),
+        ("family: stick-breaking, link: probit", "probit of a state against all the later ones", "x = none"),
+    ],
+)
+def test_coefficients_name_their_link_and_reference_states(keys, scale, references):
+    net = pgmcount.loads(f"nodes: {{x: {{states: [low, none]}}, y: {{states: [dead, alive], parents: x, {keys}}}}}")
+    rows = {"x": ["low", "low", "none", "none"], "y": ["dead", "alive"] * 2, "n": [30, 10, 10, 30]}
+    lines = lines_of(pgmcount.fit(net, rows, weights="n"))
+    assert any(line.startswith(f"Coefficients of y: {scale}") for line in lines)
+    assert f"Reference states: {references}" in lines

@@ -7,13 +7,12 @@ from collections import defaultdict
 
 from pgmcount.analysis.analyse import Analysis
 from pgmcount.declaration.declaration import Declaration
-from pgmcount.declaration.entries import Entry
-from pgmcount.errors import PgmcountError
 from pgmcount.families.formula import FormulaFamily
-from pgmcount.network import Network, declaration_of, entries_with_values, preview_of
+from pgmcount.network import Network, declaration_of, entries_with_values
 from pgmcount.notation import notation_of
 from pgmcount.report.page import Inline, NameList, Paragraph, Quantity, faint, hint
 from pgmcount.report.phrases import names_in, with_names
+from pgmcount.report.reference_states import reference_states
 
 _NAMES_WIDTH = 120
 _SHARERS_WIDTH = 30
@@ -86,22 +85,7 @@ def _reference_states(net: Network) -> list[str]:
     without_parameters = [entry for entry in declaration_of(net).entries if not entry.family.prior_kind]
     not_drawn = entries_with_values(net).union(without_parameters)
     entries = {entry for entry in not_drawn if "reference" in notation_of(entry.family).options}
-    if not entries:
-        return []
-
-    references = []
-    try:
-        model = preview_of(net)
-        last_nodes: dict[Entry, int] = {}
-        for group in model.graph.groups:
-            if group.entry in entries:
-                last_nodes[group.entry] = max(group.nodes[-1], last_nodes.get(group.entry, 0))
-        for entry, number in last_nodes.items():
-            for name, state in entry.family.reference_states(model.graph.node(number).scope).items():
-                references.append(f"{model.node(name).entry.title} = {state}")
-    except PgmcountError:
-        return []  # a reduction may leave a network that has a count but no values to read
-    return list(dict.fromkeys(references))
+    return reference_states(net, entries)
 
 
 def _memory_of_full_tables(result: Analysis) -> Inline | None:

@@ -1,1 +1,1 @@
-"""A fit's estimates as tables: their `names`, their `arrangement`, their `figures`, and `tables` that fit a screen."""
+"""A fit's estimates as tables: their `names`, `arrangement`, `figures` and `scales`, and `tables` for a screen."""

@@ -8,8 +8,10 @@ from dataclasses import replace
 from pgmcount.declaration.declaration import Declaration
 from pgmcount.errors import plural
 from pgmcount.fitting.records.record import Estimate
+from pgmcount.network import Network, declaration_of
 from pgmcount.report.characters import plain
 from pgmcount.report.column_widths import GAP
+from pgmcount.report.estimates import scales
 from pgmcount.report.estimates.arrangement import Grid, Table, Terms, arranged
 from pgmcount.report.estimates.figures import decimals_for, interval, written
 from pgmcount.report.page import SEE_ALL, Inline, PagePart, PageTable, Paragraph, TableRow, faint, hint
@@ -36,8 +38,9 @@ def constraints_of(declaration: Declaration) -> dict[str, str]:
     return {array.name: array.kind for array in declaration.arrays}
 
 
-def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: int | None) -> list[PagePart]:
+def parts(estimates: Sequence[Estimate], net: Network, most_lines: int | None) -> list[PagePart]:
     """The tables, and the notes under them. The tables take up to ``most_lines``; with None, nothing is left out."""
+    declaration = declaration_of(net)
     tables = arranged(estimates, declaration, everything=most_lines is None)
     reasons = {estimate.reason for estimate in estimates}
     writer = _Writer(constraints_of(declaration), names_in(declaration), has_marks=len(reasons) > 1)
@@ -53,7 +56,9 @@ def parts(estimates: Sequence[Estimate], declaration: Declaration, most_lines: i
             )
         shown += pieces
 
-    notes = writer.notes()
+    terms = [estimate for table in tables[:n_tables] if isinstance(table, Terms) for _, estimate in table.lines]
+    regressed = {estimate.node for estimate in terms if estimate.kind == "coefficient"}
+    notes = [*scales.notes(net, regressed, everything=most_lines is None), *writer.notes()]
     left_out = [plural(len(tables) - n_tables, "more table")] if n_tables < len(tables) else []
     left_out += writer.cut
     if most_lines is not None and any(estimate.kind == "covariance" for estimate in estimates):
