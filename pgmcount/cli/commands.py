@@ -11,9 +11,10 @@ import gc
 import os
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from pgmcount.cli import analyse, compare, convert, draw, fit, messages, predict, sample, schema, shrink, terminal
 from pgmcount.errors import PgmcountError
@@ -35,7 +36,19 @@ _OBJECTS_BETWEEN_COLLECTIONS = 5_000_000
 _EXIT_BAD_INPUT = 2
 _EXIT_INTERNAL_ERROR = 70  # EX_SOFTWARE in sysexits.h
 
+
+class _Commands(TyperGroup):
+    """Keeps an EOFError from typer, which would take it for the end of a prompt: "Aborted!", and the status 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:
+            raise RuntimeError(f"a file ended too early: {error}") from error
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="How many numbers does this Bayesian network need, and how could it need fewer?",
     epilog="Example: pgmcount analyse examples/chain.yaml --set M=100",
     no_args_is_help=True,

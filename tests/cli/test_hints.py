@@ -1,5 +1,8 @@
 """The help and the hints lead a newcomer to the right next step."""
 
+import subprocess
+import sys
+
 
 def test_the_list_of_commands_has_whole_sentences(run):
     commands = run("--help").stdout.split("Commands:")[1]
@@ -18,3 +21,14 @@ def test_an_intervention_is_not_offered_as_the_same_as_evidence(run, tmp_path):
     done = run("sample", tmp_path / "loss.yaml", "-n", 1, "--given", "Loss=3")
     assert done.returncode == 2
     assert "`predict`" in done.stderr
+
+
+def test_a_file_that_ends_early_is_not_taken_for_an_abort(tmp_path):
+    program = (
+        "import pickle; from pgmcount import cli; from pgmcount.report.diagrams import drawing;"
+        "drawing.to_dot = lambda scene: pickle.loads(b''); cli.main()"
+    )
+    (tmp_path / "a.yaml").write_text("nodes: {a: {states: 2}}")
+    done = subprocess.run([sys.executable, "-c", program, "draw", tmp_path / "a.yaml"], capture_output=True, text=True)
+    assert done.returncode == 70
+    assert "ended too early" in done.stderr
