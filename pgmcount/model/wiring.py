@@ -236,7 +236,9 @@ class Wiring:
             if self.directory.variables[parent].dimensions:
                 child = f"{self._name(group.nodes[0])} is a {family.name} node"
                 message = f"{child}, but its parent {self._name(parent)} is continuous"
-                hint = "Only sigmoid and stick-breaking nodes can have gaussian parents."
+                hint = "Give it family: sigmoid or stick-breaking, or write its `probability` as a formula."
+                if family.continuous:
+                    hint = "Write its `mean` and `variance` as formulas, which may name gaussian parents."
                 raise PgmcountError(message, group.entry.at("parents"), hint)
 
 

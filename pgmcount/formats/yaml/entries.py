@@ -18,7 +18,7 @@ from pgmcount.declaration.entries import NO_NAMES, Condition, Entry, Reference, 
 from pgmcount.errors import PgmcountError, Problems, placed, warn
 from pgmcount.families.base import Family
 from pgmcount.families.formula import FormulaFamily
-from pgmcount.formats.yaml import family_keys, indices, parents, sets, states
+from pgmcount.formats.yaml import family_keys, foreign_words, indices, parents, sets, states
 from pgmcount.formats.yaml.keys import ALL_KEYS, FAMILY_KEYS
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Items, Pairs, Scalar
@@ -124,7 +124,8 @@ class EntryReader:
         spelling = tuple([key.text if isinstance(key, Scalar) else None for key, _ in pairs])
         if folded := self._folded_keys.get(spelling):
             return {key: pairs[position][1] for position, key in enumerate(folded)}, True
-        own = document.fields(value, ALL_KEYS, f"the keys of {title}, such as {{states: 2}}", self.problems)
+        wanted = f"the keys of {title}, such as {{states: 2}}"
+        own = document.fields(value, ALL_KEYS, wanted, self.problems, foreign_words.ENTRY_KEYS)
         is_complete = len(own) == len(pairs)
         if is_complete:
             self._folded_keys[spelling] = tuple(own)

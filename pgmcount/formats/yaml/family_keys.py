@@ -8,6 +8,7 @@ from typing import Any
 from pgmcount import priors
 from pgmcount.errors import PgmcountError, Place, Problems, listing, warn
 from pgmcount.families.formula import DISCRETE_KEYS, GAUSSIAN_KEYS, FormulaFamily
+from pgmcount.formats.yaml import foreign_words
 from pgmcount.formats.yaml.keys import ENTRY_KEYS, FAMILY_KEYS, families_with
 from pgmcount.language import document
 from pgmcount.language.document import Item
@@ -102,7 +103,7 @@ def _is_formula(own: Given, defaults: Given) -> bool:
 
 
 def _family(keys: Given) -> str | None:
-    return document.keyword(keys["family"], BY_NAME, "family") if "family" in keys else None
+    return document.keyword(keys["family"], BY_NAME, "family", foreign_words.FAMILIES) if "family" in keys else None
 
 
 def _formula_keys(own: Given, defaults: Given, title: str, place: Place | None) -> dict[str, Item]:

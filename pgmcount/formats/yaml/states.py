@@ -7,7 +7,8 @@ from collections.abc import Collection
 
 from pgmcount.declaration import affine
 from pgmcount.declaration.entries import INFINITE, Span, States
-from pgmcount.errors import PgmcountError, Place, placed, quote
+from pgmcount.errors import PgmcountError, Place, placed, quote, warn
+from pgmcount.formats.yaml import foreign_words
 from pgmcount.formats.yaml.indices import expression_or_range
 from pgmcount.language import document, expressions
 from pgmcount.language.document import Item, Scalar
@@ -23,6 +24,9 @@ def read(item: Item, names: Collection[str]) -> States:
     text = document.text(item, "a list of states, or their number")
     if text.lower() in _INFINITY_WORDS and text not in names:
         return States(INFINITE)
+    hint = foreign_words.STATES.get(text.lower())
+    if hint and not set(text.split("/")).issubset(names):  # a symbol may have any name
+        raise document.unexpected(item, "a list of states, or their number", hint)
     pieces = expressions.split(text)
     if len(pieces) > 1:
         if _ROUND_NUMBER_WITH_COMMAS.fullmatch(text):
@@ -42,6 +46,8 @@ def _listed_states(item: Item, names: Collection[str]) -> States:
         if isinstance(state, Scalar) and not state.quoted and _looks_like_size(state.text, names):
             hint = f'Write states: {state.text}. For one state of that name, write ["{state.text}"].'
             raise PgmcountError(f"[{state.text}] is a list of one state, not a size", item.place, hint)
+        if isinstance(state, Scalar) and not state.quoted and " " in state.text:
+            warn(f"[{state.text}] is one state. Put commas between states, or quotes round a single one", item.place)
     return _named_states([document.text(state, "the name of a state") for state in listed], item.place)
 
 

@@ -7,7 +7,7 @@ the phrase for its message: "expected {wanted}, but found a list".
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from pgmcount.errors import PgmcountError, Problems, placed, quote, suggest
 from pgmcount.language import expressions
@@ -67,12 +67,16 @@ def flag(item: Item) -> bool:
     return FLAGS[item.text.lower()]
 
 
-def keyword(item: Item, known: Collection[str], kind: str) -> str:
-    """Which of the ``known`` words ``item`` spells, once it is folded. ``kind`` names such a word in a message."""
+def keyword(item: Item, known: Collection[str], kind: str, hints: Mapping[str, str] = {}) -> str:
+    """Which of the ``known`` words ``item`` spells, once it is folded. ``kind`` names such a word in a message.
+
+    ``hints`` says what to write in the place of some other words.
+    """
     written = text(item, f"one of {', '.join(known)}")
     word = fold(written)
     if word not in known:
-        raise PgmcountError(f"unknown {kind} {quote(written)}", item.place, suggest(word, known, "choices"))
+        hint = hints.get(word) or suggest(word, known, "choices")
+        raise PgmcountError(f"unknown {kind} {quote(written)}", item.place, hint)
     return word
 
 
@@ -113,10 +117,13 @@ def _repeated_key(key: Scalar, first: Scalar) -> PgmcountError:
     return PgmcountError(message, key.place, "Rename or remove one of the two.")
 
 
-def fields(item: Item, known: Collection[str], wanted: str, problems: Problems | None = None) -> dict[str, Item]:
+def fields(
+    item: Item, known: Collection[str], wanted: str, problems: Problems | None = None, hints: Mapping[str, str] = {}
+) -> dict[str, Item]:
     """The values of the mapping ``item`` by their folded keys, each of which must be among the ``known`` ones.
 
     Unknown and repeated keys are raised together. If ``problems`` is given, they are added to it and left out instead.
+    ``hints`` says what to write in the place of some unknown keys.
     """
     values: dict[str, Item] = {}
     faults = Problems() if problems is None else problems
@@ -125,7 +132,7 @@ def fields(item: Item, known: Collection[str], wanted: str, problems: Problems |
         with faults:
             name = fold(text(key, "a key"))
             if name not in known:
-                raise _unknown_key(key, value, previous_value, known)
+                raise _unknown_key(key, value, previous_value, hints.get(name) or suggest(name, known, "keys here"))
             if name in values:
                 raise PgmcountError(f"the key {quote(name)} is repeated", key.place, "Keep one of the two.")
             values[name] = value
@@ -135,17 +142,16 @@ def fields(item: Item, known: Collection[str], wanted: str, problems: Problems |
     return values
 
 
-def _unknown_key(key: Item, value: Item, previous_value: Item | None, known: Collection[str]) -> PgmcountError:
+def _unknown_key(key: Item, value: Item, previous_value: Item | None, hint: str) -> PgmcountError:
     # YAML reads {parents: a, b} as `parents: a`, and then a key b with no value.
     if is_blank(value) and isinstance(previous_value, Scalar) and previous_value.place and key.place:
         line = key.place.source.line(key.place.line)
         start = previous_value.place.column - 1
         before_key = line[start : key.place.column - 1]
         if previous_value.place.line == key.place.line and before_key.rstrip().endswith(","):
-            hint = f"Write: {quote_value(line, start).strip()}"
-            return PgmcountError("inside { }, a comma ends the value before it", key.place, hint)
-    written = text(key)
-    return PgmcountError(f"unknown key {quote(written)}", key.place, suggest(fold(written), known, "keys here"))
+            mended = quote_value(line, start).strip()
+            return PgmcountError("inside { }, a comma ends the value before it", key.place, f"Write: {mended}")
+    return PgmcountError(f"unknown key {quote(text(key))}", key.place, hint)
 
 
 def quote_value(line: str, start: int) -> str:

@@ -49,6 +49,7 @@ _OTHER_NAMES = {
 _REWRITINGS = {
     "ifelse": "a if condition else b",
     "pow": "a^b",
+    "logit": "log(p/(1 - p)). Its inverse, which gives a probability, is sigmoid(x).",
     "gamma": "factorial(x - 1)",
     "lgamma": "log(factorial(x - 1))",
 }
