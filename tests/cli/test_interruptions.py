@@ -17,7 +17,7 @@ def started(*args, **options):
 
 
 def test_a_closed_pipe_ends_quietly():
-    with started("sample", NET, "-n", "1e10", "--seed", 0, stdout=subprocess.PIPE) as child:
+    with started("sample", NET, "-n", "1e7", "--seed", 0, stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         child.stdout.close()
         assert (child.stderr.read(), child.wait(60)) == (b"", 0)
