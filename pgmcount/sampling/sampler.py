@@ -25,6 +25,7 @@ from pgmcount.sampling.compiled import Stage, chooses_kernel, compiled, run_stag
 from pgmcount.sampling.drawing import Drawing, Drawn, first_draw
 from pgmcount.sampling.evidence import Evidence, Rejection, Tables
 from pgmcount.sampling.formulas import formula_step
+from pgmcount.sampling.generations import Generations, generations_for
 from pgmcount.sampling.links import Columns, Link
 from pgmcount.sampling.request import Request
 from pgmcount.sampling.steps import Step, constant_step, input_step, step_for
@@ -42,6 +43,7 @@ class Batch:
     first_draw: int
     stages: Sequence[Stage]
     rejection: Rejection | None = None  # makes its nodes' columns first
+    generations: Generations | None = None  # makes all the columns, in place of any stages
 
 
 class Sampler:
@@ -100,6 +102,8 @@ class Sampler:
             lead = (draw_of_row - batch.first_draw,)
         if batch.rejection:
             batch.rejection.fill(rows, batch.first_draw, columns)
+        if batch.generations:
+            batch.generations.fill(self.request.seed, rows, columns)
         run_stages(batch.stages, rows, columns, lead)
         return columns
 
@@ -117,6 +121,8 @@ class Sampler:
         draws = min(self._draws_per_batch, self.draws - first)
         drawn = self.drawing.draw(number, draws) if number else self._first_drawn
         n = draws * request.n
+        if not (request.do or evidence) and (generations := generations_for(self.model, n)):
+            return Batch(first, (), generations=generations)
 
         forced = [Link.single(name, (), request.seed, constant_step(value)) for name, value in request.do.items()]
         conditioned = [node.number for node in evidence.nodes] if evidence else []

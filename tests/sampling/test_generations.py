@@ -1,0 +1,68 @@
+"""Few rows are drawn a generation at a time, and must be the rows that are drawn node by node."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import pgmcount
+from pgmcount.network import model_of
+from pgmcount.sampling import generations
+from pgmcount.sampling.request import Request
+from pgmcount.sampling.sample import blocks
+from pgmcount.sampling.sampler import Sampler
+
+MANY = 40_000  # so many rows are drawn node by node
+
+
+def random_network(seed, size):
+    """Tables of mixed sizes, with zeros and rare states, in a file that may list children before their parents."""
+    rng = np.random.default_rng(seed)
+    states = rng.choice([1, 2, 2, 3, 5, 9], size)
+    nodes = []
+    for node in range(size):
+        parents = rng.permutation(node)[: rng.integers(4)]
+        table = rng.dirichlet(np.full(states[node], 0.3), states[parents].prod())
+        table[table < 1e-3] = 0
+        table /= table.sum(1, keepdims=True)
+        keys = {"states": int(states[node]), "parents": [f"x{parent}" for parent in parents]}
+        nodes.append((f"x{node}", {**keys, "table": table if len(parents) else table[0]}))
+    return pgmcount.from_dict({"nodes": dict(nodes[node] for node in rng.permutation(size))})
+
+
+@pytest.mark.parametrize(("seed", "size"), list(enumerate([1, 2, 3, 5, 8, 13, 30, 60])))
+def test_few_rows_are_the_first_of_many(seed, size):
+    net = random_network(seed, size)
+    assert generations.generations_for(model_of(net), MANY) is None
+    many = pgmcount.sample(net, MANY, seed)
+    for n in (0, 1, 7, 1000, 4099):
+        assert generations.generations_for(model_of(net), n)
+        few = pgmcount.sample(net, n, seed, threads=2)
+        assert list(few) == list(many)
+        for name in many:
+            np.testing.assert_array_equal(few[name], many[name][:n], strict=True)
+
+
+def test_a_stretch_may_start_at_any_row():
+    net = random_network(0, 20)
+    many = pgmcount.sample(net, MANY, 3)
+    (stretch,) = blocks(Sampler(Request.checked(net, 2000, 3, None, None, None)), 1, range(13, 1501))
+    for name in many:
+        np.testing.assert_array_equal(stretch[name], many[name][13:1501])
+
+
+def test_a_stride_may_be_as_large_as_a_byte_allows():
+    parent = {"states": 16, "table": np.full(16, 1 / 16)}
+    child = {"states": 2, "parents": "only, a, b", "table": np.random.default_rng(0).dirichlet([1, 1], 256)}
+    net = pgmcount.from_dict({"nodes": {"only": {"states": 1, "table": [1]}, "a": parent, "b": parent, "y": child}})
+    np.testing.assert_array_equal(pgmcount.sample(net, 3000, 0)["y"], pgmcount.sample(net, MANY, 0)["y"][:3000])
+
+
+def test_the_stacked_tables_go_with_their_network():
+    net = random_network(0, 5)
+    kept = weakref.ref(generations.generations_for(model_of(net), 10))
+    assert kept() is generations.generations_for(model_of(net), 20)
+    del net
+    gc.collect()
+    assert kept() is None
