@@ -24,13 +24,24 @@ def _fans(n_states: int, meeting: Column, other_ends: Column) -> _Fans:
     return _Fans(cells.astype(np.uint32), other_ends[cells].astype(np.uint32))
 
 
+def _is_full_matrix(trellis: Trellis) -> bool:
+    """Whether the cells are all the pairs of a source and a target, row by row, as in a plain HMM."""
+    n_cells = len(trellis.sources)
+    positions = trellis.sources * trellis.n_states + trellis.targets
+    return n_cells == trellis.n_states**2 and np.array_equal(positions, np.arange(n_cells))
+
+
 class CompiledPasses:
     """`Passes` in scaled floats."""
 
     def __init__(self, trellis: Trellis, stretch: Stretch) -> None:
         self._stretch = stretch
-        self._incoming = _fans(trellis.n_states, trellis.targets, trellis.sources)
-        self._outgoing = _fans(trellis.n_states, trellis.sources, trellis.targets)
+        # A full matrix needs no fans. numba compiles the loops apart for None, and without the look-ups.
+        self._incoming: _Fans | None = None
+        self._outgoing: _Fans | None = None
+        if not _is_full_matrix(trellis):
+            self._incoming = _fans(trellis.n_states, trellis.targets, trellis.sources)
+            self._outgoing = _fans(trellis.n_states, trellis.sources, trellis.targets)
 
     def forward(self, logs: Tables, log_forward: Floats) -> Floats:
         messages, _ = self._forward(_as_rows(logs), log_forward)
@@ -67,10 +78,10 @@ def _as_rows(logs: Tables) -> Tables:
 
 
 @numba.njit(cache=True, nogil=True)
-def _forward(incoming: _Fans, stretch: Stretch, rows: Tables, messages: Floats, scales: Floats) -> bool:
+def _forward(incoming: _Fans | None, stretch: Stretch, rows: Tables, messages: Floats, scales: Floats) -> bool:
     """Fill ``scales``, and ``messages`` after the first. False on underflow."""
-    cells, sources = incoming
-    n_states, fan = cells.shape
+    n_states = np.uint64(messages.shape[1])
+    fan = np.uint64(rows.transitions.shape[1]) // n_states
     transitions, emissions = rows
     step = 0
     for sequence in range(len(stretch.lengths)):
@@ -83,7 +94,11 @@ def _forward(incoming: _Fans, stretch: Stretch, rows: Tables, messages: Floats, 
             for state in range(n_states):
                 reached = 0.0
                 for way in range(fan):
-                    reached += messages[before, sources[state, way]] * transitions[transition, cells[state, way]]
+                    if incoming is None:
+                        source, cell = way, way * n_states + state
+                    else:
+                        source, cell = incoming.ends[state, way], incoming.cells[state, way]
+                    reached += messages[before, source] * transitions[transition, cell]
                 reached *= emissions[emission, state]
                 messages[before + 1, state] = reached
                 scale += reached
@@ -99,11 +114,17 @@ def _forward(incoming: _Fans, stretch: Stretch, rows: Tables, messages: Floats, 
 
 @numba.njit(cache=True, nogil=True)
 def _backward(
-    outgoing: _Fans, stretch: Stretch, rows: Tables, messages: Floats, scales: Floats, backward: Floats, counts: Tables
+    outgoing: _Fans | None,
+    stretch: Stretch,
+    rows: Tables,
+    messages: Floats,
+    scales: Floats,
+    backward: Floats,
+    counts: Tables,
 ) -> bool:
     """Add to ``counts``, and take the message ``backward`` through all the steps. False on underflow."""
-    cells, targets = outgoing
-    n_states, fan = cells.shape
+    n_states = np.uint64(messages.shape[1])
+    fan = np.uint64(rows.transitions.shape[1]) // n_states
     transitions, emissions = rows
     transition_counts, emission_counts = counts
     returning = np.empty(n_states)
@@ -127,8 +148,11 @@ def _backward(
                 entering = weight * messages[before, state]
                 total = 0.0
                 for way in range(fan):
-                    cell = cells[state, way]
-                    onward = transitions[transition, cell] * returning[targets[state, way]]
+                    if outgoing is None:
+                        target, cell = way, state * n_states + way
+                    else:
+                        target, cell = outgoing.ends[state, way], outgoing.cells[state, way]
+                    onward = transitions[transition, cell] * returning[target]
                     transition_counts[transition, cell] += entering * onward
                     total += onward
                 backward[state] = total
