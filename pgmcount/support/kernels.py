@@ -10,10 +10,7 @@ from pgmcount.errors import note
 
 @cache
 def loads(module: str) -> bool:
-    """Import a module that needs numba, and say whether that worked. A failure is noted, and is not tried again.
-
-    The module should compile its functions as it is imported, so that every fault is met here.
-    """
+    """Import a module that needs numba, and say whether that worked. A failure is noted, and is not tried again."""
     try:
         importlib.import_module(module)
     except Exception as error:

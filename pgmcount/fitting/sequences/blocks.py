@@ -12,6 +12,7 @@ from pgmcount.fitting.sequences.transfer import Layer, SliceFactors
 from pgmcount.inference.chains import Passes, Stretch, UnlinkedPasses, weights_of_tables
 from pgmcount.inference.chains_numpy import NumpyPasses
 from pgmcount.model.model import Model
+from pgmcount.support import kernels
 
 _CELLS_AT_ONCE = 1 << 23  # of a block's messages, and of its transitions
 _FEWEST_STEPS_TO_COMPILE = 200  # with fewer, a whole search in NumPy takes less time than importing numba
@@ -82,7 +83,8 @@ class Cutter:
         """Compiled ones, where the extra ``fast`` is installed and the data repay loading it."""
         if self._trellis.n_states == 1:
             return UnlinkedPasses(stretch)
-        if self._steps.count < _FEWEST_STEPS_TO_COMPILE or find_spec("numba") is None:
+        is_worth_loading = self._steps.count >= _FEWEST_STEPS_TO_COMPILE
+        if not (is_worth_loading and find_spec("numba") and kernels.loads("pgmcount.inference.chains_compiled")):
             return NumpyPasses(self._trellis, stretch)
         from pgmcount.inference.chains_compiled import CompiledPasses
 
