@@ -6,6 +6,7 @@ of its own: `RowFamily` picks one of a list of rows, and `Algebraic` serves the 
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -69,6 +70,7 @@ class Task(NamedTuple):
     tolerance: float = 1e-10  # of the log-likelihood
     tame: bool = True  # whether `Fitted.tamed` is wanted
     warm: bool = False  # whether a search begins at ``start``, which must then be given
+    goal: float = -math.inf  # a lower log-likelihood is of no use, so a search may end in `GoalOutOfReach`
 
 
 class Fitted(NamedTuple):
@@ -82,6 +84,14 @@ class Fitted(NamedTuple):
 
 class NoMaximum(PgmcountError):
     """The data allow no estimate without a prior. `Family.fit` raises it only for a task that has none."""
+
+
+class GoalOutOfReach(Exception):
+    """A search gave up, since the maximum lies below `Task.goal`. Whoever sets a goal catches this."""
+
+    def __init__(self, ceiling: float) -> None:
+        super().__init__(ceiling)
+        self.ceiling = ceiling  # the log-likelihood cannot rise above this
 
 
 @dataclass(frozen=True)

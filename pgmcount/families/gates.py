@@ -9,11 +9,13 @@ With K levels, an array of strengths has the shape (causes, K - 1).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount.families.base import GoalOutOfReach
 from pgmcount.support.arrays import Floats
 
 # Gives the blocks of cases each time that it is called. A block has a 1 for each cause that is present in a case, of
@@ -25,6 +27,7 @@ _MOST_STEPS = 60
 _WEAKEST = 1e-12
 _STRONGEST = 27.0
 _CERTAIN = 800.0  # exp(-800) is exactly 0 in floats
+_TINY = 1e-100  # stands in for 0 under a fraction bar
 
 
 class _Point(NamedTuple):
@@ -36,12 +39,15 @@ class _Point(NamedTuple):
     curvature: Floats  # minus the Hessians, of shape (K - 1, causes, causes)
 
 
-def fit_causes(parts: Parts, leak: bool, tolerance: float, log_at_most: Floats | None = None) -> Floats:
+def fit_causes(
+    parts: Parts, leak: bool, tolerance: float, log_at_most: Floats | None = None, goal: float = -math.inf
+) -> Floats:
     """Each cause's most likely distribution over the levels, of shape (causes, K), given the cases in ``parts``.
 
     With a ``leak``, that is the last cause, and is present in every case. The search ends when a step promises less
     gain in log-likelihood than ``tolerance``, which is scaled up for data of more than 100 cases.
     It begins at ``log_at_most``, if that is given: each cause's log P(level ≤ k), of shape (causes, K).
+    It raises `GoalOutOfReach` as soon as it can prove that the log-likelihood stays below ``goal``.
     """
     successes, failures = _outcomes_by_cause(parts)
     low, high = _bounds(successes, failures, leak)
@@ -51,8 +57,12 @@ def fit_causes(parts: Parts, leak: bool, tolerance: float, log_at_most: Floats |
     else:
         start = np.diff(np.maximum(log_at_most, -_CERTAIN), axis=1)
     start = np.clip(np.maximum(start, 1e-6), low, high)
-    strengths = _maximise(parts, start, low, high, tolerance * max(1, failures.max() / 100))
-    return _distributions(strengths)
+    for point in _ascent(parts, start, low, high, tolerance * max(1, failures.max() / 100)):
+        if point.value.sum() < goal:
+            ceiling = _ceiling(parts, point, failures)
+            if ceiling < goal:
+                raise GoalOutOfReach(ceiling)
+    return _distributions(point.strengths)
 
 
 def _outcomes(weights: Floats) -> tuple[Floats, Floats]:
@@ -103,7 +113,7 @@ def _evaluate(parts: Parts, strengths: Floats) -> _Point:
     curvature = np.zeros((levels, causes, causes))
     for present, weights in parts():
         successes, failures = _outcomes(weights)
-        total_strength = np.maximum(present @ strengths, 1e-100)
+        total_strength = np.maximum(present @ strengths, _TINY)
         success_chance = -np.expm1(-total_strength)
         success_slope = successes * np.exp(-total_strength) / success_chance
         case_curvature = success_slope / success_chance
@@ -113,9 +123,40 @@ def _evaluate(parts: Parts, strengths: Floats) -> _Point:
     return _Point(strengths, value, gradient, curvature)
 
 
-def _maximise(parts: Parts, start: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
-    """The best strengths within the bounds. As in Levenberg-Marquardt, a level whose step fails is damped more."""
+def _ceiling(parts: Parts, point: _Point, failures_by_cause: Floats) -> float:
+    """An upper bound on the log-likelihood at any strengths, by convex duality. It is tight at the maximum.
+
+    Give each case a slope u ≥ 0, such that over the cases of any one cause the slopes sum to no more than the failures.
+    Then a level's log-likelihood is at most its saturated one, with u in the place of the failures.
+    The failures themselves are such slopes, and so each level takes the lower of two bounds.
+    """
+    # The slopes at ``point`` sum to too much for a cause with a positive gradient, so those of its cases are reduced.
+    relative_excess = np.maximum(point.gradient, 0) / np.maximum(failures_by_cause, _TINY)
+    by_slopes = np.zeros(point.value.shape)
+    by_failures = np.zeros(point.value.shape)
+    for present, weights in parts():
+        successes, failures = _outcomes(weights)
+        total_strength = np.maximum(present @ point.strengths, _TINY)
+        slopes = successes * np.exp(-total_strength) / -np.expm1(-total_strength)
+        by_slopes += _saturated_value(successes, slopes / (1 + present @ relative_excess))
+        by_failures += _saturated_value(successes, failures)
+    return float(np.minimum(by_slopes, by_failures).sum())
+
+
+def _saturated_value(successes: Floats, failures: Floats) -> Floats:
+    """Each level's log-likelihood if every case had a chance of its own, of shape (K - 1,)."""
+    outcomes = np.array([successes, failures])
+    chances = outcomes / np.maximum(successes + failures, _TINY)
+    return np.asarray((outcomes * np.log(np.maximum(chances, _TINY))).sum(axis=(0, 1)))
+
+
+def _ascent(parts: Parts, start: Floats, low: Floats, high: Floats, tolerance: float) -> Iterator[_Point]:
+    """Ever better points, up to the best within the bounds.
+
+    As in Levenberg-Marquardt, a level whose step fails is damped more.
+    """
     point = _evaluate(parts, start)
+    yield point
     damping: Floats = np.full(start.shape[1], 1e-3)
     for _ in range(_MOST_STEPS):
         step = _damped_step(point, low, high, damping)
@@ -130,9 +171,9 @@ def _maximise(parts: Parts, start: Floats, low: Floats, high: Floats, tolerance:
             gradient=np.where(improved, candidate.gradient, point.gradient),
             curvature=np.where(improved[:, None, None], candidate.curvature, point.curvature),
         )
+        yield point
         damping = np.where(improved, damping / 8, np.maximum(damping * 16, 0.1))
         damping = np.clip(damping, 1e-9, 1e12)
-    return point.strengths
 
 
 def _damped_step(point: _Point, low: Floats, high: Floats, damping: Floats) -> Floats:

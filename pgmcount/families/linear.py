@@ -165,7 +165,7 @@ class Linear(Algebraic):
         if task.prior:
             mode = regression.under_prior(task.prior.number("sd", task.env), start)
             return Fitted(as_numbers(mode), regression.seen)
-        best, separated = regression.maximum(start=start)
+        best, separated = regression.maximum(start=start, goal=task.goal)
         tamed = None
         if separated and task.tame:
             tamed = as_numbers(regression.maximum(_TAMING_SD**-2)[0])

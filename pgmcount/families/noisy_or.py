@@ -99,7 +99,7 @@ class NoisyOr(Algebraic):
         parts = prepared(task.data, _causes_and_levels)
         imagined = self._imagined_cases(task)
         start = _log_at_most(task.start["causes"]) if task.warm and task.start else None
-        causes = gates.fit_causes(lambda: chain(parts(), imagined), self.leak, task.tolerance, start)
+        causes = gates.fit_causes(lambda: chain(parts(), imagined), self.leak, task.tolerance, start, task.goal)
         seen = np.sum([weights.sum(1) @ present for present, weights in parts()], axis=0)
         return Fitted({"causes": causes}, seen)
 

@@ -6,16 +6,21 @@ always 1, so row 0 holds the biases. Several coefficients may be tied to one par
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from pgmcount.families.base import GoalOutOfReach
 from pgmcount.support.arrays import Column, Floats, Mask
 
 _MOST_STEPS = 100
 _STILL_MOVING = 0.05  # at a true maximum the steps vanish; under separation each adds about 1 to a predictor
 _BACKTRACKING = 0.25 ** np.arange(12)  # the shares of a step that are tried, in turn
+# Gradient × step is twice the gain that is left near a maximum, and equal to it under separation. A search gives up
+# when this many times as much would still miss its goal.
+_OPTIMISM = 8
 
 
 class Slopes(NamedTuple):
@@ -94,18 +99,21 @@ class Regression:
         coefficients, _ = self.maximum(self._over_parameters(to_z_scores.T @ to_z_scores), start)
         return coefficients
 
-    def maximum(self, penalty: Floats | float = 0.0, start: Floats | None = None) -> tuple[Floats, bool]:
+    def maximum(
+        self, penalty: Floats | float = 0.0, start: Floats | None = None, goal: float = -math.inf
+    ) -> tuple[Floats, bool]:
         """Maximise the log-likelihood less θᵀPθ/2, where θ belongs to the standardised features.
 
         ``penalty`` is P, of shape (parameters, parameters), or a number that stands for its multiple of the identity.
         The search begins at ``start``, which has coefficients of the raw features, or else at 0.
         Returns the coefficients of the raw features, of shape (features, predictors), and whether the data are
         separated, which shows in coefficients that were still growing when the search ended.
+        Raises `GoalOutOfReach` once the steps promise far too little to reach the value ``goal``.
         """
         if np.ndim(penalty) == 0:
             penalty = penalty * np.eye(self._parameter_count)
         first_theta = np.zeros(self._parameter_count) if start is None else self._theta_of(start)
-        theta, last_step = self._search(first_theta, np.asarray(penalty))
+        theta, last_step = self._search(first_theta, np.asarray(penalty), goal)
         is_separated = bool(np.abs(last_step).max() > _STILL_MOVING)
         return self._to_raw @ theta[self._ties], is_separated
 
@@ -118,15 +126,19 @@ class Regression:
         theta[self._ties] = standardised
         return theta
 
-    def _search(self, theta: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+    def _search(self, theta: Floats, penalty: Floats, goal: float) -> tuple[Floats, Floats]:
         """Newton's method from ``theta``, with a line search. Returns the best θ and the last Newton step."""
         point = self._evaluate(theta, penalty)
         for _ in range(_MOST_STEPS):
             step = _newton_step(point, self._total_weight)
+            promised_gain = float(point.gradient @ step)
+            ceiling = point.value + _OPTIMISM * promised_gain
+            if ceiling < goal:
+                raise GoalOutOfReach(ceiling)
             largest_move = np.abs(step).max()
             # No parameter may move further than max(10, |θ|), which caps the multiple of the step.
             longest_length = max(10, np.abs(point.theta).max()) / max(largest_move, 1e-300)
-            has_converged = point.gradient @ step < self._tolerance
+            has_converged = promised_gain < self._tolerance
             if has_converged:
                 # An outlier can make the steps tiny long before the maximum, so much longer ones are tried at the end.
                 lengths = self._leaps[self._leaps < longest_length]
