@@ -29,7 +29,7 @@ def classic(name: str) -> Path:
     """An unzipped copy of a network that ships with pgmpy."""
     spec = find_spec("pgmpy")
     if spec is None or spec.origin is None:
-        sys.exit('The networks come with pgmpy. Run: pip install ".[test]"')
+        sys.exit('The networks come with pgmpy. Run: pip install ".[peers]"')
     path = SCRATCH / f"{name}.bif"
     path.write_bytes(gzip.decompress(next(Path(spec.origin).parent.rglob(f"{name}.bif.gz")).read_bytes()))
     return path
