@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import statistics
 import subprocess
+import sys
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,6 +26,13 @@ net <- suppressWarnings(bnlearn::read.bif(words[1]))
 input <- file("stdin", "r")
 repeat { cat("ready", fill = TRUE); if (!length(readLines(input, 1))) quit(); bnlearn::rbn(net, as.integer(words[2])) }
 """
+_FIRST_SAMPLE = """
+import sys, time, pgmcount
+net = pgmcount.load(sys.argv[1])
+start = time.perf_counter()
+pgmcount.sample(net, int(sys.argv[2]), 0, threads=1)
+print(time.perf_counter() - start)
+"""
 
 
 def ours(net: pgmcount.Network, draws: int, *threads: int) -> list[float]:
@@ -41,6 +49,12 @@ def memory_limit() -> float:
 def load_kernel() -> None:
     """Make a sample that is large enough to load it, so that no timing depends on those before it."""
     pgmcount.sample(pgmcount.load(classic("asia")), DRAWS // 8, 0)
+
+
+def first_sample(path: Path, nodes: int, draws: int) -> float:
+    """The rate of a new process's first sample, which pays for all that is imported and loaded on the way."""
+    command = [sys.executable, "-W", "ignore", "-c", _FIRST_SAMPLE, path, str(draws // nodes)]
+    return draws / 1e6 / min(float(subprocess.check_output(command)) for _ in range(3))
 
 
 def with_bnlearn(net: pgmcount.Network, path: Path) -> dict[str, float | None]:
@@ -85,23 +99,27 @@ PEERS = ["bnlearn", "pyAgrum", "pgmpy"]
 
 def against_peers(picture: Path | None) -> list[list[str]]:
     load_kernel()
-    rates, gains = {}, {}
+    rates, ratios = {}, {}
     for name in NETWORKS:
         net = pgmcount.load(path := classic(name))
         nodes = len(net.graph())
-        rates[name] = {**with_bnlearn(net, path), "pyAgrum": pyagrum(path, nodes), "pgmpy": pgmpy(path, nodes)}
+        own = rates[name] = {**with_bnlearn(net, path), "pyAgrum": pyagrum(path, nodes), "pgmpy": pgmpy(path, nodes)}
         one, two = ours(net, THREAD_DRAWS, 1, 2)
-        gains[name] = two / one
-    leads = {name: r["pgmcount"] / r["bnlearn"] for name, r in rates.items() if r["pgmcount"] and r["bnlearn"]}
-    rows = [["network", "pgmcount", *PEERS, "against bnlearn", "two threads against one"]]
-    for name in NETWORKS:
-        figures = [_three_digits(rate) if rate else "not installed" for rate in rates[name].values()]
-        rows.append([name, *figures, f"{leads[name]:.1f}×" if leads else "", f"{gains[name]:.2f}×"])
-    lead = f"{statistics.median(leads.values()):.1f}×" if leads else ""
+        ratios[name] = {"two threads against one": two / one}
+        if own["bnlearn"]:
+            ratios[name]["against bnlearn"] = own["pgmcount"] / own["bnlearn"]
+            ratios[name]["the same, loading numba"] = first_sample(path, nodes, DRAWS) / own["bnlearn"]
     if picture:
         _chart(rates, picture)
-    rows.append(["median", "", *[""] * len(PEERS), lead, f"{statistics.median(gains.values()):.2f}×"])
-    rows.append(["the limit: only filling the memory", _three_digits(memory_limit()), *[""] * len(PEERS), "", ""])
+
+    titles = list(ratios[NETWORKS[0]])
+    rows = [["network", "pgmcount", *PEERS, *titles]]
+    for name in NETWORKS:
+        figures = [_three_digits(rate) if rate else "not installed" for rate in rates[name].values()]
+        rows.append([name, *figures, *(f"{ratio:.3g}×" for ratio in ratios[name].values())])
+    medians = [statistics.median(own[title] for own in ratios.values()) for title in titles]
+    rows.append(["median", "", *[""] * len(PEERS), *(f"{median:.3g}×" for median in medians)])
+    rows.append(["the limit: only filling the memory", _three_digits(memory_limit()), *[""] * len(PEERS + titles)])
     return rows
 
 
@@ -136,6 +154,9 @@ def shapes() -> list[list[str]]:
         chain = _filled({"x[i]": {"for": "i = 1..10", "states": states, "parents": "x[i-1]", "share": True}})
         found[f"a chain of dense tables, {states:,} states"] = ours(chain, DRAWS // 4, 1)[0]
     alarm = pgmcount.load(classic("alarm"))
+    unsampled = [pgmcount.load(classic("alarm")) for _ in range(5)]
+    (seconds,) = fastest(lambda: pgmcount.sample(unsampled.pop(), 1000, 0), repeats=len(unsampled))
+    found["alarm, 1,000 rows only, as the network's first sample"] = 37 * 1000 / 1e6 / seconds
     for rows in (1000, 10_000, 100_000):
         found[f"alarm, {rows:,} rows only"] = ours(alarm, 37 * rows, 1)[0]
     for count in (10, 100, 1000):
