@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +50,11 @@ class Linear(Algebraic):
         """From the predictors, of shape (cases, K - 1), to the states' log-probabilities, of shape (cases, K)."""
 
     @abstractmethod
-    def derivatives(self, weights: Floats, scope: Scope, eta: Floats) -> Slopes:
-        """The log-likelihood of cases with these weights in each state, and its derivatives by the predictors."""
+    def likelihood(self, weights: Floats, scope: Scope) -> Callable[[Floats], Slopes]:
+        """The function from the predictors of some cases to their log-likelihood and its derivatives.
+
+        ``weights`` has each case's weight in each state. What depends only on them is worked out once, here.
+        """
 
     @abstractmethod
     def exact_rows(self, odds: Residues, scope: Scope) -> tuple[Residues, Residues]:
@@ -210,5 +212,5 @@ def _as_coefficients(numbers: Numbers) -> Floats:
 def _regression_part(part: Weighted) -> tuple[Floats, Floats, Callable[[Floats], Slopes]]:
     """The design of some cases, their weights, and their log-likelihood as a function of the predictors."""
     assert isinstance(part.family, Linear)
-    derivatives = partial(part.family.derivatives, part.outcome, part.scope)
-    return part.family.design(part.scope, part.cases), part.outcome.sum(1), derivatives
+    likelihood = part.family.likelihood(part.outcome, part.scope)
+    return part.family.design(part.scope, part.cases), part.outcome.sum(1), likelihood

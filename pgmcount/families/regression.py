@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,19 @@ class Slopes(NamedTuple):
 # A block of cases: their features, of shape (cases, features); their weights, of shape (cases,); and the function
 # that takes their predictors, of shape (cases, predictors).
 Part = tuple[Floats, Floats, Callable[[Floats], Slopes]]
+
+
+class _Sums(NamedTuple):
+    """The log-likelihood of some cases, with its derivatives by the coefficients."""
+
+    value: float
+    gradient: Floats  # of shape (features, predictors)
+    blocks: Floats  # see `_blocks`
+    couplings: Floats | None  # see `_couplings`
+
+    def plus(self, other: _Sums) -> _Sums:
+        couplings = None if self.couplings is None or other.couplings is None else self.couplings + other.couplings
+        return _Sums(self.value + other.value, self.gradient + other.gradient, self.blocks + other.blocks, couplings)
 
 
 class _Point(NamedTuple):
@@ -100,7 +114,7 @@ class Regression:
         return coefficients
 
     def maximum(
-        self, penalty: Floats | float = 0.0, start: Floats | None = None, goal: float = -math.inf
+        self, penalty: Floats | float | None = None, start: Floats | None = None, goal: float = -math.inf
     ) -> tuple[Floats, bool]:
         """Maximise the log-likelihood less θᵀPθ/2, where θ belongs to the standardised features.
 
@@ -110,10 +124,10 @@ class Regression:
         separated, which shows in coefficients that were still growing when the search ended.
         Raises `GoalOutOfReach` once the steps promise far too little to reach the value ``goal``.
         """
-        if np.ndim(penalty) == 0:
+        if isinstance(penalty, float | int):
             penalty = penalty * np.eye(self._parameter_count)
         first_theta = np.zeros(self._parameter_count) if start is None else self._theta_of(start)
-        theta, last_step = self._search(first_theta, np.asarray(penalty), goal)
+        theta, last_step = self._search(first_theta, penalty, goal)
         is_separated = bool(np.abs(last_step).max() > _STILL_MOVING)
         return self._to_raw @ theta[self._ties], is_separated
 
@@ -126,7 +140,7 @@ class Regression:
         theta[self._ties] = standardised
         return theta
 
-    def _search(self, theta: Floats, penalty: Floats, goal: float) -> tuple[Floats, Floats]:
+    def _search(self, theta: Floats, penalty: Floats | None, goal: float) -> tuple[Floats, Floats]:
         """Newton's method from ``theta``, with a line search. Returns the best θ and the last Newton step."""
         point = self._evaluate(theta, penalty)
         for _ in range(_MOST_STEPS):
@@ -155,7 +169,7 @@ class Regression:
         return point.theta, step
 
     def _line_search(
-        self, start: _Point, step: Floats, lengths: Floats, least_gain: float, penalty: Floats
+        self, start: _Point, step: Floats, lengths: Floats, least_gain: float, penalty: Floats | None
     ) -> _Point | None:
         """The point at the first of these multiples of ``step`` that gains more than ``least_gain``, if any does."""
         for length in lengths:
@@ -164,24 +178,40 @@ class Regression:
                 return candidate
         return None
 
-    def _evaluate(self, theta: Floats, penalty: Floats) -> _Point:
+    def _evaluate(self, theta: Floats, penalty: Floats | None) -> _Point:
         coefficients = theta[self._ties]
-        value = 0.0
-        gradient = np.zeros(coefficients.shape)
-        curvature = np.zeros((*coefficients.shape, *coefficients.shape))
-        for raw_features, _, slopes_at in self._parts():
-            features = (raw_features - self._centres) / self._units if self._standardises else raw_features
-            slopes = slopes_at(features @ coefficients)
-            value += slopes.value
-            gradient += features.T @ slopes.gradient
-            _add_curvature(curvature, features, slopes)
+        sums = reduce(_Sums.plus, (self._sums_over(part, coefficients) for part in self._parts()))
+
+        # Coefficients that share a parameter add their derivatives.
+        size = self._parameter_count
+        gradient = _summed_into(self._ties, sums.gradient, size)
+        curvature = _summed_into(self._block_cells, sums.blocks, size * size).reshape(size, size)
+        if sums.couplings is not None:
+            curvature -= self._over_parameters(sums.couplings * self._is_between_predictors)
+        if penalty is None:
+            return _Point(theta, sums.value, gradient, curvature)
         penalty_gradient = penalty @ theta
-        return _Point(
-            theta,
-            value=value - float(theta @ penalty_gradient) / 2,
-            gradient=np.bincount(self._ties.ravel(), gradient.ravel()) - penalty_gradient,
-            curvature=self._over_parameters(curvature.reshape(coefficients.size, coefficients.size)) + penalty,
-        )
+        value = sums.value - float(theta @ penalty_gradient) / 2
+        return _Point(theta, value, gradient - penalty_gradient, curvature + penalty)
+
+    def _sums_over(self, part: Part, coefficients: Floats) -> _Sums:
+        raw_features, _, slopes_at = part
+        features = (raw_features - self._centres) / self._units if self._standardises else raw_features
+        slopes = slopes_at(features @ coefficients)
+        gradient = features.T @ slopes.gradient
+        return _Sums(slopes.value, gradient, _blocks(features, slopes), _couplings(features, slopes))
+
+    @cached_property
+    def _block_cells(self) -> Column:
+        """For each number of `_Sums.blocks`, its position in a flat matrix over the parameters."""
+        by_predictor = self._ties.T
+        return np.ascontiguousarray(by_predictor[:, :, None] * self._parameter_count + by_predictor[:, None, :])
+
+    @cached_property
+    def _is_between_predictors(self) -> Mask:
+        """Marks the pairs of coefficients that belong to different predictors."""
+        predictor = np.arange(self._ties.size) % self._ties.shape[1]
+        return np.asarray(predictor[:, None] != predictor)
 
     def _over_parameters(self, matrix: Floats) -> Floats:
         """A square matrix over all the coefficients as one over the parameters: tied rows and columns are summed."""
@@ -233,17 +263,25 @@ def _medians(values: Floats, weights: Floats) -> Floats:
     return np.asarray(values[order[middles, columns], columns].mean(axis=0))
 
 
-def _add_curvature(curvature: Floats, features: Floats, slopes: Slopes) -> None:
-    """Add minus the Hessian of a block of cases to ``curvature``: (features, predictors, features, predictors)."""
-    predictors = curvature.shape[1]
-    if slopes.coupling is not None and predictors > 1:
-        coupled = (features[:, :, None] * slopes.coupling[:, None, :]).reshape(len(features), -1)
-        off_diagonal = ~np.eye(predictors, dtype=bool)[:, None, :]
-        curvature -= (coupled.T @ coupled).reshape(curvature.shape) * off_diagonal
-    for k in range(predictors):
-        # NumPy halves the work of a matrix times its own transpose. Only rounding makes a curvature negative.
-        scaled = features * np.sqrt(np.maximum(slopes.curvature[:, k, None], 0))
-        curvature[:, k, :, k] += scaled.T @ scaled
+def _summed_into(positions: Column, values: Floats, size: int) -> Floats:
+    """A vector of this size, with the sum of the ``values`` that have each position."""
+    return np.asarray(np.bincount(positions.ravel(), values.ravel(), size), float)
+
+
+def _blocks(features: Floats, slopes: Slopes) -> Floats:
+    """Minus the Hessian within each predictor, of shape (predictors, features, features)."""
+    # NumPy halves the work of a matrix times its own transpose. Only rounding makes a curvature negative.
+    roots = np.sqrt(np.maximum(slopes.curvature.T, 0))
+    scaled = np.multiply(roots[:, None, :], features.T, order="C")
+    return np.asarray(scaled @ scaled.transpose(0, 2, 1))
+
+
+def _couplings(features: Floats, slopes: Slopes) -> Floats | None:
+    """A square matrix over the coefficients, which is the Hessian wherever two belong to different predictors."""
+    if slopes.coupling is None or slopes.coupling.shape[1] == 1:
+        return None
+    coupled = np.multiply(features.T[:, None, :], slopes.coupling.T, order="C").reshape(-1, len(features))
+    return np.asarray(coupled @ coupled.T)
 
 
 def _newton_step(point: _Point, total_weight: float) -> Floats:
@@ -251,6 +289,7 @@ def _newton_step(point: _Point, total_weight: float) -> Floats:
 
     A slight damping leaves alone the parameters that the data say nothing about.
     """
-    scale = np.sqrt(np.maximum(np.diag(point.curvature), 1e-13 * total_weight))
-    damped = point.curvature / scale / scale[:, None] + 1e-11 * np.eye(len(scale))
+    scale = np.sqrt(np.maximum(point.curvature.diagonal(), 1e-13 * total_weight))
+    damped = point.curvature / scale / scale[:, None]
+    damped.flat[:: len(scale) + 1] += 1e-11  # the diagonal
     return np.asarray(np.linalg.solve(damped, point.gradient / scale) / scale)

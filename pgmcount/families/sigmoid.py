@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -29,15 +31,11 @@ class Sigmoid(Linear):
         logs -= np.log(np.exp(logs).sum(1, keepdims=True))
         return logs
 
-    def derivatives(self, weights: Floats, scope: Scope, eta: Floats) -> Slopes:
-        logs = self.log_probabilities(eta, scope)
-        totals = weights.sum(1, keepdims=True)
-        has_predictor = np.arange(scope.node.size) != self.reference.of_node(scope)
-        chances = np.exp(logs[:, has_predictor])
-        expected = totals * chances
-        variances = -expected * np.expm1(logs[:, has_predictor])  # n p (1 - p), which keeps its digits near p = 1
-        gradient = weights[:, has_predictor] - expected
-        return Slopes((weights * logs).sum(), gradient, variances, np.sqrt(totals) * chances)
+    def likelihood(self, weights: Floats, scope: Scope) -> Callable[[Floats], Slopes]:
+        reference = self.reference.of_node(scope)
+        others = [state for state in range(scope.node.size) if state != reference]
+        by_state = weights.T[[reference, *others]]
+        return partial(_slopes, by_state, by_state.sum(axis=0))
 
     def exact_rows(self, odds: Residues, scope: Scope) -> tuple[Residues, Residues]:
         reference = self.reference.of_node(scope)
@@ -46,3 +44,21 @@ class Sigmoid(Linear):
         table = modular.times(odds, modular.inverse(totals))
         slopes = modular.reduced(np.eye(scope.node.size, dtype=np.int64) - table[:, None, :])
         return table, np.delete(slopes, reference, axis=2)
+
+
+def _slopes(weights: Floats, totals: Floats, eta: Floats) -> Slopes:
+    """The softmax's log-likelihood and derivatives at the predictors ``eta``, of shape (cases, states - 1).
+
+    ``weights`` has the shape (states, cases), with the reference state first, and ``totals`` is its sum for each case.
+    The states lead because NumPy is slow to reduce along a short last axis.
+    """
+    logs = np.zeros(weights.shape)
+    logs[1:] = eta.T
+    logs -= logs.max(axis=0)
+    logs -= np.log(np.exp(logs).sum(axis=0))
+    chances = np.exp(logs[1:])
+    expected = totals * chances
+    variances = -expected * np.expm1(logs[1:])  # n p (1 - p), which keeps its digits near p = 1
+    gradient = weights[1:] - expected
+    coupling = np.sqrt(totals) * chances
+    return Slopes(float(np.vdot(weights, logs)), gradient.T, variances.T, coupling.T)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,19 +33,11 @@ class StickBreaking(Linear):
     def log_probabilities(self, eta: Floats, scope: Scope) -> Floats:
         return sticks.log_pieces(sticks.log_link(eta, self.link), sticks.log_link(-eta, self.link))
 
-    def derivatives(self, weights: Floats, scope: Scope, eta: Floats) -> Slopes:
+    def likelihood(self, weights: Floats, scope: Scope) -> Callable[[Floats], Slopes]:
         """Each break is a binary regression: the cases of its state take it, and those of later states pass it."""
-        taken = weights[:, :-1]
-        passed = sticks.tail_sums(weights)
-        value = (taken * sticks.log_link(eta, self.link) + passed * sticks.log_link(-eta, self.link)).sum()
-        taking_slope = sticks.log_link_slope(eta, self.link)
-        passing_slope = sticks.log_link_slope(-eta, self.link)
-        gradient = taken * taking_slope - passed * passing_slope
-        if self.link == "logit":
-            curvature = (taken + passed) * taking_slope * passing_slope
-        else:
-            curvature = taken * taking_slope * (taking_slope + eta) + passed * passing_slope * (passing_slope - eta)
-        return Slopes(value, gradient, curvature)
+        taken = np.ascontiguousarray(weights[:, :-1])
+        passed = np.ascontiguousarray(sticks.tail_sums(weights))
+        return partial(_logit_slopes if self.link == "logit" else _probit_slopes, taken, passed)
 
     def inexact(self, numbers: Numbers | None, fixed: bool) -> str:
         return "has the probit link" if self.link == "probit" else super().inexact(numbers, fixed)
@@ -58,3 +52,25 @@ class StickBreaking(Linear):
         is_own_break = np.eye(states, states - 1, dtype=np.int64)
         reaches_break = np.tri(states, states - 1, dtype=np.int64)
         return table, modular.reduced(is_own_break - reaches_break * taken[:, None, :])
+
+
+def _logit_slopes(taken: Floats, passed: Floats, eta: Floats) -> Slopes:
+    """All three have the shape (cases, breaks). The logit's two sides share most of their work."""
+    log_normaliser = np.log1p(np.exp(-np.abs(eta)))
+    log_taking = np.minimum(eta, 0) - log_normaliser
+    log_passing = np.minimum(-eta, 0) - log_normaliser
+    taking = np.exp(log_taking)
+    passing = np.exp(log_passing)
+    value = np.vdot(taken, log_taking) + np.vdot(passed, log_passing)
+    gradient = taken * passing - passed * taking
+    curvature = (taken + passed) * taking * passing
+    return Slopes(float(value), gradient, curvature)
+
+
+def _probit_slopes(taken: Floats, passed: Floats, eta: Floats) -> Slopes:
+    value = (taken * sticks.log_link(eta, "probit") + passed * sticks.log_link(-eta, "probit")).sum()
+    taking_slope = sticks.log_link_slope(eta, "probit")
+    passing_slope = sticks.log_link_slope(-eta, "probit")
+    gradient = taken * taking_slope - passed * passing_slope
+    curvature = taken * taking_slope * (taking_slope + eta) + passed * passing_slope * (passing_slope - eta)
+    return Slopes(value, gradient, curvature)

@@ -153,7 +153,8 @@ class _LinearChart(_SetChart):
         """The standardised design of some cases, and the derivatives by their predictors."""
         family = part.family
         assert isinstance(family, Linear)
-        slopes = family.derivatives(part.outcome, part.scope, family.predictors(numbers, part.scope, part.cases))
+        likelihood = family.likelihood(part.outcome, part.scope)
+        slopes = likelihood(family.predictors(numbers, part.scope, part.cases))
         return (family.design(part.scope, part.cases) - self._origins) / self._units, slopes
 
     def score(self, values: Values, expected: Expected) -> Floats:
