@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from pgmcount.families.base import Discrete, Numbers, Task, Weighted
 from pgmcount.language.expressions import constant
@@ -11,6 +14,7 @@ from pgmcount.priors.rows import Dirichlet
 from pgmcount.shrinking.truth import ParentPositions, Truth
 
 NEGLIGIBLE_KL = 1e-12  # a KL below this is rounding
+_TOLERANCE = 4e-9  # an iterative fit ends about this far above its least KL, at most
 _SLIGHT_PRIOR = Dirichlet((("concentration", constant(1e-9)),))  # keeps possible what a sample did not show
 
 
@@ -48,10 +52,23 @@ class Candidate:
         return self.fitted or fit_to_truth(self.family, self.truth.marginalised_to(self.kept))
 
 
-def fit_to_truth(family: Discrete, truth: Truth) -> Numbers:
-    """The parameters of ``family`` with the least KL from ``truth``, by maximum likelihood on its weighted cases."""
+def fit_to_truth(family: Discrete, truth: Truth, kl_to_beat: float = math.inf) -> Numbers:
+    """The parameters of ``family`` with the least KL from ``truth``, by maximum likelihood on its weighted cases.
+
+    An iterative fit raises `GoalOutOfReach` once it sees that it will not get below ``kl_to_beat``.
+    """
     needs_smoothing = not truth.is_complete and family.prior_kind == "rows"
     prior = _SLIGHT_PRIOR if needs_smoothing else None
     data = Weighted(family, truth.scope, truth.cases, truth.weights)
-    task = Task([data], truth.scope, prior=prior, tolerance=1e-8, tame=False)
+    goal = truth.log_likelihood - kl_to_beat
+    task = Task([data], truth.scope, prior=prior, tolerance=_TOLERANCE, tame=False, goal=goal)
     return family.fit(task).numbers
+
+
+def kl_from_truth(family: Discrete, numbers: Numbers, truth: Truth) -> float:
+    """What a family with these values adds to the KL of the network."""
+    is_possible = truth.weights > 0
+    probabilities = family.probabilities(numbers, truth.scope, truth.cases)[is_possible]
+    if not probabilities.all():
+        return math.inf  # a possible state has got the probability 0, if only by underflow
+    return truth.log_likelihood - float(truth.weights[is_possible] @ np.log(probabilities))

@@ -15,8 +15,8 @@ from pgmcount.families.base import Discrete, Family
 from pgmcount.families.references import References
 from pgmcount.families.rules import Condition
 from pgmcount.families.scope import row_index
-from pgmcount.shrinking.candidates import NEGLIGIBLE_KL, Candidate, fit_to_truth
-from pgmcount.shrinking.trees import DecisionTree
+from pgmcount.shrinking.candidates import NEGLIGIBLE_KL, Candidate
+from pgmcount.shrinking.memory import Memory
 from pgmcount.shrinking.truth import TINY, ParentPositions, Truth
 
 _EXHAUSTIVE_PARENTS = 8  # up to so many parents, every subset is tried
@@ -42,6 +42,8 @@ class CandidateSearch:
         Gives the least KL that is known within a cost. Fits that cannot get below it are skipped.
     accept
         Is called with each candidate that gets below it.
+    memory
+        Does the fits and grows the trees, unless another search has done so for a like truth.
     """
 
     def __init__(
@@ -51,12 +53,14 @@ class CandidateSearch:
         allowed: Collection[str],
         kl_to_beat: Callable[[int], float],
         accept: Callable[[Candidate], None],
+        memory: Memory,
     ) -> None:
         self.truth = truth
         self.current_family = current_family
         self.allowed = allowed
         self.kl_to_beat = kl_to_beat
         self.accept = accept
+        self.memory = memory
         self.all_parents = tuple(range(len(truth.shape)))
         self.truth_on = cache(truth.marginalised_to)
 
@@ -139,7 +143,8 @@ class CandidateSearch:
         cost_per_rule = self.truth.n_states - 1
         if self.kl_to_beat(2 * cost_per_rule) <= self.truth.least_kl + NEGLIGIBLE_KL:
             return  # at the cost of the shortest list, a candidate is known that loses nothing
-        for kl, conditions in DecisionTree(self.truth).rule_lists():
+        for loss, conditions in self.memory.rule_lists(self.truth):
+            kl = self.truth.kl_of(loss)
             cost = cost_per_rule * len(conditions)
             if not self._is_improvement(cost, kl):
                 continue
@@ -177,13 +182,9 @@ class CandidateSearch:
         if (truth.cases.n + unknowns) * unknowns**2 > _MOST_WORK:
             return
 
-        numbers = fit_to_truth(family, truth)
-        is_possible = truth.weights > 0
-        probabilities = family.probabilities(numbers, truth.scope, truth.cases)[is_possible]
-        if not probabilities.all():
-            return  # a possible state has got the probability 0, if only by underflow, so the KL is infinite
-        kl = truth.log_likelihood - float(truth.weights[is_possible] @ np.log(probabilities))
-        self._offer(Candidate(family, kept, self.truth, cost, kl, fitted=numbers))
+        fit = self.memory.fit(family, truth, self.kl_to_beat(cost))
+        if fit is not None:
+            self._offer(Candidate(family, kept, self.truth, cost, fit.kl, fitted=fit.numbers))
 
 
 def _renumbered(condition: Condition, kept: ParentPositions) -> Condition:

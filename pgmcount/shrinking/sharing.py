@@ -18,6 +18,7 @@ from pgmcount.sampling.marginals import Marginals
 from pgmcount.shrinking.candidates import Candidate
 from pgmcount.shrinking.clustering import join_order
 from pgmcount.shrinking.frontier import Frontier, sum_frontiers
+from pgmcount.shrinking.memory import Memory
 from pgmcount.shrinking.search import CandidateSearch
 from pgmcount.shrinking.truth import Truth, truth_of
 from pgmcount.support import progress
@@ -44,7 +45,7 @@ class _Cluster:
     def __add__(self, other: _Cluster) -> _Cluster:
         return _Cluster(self.sets + other.sets, self.truth + other.truth, self.frontier + other.frontier)
 
-    def add_candidates(self, allowed: Collection[str]) -> None:
+    def add_candidates(self, allowed: Collection[str], memory: Memory) -> None:
         """Improve the frontier with candidates that serve all the cluster's sets at once."""
 
         def kl_to_beat(cost: int) -> float:
@@ -53,7 +54,7 @@ class _Cluster:
         def accept(candidate: Candidate) -> None:
             self.frontier = self.frontier.with_choice(candidate.cost, candidate.kl, Choice(self.sets, candidate))
 
-        CandidateSearch(self.truth, self.sets[0].family, allowed, kl_to_beat, accept).run()
+        CandidateSearch(self.truth, self.sets[0].family, allowed, kl_to_beat, accept, memory).run()
 
 
 def find_frontier(
@@ -73,13 +74,14 @@ def find_frontier(
     if not costs:
         return Frontier.starting_at(0, Choice((), None))
 
+    memory = Memory()
     may_share = "sharing" in allowed
     n_searches = 2 * len(costs) if may_share else len(costs)  # there is at most one join for each set
     with progress.task("Searching", n_searches) as advance:
 
         def search(cluster: _Cluster) -> None:
             advance(1)
-            cluster.add_candidates(allowed)
+            cluster.add_candidates(allowed, memory)
 
         clusters = []
         for parameter_set, cost in costs.items():

@@ -19,9 +19,9 @@ _LEAST_GAIN = 1e-14  # a smaller gain in log-likelihood is rounding
 
 
 class RuleList(NamedTuple):
-    """The conditions of some rules, and their KL from the truth. The last condition is empty: it always holds."""
+    """The conditions of some rules, and their `Truth.loss_of`. The last condition is empty: it always holds."""
 
-    kl: float
+    loss: float
     conditions: list[Condition]
 
 
@@ -52,7 +52,16 @@ class DecisionTree:
         answers = [split.states[truth.cases.parents[split.parent]] for split in self.splits]
         self.answers = np.array(answers, bool).reshape(len(self.splits), truth.cases.n).T  # shape (cases, splits)
 
-    def rule_lists(self) -> Iterator[RuleList]:
+    def best_rule_lists(self) -> list[RuleList]:
+        """The list with the least loss of each length, the shortest first."""
+        best: dict[int, RuleList] = {}
+        for rule_list in self._rule_lists():
+            length = len(rule_list.conditions)
+            if length not in best or rule_list.loss < best[length].loss:
+                best[length] = rule_list
+        return [best[length] for length in sorted(best)]
+
+    def _rule_lists(self) -> Iterator[RuleList]:
         """The tree after each split, with a rule for each leaf, and at times with similar leaves pooled."""
         leaves = [self._leaf({}, np.arange(self.truth.cases.n))]
         while len(leaves) < _MOST_LEAVES:
@@ -96,7 +105,7 @@ class DecisionTree:
     def _with_a_rule_per_leaf(self, leaves: list[_Leaf]) -> RuleList:
         kl = self.truth.log_likelihood - sum(leaf.log_likelihood for leaf in leaves)
         conditions = [leaf.condition for leaf in leaves[:-1]]
-        return RuleList(kl, [*conditions, {}])
+        return RuleList(self.truth.loss_of(kl), [*conditions, {}])
 
     def _with_pooled_leaves(self, leaves: list[_Leaf]) -> Iterator[RuleList]:
         """Ever shorter lists, in which the last rule takes a growing pool of leaves with similar distributions."""
@@ -121,7 +130,7 @@ class DecisionTree:
 
             kl = self.truth.log_likelihood - pool_log_likelihoods[nearest] - log_likelihoods[outside].sum()
             conditions = [leaves[position].condition for position in outside]
-            yield RuleList(kl, [*conditions, {}])
+            yield RuleList(self.truth.loss_of(kl), [*conditions, {}])
 
 
 def _possible_splits(truth: Truth) -> Iterator[_Split]:

@@ -5,8 +5,9 @@ A *case* is one configuration of a node's parents, and so one row of its table.
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,7 @@ _TABLE_CELLS = 1 << 21  # a larger table is known only at sampled cases
 _SAMPLED_CASES = 10_000
 _UNSEEN_WEIGHT = 1e-3  # in sampled rows; spread over a table, it keeps the cases possible that a sample did not show
 _RENUMBERED_FROM = 1 << 24  # keys this large are renumbered, so that two more parents cannot overflow them
+_COMPARED_BITS = 36  # of a weight's 53; the others may differ by the rounding of inference
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,32 @@ class Truth:
     def least_kl(self) -> float:
         """The KL of a full table on these parents. No other family on them can do better."""
         return self.log_likelihood - float(max_log_likelihood(self.weights).sum())
+
+    @cached_property
+    def total_weight(self) -> float:
+        """The sum of the weights: about 1 for each node of the set."""
+        return float(self.weights.sum())
+
+    def loss_of(self, kl: float) -> float:
+        """The part of a candidate's KL that is beyond `least_kl`, per unit of weight."""
+        return (kl - self.least_kl) / self.total_weight
+
+    def kl_of(self, loss: float) -> float:
+        """The inverse of `loss_of`."""
+        return self.least_kl + loss * self.total_weight
+
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        """A key that truths share if they have the same cases, with weights in the same proportions.
+
+        A family then has the same best values for all of them, and the same loss.
+        """
+        mantissas, exponents = np.frexp(self.weights / self.total_weight)
+        rounded = np.ldexp(np.rint(mantissas * 2.0**_COMPARED_BITS), exponents)
+        digest = hashlib.sha256(rounded.tobytes())
+        for column in self.cases.parents:
+            digest.update(column.tobytes())
+        return self.shape, self.n_states, self.is_complete, digest.digest()
 
     def marginalised_to(self, kept: ParentPositions) -> Truth:
         """Sum out all the parents but ``kept``. KLs are still measured from the true tables on all of them."""
