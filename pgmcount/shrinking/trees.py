@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgmcount.families.rules import Condition
 from pgmcount.shrinking.truth import Truth, max_log_likelihood
-from pgmcount.support.arrays import Column, Floats
+from pgmcount.support.arrays import Column, Floats, Mask
 
 _MOST_LEAVES = 200
 _MOST_SPLIT_CELLS = 1 << 25
@@ -29,7 +29,7 @@ class _Split(NamedTuple):
     """The question whether one parent is in a subset of its states."""
 
     parent: int
-    states: NDArray[np.bool_]  # a mask over the parent's states
+    states: Mask  # a mask over the parent's states
 
 
 class _Leaf(NamedTuple):
@@ -39,8 +39,16 @@ class _Leaf(NamedTuple):
     cases: Column  # positions in the truth's cases
     weights: Floats  # summed over those cases; shape (states,)
     log_likelihood: float
-    best_split: int | None = None  # a position in the tree's splits; None where no split can help
-    gain: float = 0  # the log-likelihood that the best split adds
+
+
+class _Division(NamedTuple):
+    """The two leaves that come of a leaf's best split."""
+
+    children: list[_Leaf]
+    gain: float  # the log-likelihood that the split adds
+
+
+_INDIVISIBLE = _Division([], -math.inf)
 
 
 class DecisionTree:
@@ -48,9 +56,15 @@ class DecisionTree:
 
     def __init__(self, truth: Truth) -> None:
         self.truth = truth
-        self.splits = list(_possible_splits(truth))
-        answers = [split.states[truth.cases.parents[split.parent]] for split in self.splits]
-        self.answers = np.array(answers, bool).reshape(len(self.splits), truth.cases.n).T  # shape (cases, splits)
+        self.case_log_likelihoods = max_log_likelihood(truth.weights)
+
+        self.splits: list[_Split] = []
+        answers = [np.empty((truth.cases.n, 0), bool)]
+        for parent, column in enumerate(truth.cases.parents):
+            subsets = _state_subsets(truth, parent)
+            self.splits.extend(_Split(parent, states) for states in subsets)
+            answers.append(subsets.T[column])
+        self.answers = np.hstack(answers)  # shape (cases, splits)
 
     def best_rule_lists(self) -> list[RuleList]:
         """The list with the least loss of each length, the shortest first."""
@@ -63,49 +77,57 @@ class DecisionTree:
 
     def _rule_lists(self) -> Iterator[RuleList]:
         """The tree after each split, with a rule for each leaf, and at times with similar leaves pooled."""
-        leaves = [self._leaf({}, np.arange(self.truth.cases.n))]
+        all_weights = self.truth.weights.sum(axis=0)
+        root = _Leaf({}, np.arange(self.truth.cases.n), all_weights, float(max_log_likelihood(all_weights)))
+        leaves = [root]
+        divisions = [self._best_division(root)]  # one for each leaf
         while len(leaves) < _MOST_LEAVES:
-            splittable = [position for position, leaf in enumerate(leaves) if leaf.best_split is not None]
-            if not splittable:
+            gains = [division.gain for division in divisions]
+            best = gains.index(max(gains))
+            if divisions[best] is _INDIVISIBLE:
                 break
             if len(leaves) in _POOLED_AT:
                 yield from self._with_pooled_leaves(leaves)
-            best = max(splittable, key=lambda position: leaves[position].gain)
-            leaves[best : best + 1] = self._children(leaves[best])
-            yield self._with_a_rule_per_leaf(leaves)
+            children = divisions[best].children
+            leaves[best : best + 1] = children
+            divisions[best : best + 1] = [self._best_division(child) for child in children]
+            yield self._rule_list(leaves[:-1], leaves[-1].log_likelihood)
         yield from self._with_pooled_leaves(leaves)
 
-    def _leaf(self, condition: Condition, cases: Column) -> _Leaf:
-        """A leaf for these cases, with its best split worked out."""
-        weights = self.truth.weights[cases]
-        summed_weights = weights.sum(axis=0)
-        log_likelihood = float(max_log_likelihood(summed_weights))
+    def _best_division(self, leaf: _Leaf) -> _Division:
+        """The best split of a leaf, or `_INDIVISIBLE` where none can help."""
+        if len(leaf.cases) == 1:
+            return _INDIVISIBLE
+        gain_of_all_splits = self.case_log_likelihoods[leaf.cases].sum() - leaf.log_likelihood
+        if gain_of_all_splits < _LEAST_GAIN:
+            return _INDIVISIBLE
 
-        answers = self.answers[cases].T  # shape (splits, cases)
-        separates = answers.any(axis=1) & ~answers.all(axis=1)
-        if not separates.any() or max_log_likelihood(weights).sum() - log_likelihood < _LEAST_GAIN:
-            return _Leaf(condition, cases, summed_weights, log_likelihood)
+        answers = self.answers.take(leaf.cases, axis=0).T  # shape (splits, cases)
+        separating = (answers.any(axis=1) & ~answers.all(axis=1)).nonzero()[0]
+        if not len(separating):
+            return _INDIVISIBLE
 
-        after_split = max_log_likelihood(answers @ weights) + max_log_likelihood(~answers @ weights)
-        after_split = np.where(separates, after_split, -np.inf)
-        best_split = int(after_split.argmax())
-        gain = float(after_split[best_split]) - log_likelihood
-        return _Leaf(condition, cases, summed_weights, log_likelihood, best_split, gain)
+        weights = self.truth.weights.take(leaf.cases, axis=0)
+        side_weights = np.array([answers @ weights, ~answers @ weights])  # shape (2, splits, states)
+        side_weights = side_weights.take(separating, axis=1)
+        side_log_likelihoods = max_log_likelihood(side_weights)
+        after_split = side_log_likelihoods[0] + side_log_likelihoods[1]
+        best = after_split.argmax()
 
-    def _children(self, leaf: _Leaf) -> list[_Leaf]:
-        """The two leaves that come of this one's best split."""
-        assert leaf.best_split is not None
-        parent, states = self.splits[leaf.best_split]
-        is_yes = self.answers[leaf.cases, leaf.best_split]
-        allowed_so_far = leaf.condition.get(parent, True)
-        yes = self._leaf({**leaf.condition, parent: states & allowed_so_far}, leaf.cases[is_yes])
-        no = self._leaf({**leaf.condition, parent: ~states & allowed_so_far}, leaf.cases[~is_yes])
-        return [yes, no]
+        parent, states = self.splits[separating[best]]
+        is_yes = answers[separating[best]]
+        children = []
+        for side, (side_states, is_on_side) in enumerate([(states, is_yes), (~states, ~is_yes)]):
+            condition = {**leaf.condition, parent: side_states & leaf.condition.get(parent, True)}
+            log_likelihood = side_log_likelihoods.item(side, best)
+            children.append(_Leaf(condition, leaf.cases[is_on_side], side_weights[side, best].copy(), log_likelihood))
+        return _Division(children, gain=after_split.item(best) - leaf.log_likelihood)
 
-    def _with_a_rule_per_leaf(self, leaves: list[_Leaf]) -> RuleList:
-        kl = self.truth.log_likelihood - sum(leaf.log_likelihood for leaf in leaves)
-        conditions = [leaf.condition for leaf in leaves[:-1]]
-        return RuleList(self.truth.loss_of(kl), [*conditions, {}])
+    def _rule_list(self, leaves: list[_Leaf], log_likelihood_of_rest: float) -> RuleList:
+        """A rule for each of these leaves, and a last one for all the other cases."""
+        log_likelihood = sum(leaf.log_likelihood for leaf in leaves) + log_likelihood_of_rest
+        conditions = [leaf.condition for leaf in leaves]
+        return RuleList(self.truth.loss_of(self.truth.log_likelihood - log_likelihood), [*conditions, {}])
 
     def _with_pooled_leaves(self, leaves: list[_Leaf]) -> Iterator[RuleList]:
         """Ever shorter lists, in which the last rule takes a growing pool of leaves with similar distributions."""
@@ -115,34 +137,34 @@ class DecisionTree:
         log_likelihoods = np.array([leaf.log_likelihood for leaf in leaves])
 
         # The pool starts at the leaf that loses least when it is paired with its nearest neighbours.
-        pair_losses = log_likelihoods + log_likelihoods[:, None] - max_log_likelihood(weights + weights[:, None])
+        paired = max_log_likelihood(weights + weights[:, None])
+        pair_losses = log_likelihoods + log_likelihoods[:, None] - paired
         n_neighbours = 2 + len(leaves) // 4
         nearest_losses = np.sort(pair_losses, axis=1)[:, :n_neighbours]
         first = int(nearest_losses.sum(axis=1).argmin())
 
-        pool_weights = weights[first]
-        outside = [position for position in range(len(leaves)) if position != first]
+        with_pool = weights + weights[first]  # the pool's weights with each leaf added in turn
+        outside = dict(enumerate(leaves))
+        del outside[first]
+        log_likelihoods[first] = np.inf  # so that it is never the nearest again
         while len(outside) > 1:
-            pool_log_likelihoods = max_log_likelihood(pool_weights + weights[outside])  # with each leaf added in turn
-            nearest = int((pool_log_likelihoods - log_likelihoods[outside]).argmax())
-            joining = outside.pop(nearest)
-            pool_weights = pool_weights + weights[joining]
-
-            kl = self.truth.log_likelihood - pool_log_likelihoods[nearest] - log_likelihoods[outside].sum()
-            conditions = [leaves[position].condition for position in outside]
-            yield RuleList(self.truth.loss_of(kl), [*conditions, {}])
+            pool_log_likelihoods = max_log_likelihood(with_pool)
+            nearest = int((pool_log_likelihoods - log_likelihoods).argmax())
+            with_pool = weights + with_pool[nearest]
+            del outside[nearest]
+            log_likelihoods[nearest] = np.inf
+            yield self._rule_list(list(outside.values()), pool_log_likelihoods.item(nearest))
 
 
-def _possible_splits(truth: Truth) -> Iterator[_Split]:
-    """For each parent: one state against the others, and the first few states against the rest."""
-    for parent, size in enumerate(truth.shape):
-        cells = 2 * size * size + size * truth.cases.n
-        if size <= 1 or cells > _MOST_SPLIT_CELLS // len(truth.shape):
-            continue
-        single_states = np.eye(size, dtype=bool)
-        if size == 2:
-            single_states = single_states[:1]  # the second would ask the same question
-        # Each side gets two states or more, since the splits above cover a single one.
-        first_states = np.tri(size, dtype=bool)[1:-2]
-        for states in (*single_states, *first_states):
-            yield _Split(parent, states)
+def _state_subsets(truth: Truth, parent: int) -> Mask:
+    """The subsets of a parent's states to ask about, of shape (subsets, states): each one, and the first few."""
+    size = truth.shape[parent]
+    cells = 2 * size * size + size * truth.cases.n
+    if size <= 1 or cells > _MOST_SPLIT_CELLS // len(truth.shape):
+        return np.empty((0, size), bool)
+    single_states = np.eye(size, dtype=bool)
+    if size == 2:
+        single_states = single_states[:1]  # the second would ask the same question
+    # Each side gets two states or more, since the splits above cover a single one.
+    first_states = np.tri(size, dtype=bool)[1:-2]
+    return np.vstack([single_states, first_states])
