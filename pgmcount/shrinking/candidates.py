@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from pgmcount.families import Rules
 from pgmcount.families.base import Discrete, Numbers, Task, Weighted
 from pgmcount.language.expressions import constant
 from pgmcount.priors.rows import Dirichlet
@@ -50,6 +51,16 @@ class Candidate:
     def numbers(self) -> Numbers:
         """The best values. They are fitted on demand, since most candidates are never chosen."""
         return self.fitted or fit_to_truth(self.family, self.truth.marginalised_to(self.kept))
+
+    def without_idle_parents(self) -> Candidate:
+        """For rules: the same rules, on only the parents that they test. Any other candidate is returned as it is."""
+        if not isinstance(self.family, Rules):
+            return self
+        tested = sorted(set().union(*self.family.conditions))
+        conditions = []
+        for condition in self.family.conditions:
+            conditions.append({tested.index(parent): states for parent, states in condition.items()})
+        return replace(self, family=Rules(conditions=conditions), kept=tuple(self.kept[parent] for parent in tested))
 
 
 def fit_to_truth(family: Discrete, truth: Truth, kl_to_beat: float = math.inf) -> Numbers:

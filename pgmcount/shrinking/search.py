@@ -9,11 +9,9 @@ from itertools import combinations
 
 import numpy as np
 
-from pgmcount.counting.walk import sizes_of
 from pgmcount.families import Deterministic, NoisyOr, Rules, Sigmoid, StickBreaking, Table
 from pgmcount.families.base import Discrete, Family
 from pgmcount.families.references import References
-from pgmcount.families.rules import Condition
 from pgmcount.families.scope import row_index
 from pgmcount.shrinking.candidates import NEGLIGIBLE_KL, Candidate
 from pgmcount.shrinking.memory import Memory
@@ -87,6 +85,10 @@ class CandidateSearch:
     def _is_improvement(self, cost: int, kl: float) -> bool:
         return kl < self.kl_to_beat(cost) - NEGLIGIBLE_KL
 
+    def _may_win(self, family: Discrete, truth: Truth) -> bool:
+        """Whether a family would be an improvement if it fitted as well as a full table."""
+        return self._is_improvement(family.count(truth.sizes), truth.least_kl)
+
     def _offer(self, candidate: Candidate) -> None:
         if not self._is_improvement(candidate.cost, candidate.kl):
             return
@@ -144,14 +146,9 @@ class CandidateSearch:
         if self.kl_to_beat(2 * cost_per_rule) <= self.truth.least_kl + NEGLIGIBLE_KL:
             return  # at the cost of the shortest list, a candidate is known that loses nothing
         for loss, conditions in self.memory.rule_lists(self.truth):
-            kl = self.truth.kl_of(loss)
             cost = cost_per_rule * len(conditions)
-            if not self._is_improvement(cost, kl):
-                continue
-            tested_parents = set().union(*conditions)
-            kept = tuple(sorted(tested_parents)) if "arcs" in self.allowed else self.all_parents
-            renumbered = [_renumbered(condition, kept) for condition in conditions]
-            self._offer(Candidate(Rules(conditions=renumbered), kept, self.truth, cost, kl))
+            kl = self.truth.kl_of(loss)
+            self._offer(Candidate(Rules(conditions=conditions), self.all_parents, self.truth, cost, kl))
 
     def _compact_families(self, truth: Truth) -> Iterator[Discrete]:
         """The allowed families whose cost grows with the sum of the parents' sizes, not with their product."""
@@ -165,31 +162,25 @@ class CandidateSearch:
                 yield Sigmoid(coding=coding)
             elif self._may_use(StickBreaking) and truth.n_states == 2:  # a single break does a sigmoid's job
                 yield StickBreaking(coding=coding)
-        if self._may_use(NoisyOr):
+        if self._may_use(NoisyOr) and self._may_win(NoisyOr(leak=False), truth):  # the cheapest of them
             yield from _noisy_ors(truth)
 
     def _try_fit(self, family: Discrete, kept: ParentPositions) -> None:
         """Fit a compact family, unless it cannot win or would take too long."""
         truth = self.truth_on(kept)
-        sizes = sizes_of((truth.n_states, 0), [(size, 0) for size in truth.shape])
-        cost = family.count(sizes)
-        if not self._is_improvement(cost, truth.least_kl):
+        if not self._may_win(family, truth):
             return
 
         # Shared slopes are fitted through the derivatives of separate ones, so they take as long.
         untied = replace(family, slopes="separate") if isinstance(family, StickBreaking) else family
-        unknowns = untied.count(sizes)
+        unknowns = untied.count(truth.sizes)
         if (truth.cases.n + unknowns) * unknowns**2 > _MOST_WORK:
             return
 
+        cost = family.count(truth.sizes)
         fit = self.memory.fit(family, truth, self.kl_to_beat(cost))
         if fit is not None:
             self._offer(Candidate(family, kept, self.truth, cost, fit.kl, fitted=fit.numbers))
-
-
-def _renumbered(condition: Condition, kept: ParentPositions) -> Condition:
-    """The condition with its parents numbered by their positions in ``kept``."""
-    return {kept.index(parent): states for parent, states in condition.items()}
 
 
 def _noisy_ors(truth: Truth) -> Iterator[NoisyOr]:

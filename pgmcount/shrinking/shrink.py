@@ -159,7 +159,7 @@ def shrink(
         point = _closest_point_within_budget(frontier, budget, unchangeable_cost)
 
     fits_already = budget is not None and budget >= original_cost
-    choices = [] if fits_already else [choice for choice in frontier.choices_at(point) if choice.candidate]
+    choices = [] if fits_already else _choices_to_make(frontier, point, allowed)
     shrunk = rewrite.rewritten(net, choices)
 
     meter = ChangeMeter(model, model_of(shrunk), marginals)
@@ -245,6 +245,18 @@ def _closest_point_within_budget(frontier: Frontier[Choice], budget: int, unchan
         message = f"no network within {budget:,} parameters was found; the smallest has {least_cost:,}"
         raise PgmcountError(message, hint=f"--budget {least_cost} gives it, at a KL of {frontier.kls[0]:.3g}.")
     return point
+
+
+def _choices_to_make(frontier: Frontier[Choice], point: int, allowed: set[str]) -> list[Choice]:
+    """The choices at a point of the frontier that change something."""
+    choices = []
+    for sets, candidate in frontier.choices_at(point):
+        if candidate is None:
+            continue
+        if "arcs" in allowed:  # this alters neither cost nor KL, so the search leaves it until now
+            candidate = candidate.without_idle_parents()
+        choices.append(Choice(sets, candidate))
+    return choices
 
 
 def _thinned_curve(frontier: Frontier[Choice], chosen: int, unchangeable_cost: int) -> tuple[tuple[int, float], ...]:

@@ -13,6 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+from pgmcount.counting.walk import sizes_of
+from pgmcount.families.base import Sizes
 from pgmcount.families.scope import Cases, Numbered, Scope, Variable, cases_at, one_by_one, row_index
 from pgmcount.model.graph import Node
 from pgmcount.sampling.marginals import Marginals, cases_of
@@ -65,6 +67,11 @@ class Truth:
         return Scope(node, parents, listings, "own")
 
     @cached_property
+    def sizes(self) -> Sizes:
+        """What a family needs in order to count its parameters on these parents."""
+        return sizes_of((self.n_states, 0), [(size, 0) for size in self.shape])
+
+    @cached_property
     def least_kl(self) -> float:
         """The KL of a full table on these parents. No other family on them can do better."""
         return self.log_likelihood - float(max_log_likelihood(self.weights).sum())
@@ -97,6 +104,8 @@ class Truth:
 
     def marginalised_to(self, kept: ParentPositions) -> Truth:
         """Sum out all the parents but ``kept``. KLs are still measured from the true tables on all of them."""
+        if len(kept) == len(self.shape) and self.is_complete:  # only a sample has equal cases to merge
+            return self
         shape = tuple(self.shape[position] for position in kept)
         cases = Cases([self.cases.parents[position] for position in kept], self.cases.n)
         cases, weights = _merge_equal_cases(shape, cases, self.weights)
