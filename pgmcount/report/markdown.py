@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pgmcount.report import names, tex
 from pgmcount.report.characters import plain
@@ -60,7 +61,7 @@ def _derivation(derivation: Derivation) -> str:
         steps.append([Summand(summand.content) for summand in step])
     if len(steps) > 1 and _step_text(steps[0]) == _step_text(steps[1]):
         del steps[0]  # without its captions, it says the same as the next
-    equations = tex.derivation(Derivation(steps, derivation.condition))
+    equations = tex.derivation(replace(derivation, steps=steps))
     return "\n".join(["$$", r"\begin{aligned}", equations, r"\end{aligned}", "$$"])
 
 
@@ -78,7 +79,9 @@ def _table(table: PageTable) -> str:
         return "| " + " | ".join(texts) + " |"
 
     rule = table_line(["---:" if side == "r" else "---" for side in table.align])
-    lines = [table_line(table.header), rule] if table.header else []
+    # Without a header and its rule the rows would be read as one paragraph, so an empty header is written too.
+    starts_with_row = bool(table.rows) and not isinstance(table.rows[0], Subheading)
+    lines = [table_line(table.header), rule] if table.header or starts_with_row else []
     for row in table.rows:
         if isinstance(row, Subheading):
             blanks = [""] * (column_count - 2)

@@ -153,6 +153,7 @@ class Summand(NamedTuple):
 class Derivation:
     """A chain of equal sums, and the condition under which it holds. Only Markdown and LaTeX show it."""
 
+    letter: str  # that stands for the sum
     steps: Sequence[Sequence[Summand]]
     condition: Math | None = None
 

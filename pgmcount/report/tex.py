@@ -58,7 +58,7 @@ def derivation(chain: Derivation) -> str:
         ends_in_value = len(lines) > 1 and isinstance(chain.steps[-1][0].content, Quantity)
         formula_line = -2 if ends_in_value else -1
         lines[formula_line] += r" \qquad \text{for } " + math(chain.condition)
-    return "d " + " \\\\\n".join(lines)
+    return f"{chain.letter} " + " \\\\\n".join(lines)
 
 
 def _broken_into_lines(step: Sequence[Summand]) -> list[list[str]]:

@@ -90,3 +90,20 @@ def test_the_command_writes_what_the_methods_give(run):
     assert run(*command, "--format", "latex", "--fragment").stdout == result.to_latex(fragment=True) + "\n"
     assert run(*command, "--format", "markdown").stdout == result.to_markdown() + "\n"
     assert "Add --format latex" in run(*command, "--fragment").stderr
+
+
+def test_every_markdown_table_has_the_rule_that_makes_it_a_table():
+    net = example("diagnosis")
+    results = [pgmcount.analyse(net, rows=100), pgmcount.fit(net, pgmcount.sample(net, 200, seed=1))]
+    for result in results:
+        tables = [block for block in result.to_markdown().split("\n\n") if block.startswith("|")]
+        assert len(tables) > 1
+        for table in tables:
+            assert table.splitlines()[1].startswith("| ---"), table
+
+
+@pytest.mark.parametrize(("symbol", "letter"), [("D", "d"), ("d", "k")])
+def test_the_count_has_a_letter_that_the_network_does_not_use(symbol, letter):
+    result = pgmcount.analyse(pgmcount.loads(f"symbols: [{symbol}]\nnodes: {{x: {{states: {symbol}}}}}"))
+    assert f"\n{letter} &= {symbol} - 1" in result.to_markdown()
+    assert f"\n{letter} &= " in result.to_latex()

@@ -8,6 +8,7 @@ from pgmcount.counting.tally import Block
 from pgmcount.errors import plural
 from pgmcount.network import declaration_of
 from pgmcount.report.analysis.blocks import MOST_BLOCKS, summed_count, too_many
+from pgmcount.report.letters import Letters
 from pgmcount.report.page import (
     Derivation,
     Inline,
@@ -45,7 +46,8 @@ def derivation(result: Analysis) -> Derivation | None:
         steps.append([Summand(Math([term])) for term in total._terms])
     if total.value is not None and total._holds:
         steps.append([Summand(number(total))])
-    return Derivation(steps, Math([total.valid]) if total._conditional else None)
+    letter = Letters(declaration_of(result.network))["count"]
+    return Derivation(letter, steps, Math([total.valid]) if total._conditional else None)
 
 
 def _costliest_summands(blocks: list[Block]) -> list[Summand]:

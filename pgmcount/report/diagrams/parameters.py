@@ -13,9 +13,9 @@ from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, declaration_of, entries_with_values, model_of
 from pgmcount.priors import Prior
 from pgmcount.report.diagrams.laws import law, shown_prior
-from pgmcount.report.diagrams.letters import Letters
 from pgmcount.report.diagrams.mixtures import Mixture, mixtures_of, selectors_by_child
 from pgmcount.report.diagrams.scene import Glyph, Scene, plate_labels
+from pgmcount.report.letters import Letters
 from pgmcount.report.page import Name
 
 

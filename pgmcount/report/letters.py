@@ -1,4 +1,4 @@
-"""Names for what a diagram adds to a network: parameter sets, their indices, and the parts of a random measure."""
+"""Names for what reports and diagrams add to a network: its count, parameter sets, and a random measure's parts."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pgmcount.report.page import Name
 
 # For each role, the customary letter and then its stand-ins.
 _CHOICES = {
+    "count": "dkq",
     "set": "θημ",
     "weights": "πωρ",
     "components": "φψχ",
