@@ -60,6 +60,7 @@ class Sampler:
         _note_inputs(self.model, [blank for blank in without_values if blank.fixed], request.do)
         _note_cut_sticks(self.model)
         self.drawing = Drawing(self.model, [blank for blank in without_values if not blank.fixed], request.seed)
+        _note_missing_values(self.model, self.drawing, request.do)
         self.storage = Storage(self.model.graph, request.draws)
         self.evidence = Evidence(request, self.model) if request.given else None
         if self.evidence and self.drawing.is_needed:
@@ -254,15 +255,36 @@ def _link(graph: Graph, group: Group, rows: Sequence[int], keys: Words, step: St
     return Link([names[node] for node in nodes], parent_names, keys[nodes], step, bool(np.isin(parents, nodes).any()))
 
 
-def _note_inputs(model: Model, inputs: Sequence[ParameterSet], forced: Collection[str]) -> None:
+def _unforced_titles(model: Model, sets: Sequence[ParameterSet], forced: Collection[str]) -> list[str]:
+    """The titles of the entries that use these sets for a node that no intervention sets."""
     titles: dict[str, None] = {}
-    for parameter_set in inputs:
+    for parameter_set in sets:
         for group in model.shared_groups.get(parameter_set, [parameter_set.group]):
             nodes = group.nodes if group.entry.share else parameter_set.members
             if any(model.graph.names[node] not in forced for node in nodes):
                 titles[group.entry.title] = None
-    if titles:
+    return list(titles)
+
+
+def _note_inputs(model: Model, inputs: Sequence[ParameterSet], forced: Collection[str]) -> None:
+    if titles := _unforced_titles(model, inputs, forced):
         note(f"fixed nodes without values are drawn as uniform, or standard normal: {listing(titles)}")
+
+
+def _note_missing_values(model: Model, drawing: Drawing, forced: Collection[str]) -> None:
+    """In a network that has values, a part with neither values nor a prior was probably overlooked."""
+    has_values = model.array_values or any(entry.has_values for entry in model.declaration.entries)
+    if not has_values:
+        return
+    blank_sets = []
+    for lot in drawing.lots:
+        variable = lot[0].owner.variable
+        has_parameters = variable.size > 1 or variable.dimensions > 0
+        if has_parameters and lot[0].declared_prior is None:
+            blank_sets += lot
+    blank_arrays = [name for name, array in drawing.arrays.items() if array.entry.prior is None]
+    if names := [*_unforced_titles(model, blank_sets, forced), *blank_arrays]:
+        note(f"these have no values, so random ones are drawn from the default prior: {listing(names)}")
 
 
 def _note_cut_sticks(model: Model) -> None:
