@@ -13,6 +13,9 @@ from pgmcount.support.arrays import Column
 
 _WORDS_FOR_NO = frozenset(["no", "false", "absent", "off", "none", "neg", "negative"])
 _LETTERS_FOR_NO = frozenset(["f", "n", "0"])  # only of two states
+_WORDS_FOR_WELL = frozenset(
+    ["ok", "okay", "normal", "good", "healthy", "working", "intact", "correct", "safe", "never"]
+)
 OWN = -1  # the node itself, where parents go by their positions
 
 
@@ -38,12 +41,12 @@ class References:
         return References(tuple(kept), self.place)
 
     def unusual(self, scope: Scope) -> References:
-        """Without the choices that would be made anyway. The scope has no ranges."""
+        """Without the choices that would be made anyway, and beyond doubt. The scope has no ranges."""
         parent_names = [listing.text for listing in scope.listings] or [parent.name for parent in scope.parents]
         usual_choices = set()
         for name, variable in zip((scope.title, *parent_names), (scope.node, *scope.parents), strict=True):
             candidates = keyword_states(variable) or [0]
-            if variable.states and len(candidates) == 1:
+            if variable.states and len(candidates) == 1 and likelier_reference(variable) is None:
                 usual_choices.add((name, variable.states[candidates[0]]))
         return References(tuple(choice for choice in self.chosen if choice not in usual_choices), self.place)
 
@@ -102,6 +105,14 @@ def usual(variable: Variable) -> int:
         message = f"both {quote(first)} and {quote(second)} could be the reference state of {variable.name}"
         raise PgmcountError(message, hint=f"Choose one in this entry: reference: {{{variable.name}: {first}}}")
     return candidates[0] if candidates else 0
+
+
+def likelier_reference(variable: Variable) -> str | None:
+    """The last state, if its name means "all is well" while the first is the reference only by its place."""
+    if not isinstance(variable.states, tuple) or variable.size < 2 or keyword_states(variable):
+        return None
+    first, last = variable.states[0], variable.states[-1]
+    return last if last.lower() in _WORDS_FOR_WELL and first.lower() not in _WORDS_FOR_WELL else None
 
 
 def levels(variable: Variable, reference: int) -> Column:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pgmcount.errors import PgmcountError, plural
-from pgmcount.families import NoisyOr
+from pgmcount.errors import PgmcountError, Place, plural, quote, warn
+from pgmcount.families import NoisyOr, references
 from pgmcount.families.base import Family, Numbers
 from pgmcount.families.scope import Scope, Variable
 from pgmcount.language import document
@@ -47,6 +47,7 @@ class NoisyOrNotation(Notation[NoisyOr]):
         if scope.rows > 1 and "effects" not in values.given:
             raise PgmcountError(f"{scope.title} has a `leak`, but no `effects`", values.place, "Give both, or neither.")
         self.family.reference_states(scope)  # meets any fault in them
+        self._warn_of_doubtful_references(scope, values.place)
         rows = []
         effects = by_parent(values.given["effects"], scope, "effects") if "effects" in values.given else []
         for parent, written in zip(scope.parents, effects, strict=False):
@@ -55,6 +56,20 @@ class NoisyOrNotation(Notation[NoisyOr]):
         if self.family.leak:
             rows.append(self._row(values, values.given["leak"], scope, f"the leak of {scope.node.name}"))
         return Reading(self.family, {"causes": np.reshape(rows, (-1, scope.node.size))})
+
+    def _warn_of_doubtful_references(self, scope: Scope, place: Place | None) -> None:
+        """With the states ``[failed, ok]`` it is ``ok`` that acts as the cause, and the values would not show it."""
+        chosen = self.family.reference.given(scope)
+        named_variables = {references.OWN: (scope.title, scope.node)}
+        for listing in scope.listings:
+            for position in listing.positions:
+                named_variables[position] = (listing.text, scope.parents[position])
+        for position, (name, variable) in named_variables.items():
+            likelier = references.likelier_reference(variable)
+            if likelier is not None and position not in chosen:
+                cause = f"{quote(variable.states[0])} is listed first, so it is the reference state of {name}"
+                effect = f"{scope.title} takes {quote(likelier)} for the {'effect' if position < 0 else 'cause'}"
+                warn(f"{cause}, and {effect}. Choose the state of rest: reference: {{{name}: {likelier}}}", place)
 
     def _row(self, values: Values, item: Item, scope: Scope, name: str) -> Floats:
         """One cause's distribution, by level. Of two states, it may be the chance of leaving the reference."""
