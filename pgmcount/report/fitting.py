@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pgmcount.errors import plural
+from pgmcount.families.linear import Linear
 from pgmcount.fitting.result import RARE, Fit
 from pgmcount.network import declaration_of
 from pgmcount.report.estimates import tables
@@ -126,6 +127,11 @@ def _has_free_arrays(result: Fit) -> bool:
     return any(not array.fixed for array in declaration_of(result.network).arrays)
 
 
+def _has_free_weights(result: Fit) -> bool:
+    entries = declaration_of(result.network).entries
+    return any(isinstance(entry.family, Linear) and not entry.fixed for entry in entries)
+
+
 def _search(result: Fit) -> str:
     reached = f"{result.best_starts:,} of {plural(result.starts, 'start')} reached this fit"
     ending = "converged in" if result.converged else "had not converged after"
@@ -139,11 +145,14 @@ def _left_out(result: Fit) -> str:
 
 
 def _coverage(result: Fit) -> str:
-    """How well the data cover the rows of the tables, and the elements of the arrays."""
-    noun = "row or element" if _has_free_arrays(result) else "table row"
+    """How well the data cover the rows of tables, the weights of regressions, and the elements of arrays."""
+    noun, nouns = "table row", "table rows"
+    if _has_free_arrays(result):
+        noun, nouns = "row or element", "rows or elements"
+    elif _has_free_weights(result):
+        noun, nouns = "row or weight", "rows or weights"
     if not result.unseen_rows and not result.rarely_seen_rows:
         return f"Every {noun} was seen at least {RARE} times."
-    nouns = "rows or elements" if _has_free_arrays(result) else "table rows"
     unseen = f"{result.unseen_rows:,} {noun if result.unseen_rows == 1 else nouns}"
     return f"{unseen} never seen, and {result.rarely_seen_rows:,} seen fewer than {RARE} times."
 

@@ -117,3 +117,9 @@ def test_coefficients_name_their_link_and_reference_states(keys, scale, referenc
     lines = lines_of(pgmcount.fit(net, rows, weights="n"))
     assert any(line.startswith(f"Coefficients of y: {scale}") for line in lines)
     assert f"Reference states: {references}" in lines
+
+
+def test_the_weights_of_a_regression_are_not_called_table_rows():
+    net = pgmcount.loads("nodes: {x: {states: [a, b, c], fixed: true}, y: {states: 2, parents: x, family: sigmoid}}")
+    result = pgmcount.fit(net, {"x": ["a", "b"] * 10, "y": [0, 0, 1, 1] * 5})
+    assert "1 row or weight never seen" in result.to_markdown()
