@@ -11,13 +11,14 @@ import gc
 import os
 import sys
 import warnings
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from pgmcount.cli import analyse, compare, convert, draw, fit, messages, predict, sample, schema, shrink, terminal
-from pgmcount.errors import PgmcountError
+from pgmcount.errors import PgmcountError, warn
 from pgmcount.support import progress
 from pgmcount.version import __version__
 
@@ -47,6 +48,18 @@ class _Commands(TyperGroup):
             raise RuntimeError(f"a file ended too early: {error}") from error
 
 
+class _Command(TyperCommand):
+    """Warns of a repeated option that takes one value, since typer drops all but the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:  # which is the shell's completion
+            _, _, uses = self.make_parser(ctx).parse_args(args=list(args))
+            for option, times in Counter(uses).items():
+                if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                    warn(f"{option.opts[0]} is given {times} times, and only the last one counts")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     cls=_Commands,
     help="How many numbers does this Bayesian network need, and how could it need fewer?",
@@ -60,8 +73,8 @@ for _name, _module in _COMMANDS.items():
     # A paragraph that starts with \b keeps its line breaks in the help.
     _examples = f"\b\nExamples:\n{_module.EXAMPLES}"
     # Without a short help of its own, the list of commands would cut each sentence off at the end of its line.
-    app.command(_name, short_help=_module.command.__doc__, epilog=_examples)(_module.command)
-app.command("analyze", hidden=True)(analyse.command)
+    app.command(_name, cls=_Command, short_help=_module.command.__doc__, epilog=_examples)(_module.command)
+app.command("analyze", cls=_Command, hidden=True)(analyse.command)
 
 
 def _print_version(asked: bool) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pgmcount.cli import parsing
-from pgmcount.errors import Source, warn
+from pgmcount.errors import PgmcountError, Source, warn
 
 if TYPE_CHECKING:
     from pgmcount.analysis.steps import Stage
@@ -83,10 +83,29 @@ def apply_options(
         default_prior = priors.read(yaml_tree.parse(Source("--prior", prior)), declaration.symbols)
         declaration = declaration.with_entries(reductions.with_prior(declaration.entries, default_prior))
         declaration = replace(declaration, arrays=reductions.arrays_with_prior(declaration.arrays, default_prior))
-    net = formats.finished(declaration, structure_only)
+    try:
+        net = formats.finished(declaration, structure_only)
+    except PgmcountError as error:
+        if values and not structure_only:
+            _point_to_structure_only(error, declaration)
+        raise
     if hide:
         net = net.hide(*hide)
     return net
+
+
+def _point_to_structure_only(error: PgmcountError, declaration: Declaration) -> None:
+    """Values suit one size, so --set can break a sound file. If only they are at fault, say how to do without them."""
+    from pgmcount import formats
+    from pgmcount.notation.values import IGNORE_VALUES
+
+    try:
+        formats.finished(declaration, structure_only=True)
+    except PgmcountError:
+        return
+    last = error.errors[-1]
+    if IGNORE_VALUES not in (last.hint or ""):
+        last.hint = f"{last.hint or ''}\nThe values must suit the sizes of --set. {IGNORE_VALUES}".lstrip()
 
 
 def _with_structural_zeros(declaration: Declaration) -> Declaration:

@@ -162,7 +162,7 @@ def writer_for(path: files.PathLike) -> str:
         return writers["yaml"]
     if files.suffix_of(path) not in writers:
         hint = f"End the name in one of {listing((f'.{suffix}' for suffix in writers), 20)}."
-        raise PgmcountError("the name does not say which format to write", Place(Source(files.name_of(path))), hint)
+        raise files.unwritable_kind(path, "a network", hint)
     return writers[files.suffix_of(path)]
 
 

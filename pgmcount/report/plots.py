@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pgmcount.errors import PgmcountError, Place, Source, optional, printable
+from pgmcount.errors import optional, printable
 from pgmcount.support import files
 
 MARKERS = "osD^v<>"
@@ -48,9 +48,7 @@ class Chart(NamedTuple):
 def check(path: files.PathLike) -> None:
     """Raise a `PgmcountError` if `path` names no kind of picture or matplotlib is missing. Call it before long work."""
     if files.suffix_of(path) not in ("png", "svg", "pdf"):
-        place = Place(Source(files.name_of(path)))
-        hint = "End it in .png, .svg or .pdf."
-        raise PgmcountError("the name does not say which kind of picture to draw", place, hint)
+        raise files.unwritable_kind(path, "a plot", "End it in .png, .svg or .pdf.")
     _matplotlib_figure()
 
 

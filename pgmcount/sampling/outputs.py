@@ -8,7 +8,7 @@ from typing import IO
 
 from pgmcount.data import columns, csv_writer, frames, npz_writer
 from pgmcount.data.columns import Field, Sheet
-from pgmcount.errors import PgmcountError, Place, Source, listing, note, quote
+from pgmcount.errors import PgmcountError, listing, note, quote
 from pgmcount.families.scope import Numbered
 from pgmcount.network import model_of
 from pgmcount.sampling.long_rows import LongRows
@@ -39,7 +39,7 @@ def writer_for(path: files.PathLike, suffixes: Sequence[str] = tuple(WRITERS)) -
     hint = f"End it in one of {', '.join(suffixes)}."
     if len(suffixes) == len(WRITERS):
         hint += " A folder of parts needs --workers or --scheduler."
-    raise PgmcountError("the name does not say which format to write", Place(Source(files.name_of(path))), hint)
+    raise files.unwritable_kind(path, "rows", hint)
 
 
 def written_fields(request: Request, include_hidden: bool) -> list[Field]:

@@ -37,6 +37,13 @@ def suffix_of(path: PathLike) -> str:
     return Path(unzipped_name).suffix.lstrip(".")
 
 
+def unwritable_kind(path: PathLike, content: str, hint: str) -> PgmcountError:
+    """The error for an output whose suffix is missing, or names no format in which ``content`` can be written."""
+    suffix = "".join(Path(path).suffixes[-2:]) if Path(path).suffix.lower() == ".gz" else Path(path).suffix
+    message = f"{content} cannot be written as {suffix}" if suffix else "the name does not say which format to write"
+    return PgmcountError(message, Place(Source(name_of(path))), hint)
+
+
 @contextmanager
 def reading(path: PathLike) -> Iterator[IO[bytes]]:
     """Open ``path`` as a stream of bytes, which are unzipped if they are gzipped. ``-`` is standard input.

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 
 def test_the_list_of_commands_has_whole_sentences(run):
     commands = run("--help").stdout.split("Commands:")[1]
@@ -32,3 +34,35 @@ def test_a_file_that_ends_early_is_not_taken_for_an_abort(tmp_path):
     done = subprocess.run([sys.executable, "-c", program, "draw", tmp_path / "a.yaml"], capture_output=True, text=True)
     assert done.returncode == 70
     assert "ended too early" in done.stderr
+
+
+def test_an_option_of_one_value_is_not_repeated_in_silence(run):
+    repeatable = ["--set", "K=2", "--set", "M=3", "--all", "--all"]
+    done = run("compare", "examples/chain.yaml", "--over", "K=2..3", "--over", "M=1..2", *repeatable)
+    assert done.returncode == 0
+    assert done.stderr == "warning: --over is given 2 times, and only the last one counts\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "message"),
+    [
+        ("convert", "a.uai", "a network cannot be written as .uai"),
+        ("convert", "a", "the name does not say which format to write"),
+        ("draw", "a.jpg", "a diagram cannot be written as .jpg"),
+    ],
+)
+def test_a_suffix_that_cannot_be_written_is_named(run, tmp_path, command, name, message):
+    done = run(command, "examples/diagnosis.yaml", "-o", tmp_path / name)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize(("parents", "is_offered"), [("[]", True), ("'y[K]'", False)])
+def test_structure_only_is_offered_where_it_would_mend_what_set_broke(run, tmp_path, parents, is_offered):
+    (tmp_path / "a.yaml").write_text(
+        "symbols: {K: 2}\nnodes:\n  y[i]: {for: i = 1..2, states: 2}\n  z: {states: K, table: [0.5, 0.5]}\n"
+        f"  x: {{states: 2, parents: {parents}}}"
+    )
+    done = run("analyse", tmp_path / "a.yaml", "--set", "K=3")
+    assert done.returncode == 2
+    assert ("--structure-only" in done.stderr) == is_offered

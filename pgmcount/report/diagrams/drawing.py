@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from pgmcount import limits
-from pgmcount.errors import PgmcountError, Place, Source, quote
+from pgmcount.errors import PgmcountError, quote
 from pgmcount.network import Network
 from pgmcount.report.diagrams import density, graphviz
 from pgmcount.report.diagrams.declared import declared_scene
@@ -67,9 +67,7 @@ class Diagram:
         elif suffix == "tex":
             content = to_tikz(self._scene, self._picture("json")).encode()
         else:
-            place = Place(Source(files.name_of(path)))
-            hint = "End it in .dot, .svg, .png, .pdf or .tex."
-            raise PgmcountError("the name does not say what to draw", place, hint)
+            raise files.unwritable_kind(path, "a diagram", "End it in .dot, .svg, .png, .pdf or .tex.")
         with files.writing(path) as stream:
             stream.write(content)
 
