@@ -178,7 +178,7 @@ def test_a_fits_warning_names_its_network():
     [
         ({"keep_gaps": True}, "--keep-gaps is for fitting"),
         ({"data": "none.csv", "budget": 5, "solve": "K"}, "budget does not go with data"),
-        ({"data": "none.csv", "plot": "scores.txt"}, "which kind of picture"),
+        ({"data": "none.csv", "plot": "scores.txt"}, "a plot cannot be written as .txt"),
         ({"data": "none.csv", "over": "Q=1..2"}, "no network has a size"),
     ],
 )
