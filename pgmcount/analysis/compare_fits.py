@@ -165,4 +165,6 @@ class _Voice:
                     continue
                 if label is None:
                     self._said_of_data.add(text)
-                warnings.warn(text if label is None else f"{label}: {text}", warning.category, stacklevel=1)
+                elif not text.startswith(f"{label}:"):  # a label may be the file, with which a warning begins anyway
+                    text = f"{label}: {text}"
+                warnings.warn(text, warning.category, stacklevel=1)

@@ -69,7 +69,7 @@ class NoisyOrNotation(Notation[NoisyOr]):
             if likelier is not None and position not in chosen:
                 cause = f"{quote(variable.states[0])} is listed first, so it is the reference state of {name}"
                 effect = f"{scope.title} takes {quote(likelier)} for the {'effect' if position < 0 else 'cause'}"
-                warn(f"{cause}, and {effect}. Choose the state of rest: reference: {{{name}: {likelier}}}", place)
+                warn(f"{cause}, and {effect}. If that is not meant, write reference: {{{name}: {likelier}}}", place)
 
     def _row(self, values: Values, item: Item, scope: Scope, name: str) -> Floats:
         """One cause's distribution, by level. Of two states, it may be the chance of leaving the reference."""

@@ -66,3 +66,12 @@ def test_structure_only_is_offered_where_it_would_mend_what_set_broke(run, tmp_p
     done = run("analyse", tmp_path / "a.yaml", "--set", "K=3")
     assert done.returncode == 2
     assert ("--structure-only" in done.stderr) == is_offered
+
+
+def test_a_warning_in_a_comparison_names_its_file_once(run, tmp_path):
+    paths = [tmp_path / "a.yaml", tmp_path / "b.yaml"]
+    for path in paths:
+        path.write_text("name: same\nnodes: {x: {states: 2}, y: {states: 2, parents: x, family: sigmoid}}")
+    (tmp_path / "separated.csv").write_text("x,y\n0,0\n1,1\n")
+    done = run("compare", *paths, "--data", tmp_path / "separated.csv")
+    assert [line.count(".yaml") for line in done.stderr.splitlines() if "is separated" in line] == [1, 1]
