@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,12 @@ _SUBSETS_OF_A_SIZE = 3  # the compact families are tried on so many of the best 
 _MOST_ROWS = 1 << 16  # of a table
 _MOST_ROWS_FROM_A_SAMPLE = 64
 _MOST_WORK = 3e8  # multiplications in one step of a fit
+
+
+class _PlannedFit(NamedTuple):
+    cost: int
+    family: Discrete
+    kept: ParentPositions
 
 
 class CandidateSearch:
@@ -69,12 +76,20 @@ class CandidateSearch:
             self._try_tables(kept)
         if Rules.names[0] in self.allowed:
             self._try_rules()
+        for cost, family, kept in self._fits_by_cost(subsets):
+            self._try_fit(family, kept, cost)
+
+    def _fits_by_cost(self, subsets: list[ParentPositions]) -> list[_PlannedFit]:
+        """The compact families on the best subsets. The cheapest come first, since only they can rule out others."""
+        fits = []
         for size in range(1, len(self.all_parents) + 1):
             subsets_of_size = [kept for kept in subsets if len(kept) == size]
             subsets_of_size.sort(key=self._least_kl)
             for kept in subsets_of_size[:_SUBSETS_OF_A_SIZE]:
-                for family in self._compact_families(self.truth_on(kept)):
-                    self._try_fit(family, kept)
+                truth = self.truth_on(kept)
+                for family in self._compact_families(truth):
+                    fits.append(_PlannedFit(family.count(truth.sizes), family, kept))
+        return sorted(fits, key=lambda fit: fit.cost)
 
     def _least_kl(self, kept: ParentPositions) -> float:
         return self.truth_on(kept).least_kl
@@ -165,10 +180,10 @@ class CandidateSearch:
         if self._may_use(NoisyOr) and self._may_win(NoisyOr(leak=False), truth):  # the cheapest of them
             yield from _noisy_ors(truth)
 
-    def _try_fit(self, family: Discrete, kept: ParentPositions) -> None:
+    def _try_fit(self, family: Discrete, kept: ParentPositions, cost: int) -> None:
         """Fit a compact family, unless it cannot win or would take too long."""
         truth = self.truth_on(kept)
-        if not self._may_win(family, truth):
+        if not self._is_improvement(cost, truth.least_kl):
             return
 
         # Shared slopes are fitted through the derivatives of separate ones, so they take as long.
@@ -177,7 +192,6 @@ class CandidateSearch:
         if (truth.cases.n + unknowns) * unknowns**2 > _MOST_WORK:
             return
 
-        cost = family.count(truth.sizes)
         fit = self.memory.fit(family, truth, self.kl_to_beat(cost))
         if fit is not None:
             self._offer(Candidate(family, kept, self.truth, cost, fit.kl, fitted=fit.numbers))
