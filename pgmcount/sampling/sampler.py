@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import groupby
@@ -11,16 +11,15 @@ from itertools import groupby
 import numpy as np
 
 from pgmcount.data.columns import DRAW
-from pgmcount.declaration import infinite
-from pgmcount.errors import listing, note, placed, warn
+from pgmcount.errors import note, placed
 from pgmcount.families.base import Conditional, Numbers
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Cases, every_row
 from pgmcount.formulas.alike import is_homogeneous
 from pgmcount.model.graph import Graph, Group, Node
-from pgmcount.model.model import Model
 from pgmcount.model.sets import ParameterSet
 from pgmcount.network import Network, model_of, with_numbers
+from pgmcount.sampling import notes
 from pgmcount.sampling.compiled import Stage, chooses_kernel, compiled, run_stages
 from pgmcount.sampling.drawing import Drawing, Drawn, first_draw
 from pgmcount.sampling.evidence import Evidence, Rejection, Tables
@@ -57,10 +56,10 @@ class Sampler:
             self.model.graph.first(group).listed_states()  # refuses too many
         own_sets = [parameter_set for parameter_set in self.model.sets if not _has_formula(parameter_set.group)]
         without_values = [parameter_set for parameter_set in own_sets if parameter_set.numbers is None]
-        _note_inputs(self.model, [blank for blank in without_values if blank.fixed], request.do)
-        _note_cut_sticks(self.model)
+        notes.note_inputs(self.model, [blank for blank in without_values if blank.fixed], request.do)
+        notes.note_cut_sticks(self.model)
         self.drawing = Drawing(self.model, [blank for blank in without_values if not blank.fixed], request.seed)
-        _note_missing_values(self.model, self.drawing, request.do)
+        notes.note_missing_values(self.model, self.drawing, request.do)
         self.storage = Storage(self.model.graph, request.draws)
         self.evidence = Evidence(request, self.model) if request.given else None
         if self.evidence and self.drawing.is_needed:
@@ -253,49 +252,3 @@ def _link(graph: Graph, group: Group, rows: Sequence[int], keys: Words, step: St
     parents = np.asarray(group.parents)[rows].T
     parent_names = [[names[parent] for parent in at_position] for at_position in parents.tolist()]
     return Link([names[node] for node in nodes], parent_names, keys[nodes], step, bool(np.isin(parents, nodes).any()))
-
-
-def _unforced_titles(model: Model, sets: Sequence[ParameterSet], forced: Collection[str]) -> list[str]:
-    """The titles of the entries that use these sets for a node that no intervention sets."""
-    titles: dict[str, None] = {}
-    for parameter_set in sets:
-        for group in model.shared_groups.get(parameter_set, [parameter_set.group]):
-            nodes = group.nodes if group.entry.share else parameter_set.members
-            if any(model.graph.names[node] not in forced for node in nodes):
-                titles[group.entry.title] = None
-    return list(titles)
-
-
-def _note_inputs(model: Model, inputs: Sequence[ParameterSet], forced: Collection[str]) -> None:
-    if titles := _unforced_titles(model, inputs, forced):
-        note(f"fixed nodes without values are drawn as uniform, or standard normal: {listing(titles)}")
-
-
-def _note_missing_values(model: Model, drawing: Drawing, forced: Collection[str]) -> None:
-    """In a network that has values, a part with neither values nor a prior was probably overlooked."""
-    has_values = model.array_values or any(entry.has_values for entry in model.declaration.entries)
-    if not has_values:
-        return
-    blank_sets = []
-    for lot in drawing.lots:
-        variable = lot[0].owner.variable
-        has_parameters = variable.size > 1 or variable.dimensions > 0
-        if has_parameters and lot[0].declared_prior is None:
-            blank_sets += lot
-    blank_arrays = [name for name, array in drawing.arrays.items() if array.entry.prior is None]
-    if names := [*_unforced_titles(model, blank_sets, forced), *blank_arrays]:
-        note(f"these have no values, so random ones are drawn from the default prior: {listing(names)}")
-
-
-def _note_cut_sticks(model: Model) -> None:
-    last_groups = {group.entry: group for group in model.graph.groups if group.entry.states.infinite}
-    for entry, group in last_groups.items():
-        stick = infinite.stick_of(entry, model.declaration.entries)
-        states = model.graph.first(group).variable.size
-        leftover = stick.leftover(group.env, states - 1)
-        tolerance = stick.number("tolerance", group.env)
-        message = f"the stick of {entry.title} is cut at {states:,} states, which leaves {leftover:.2g} of the mass"
-        if leftover < tolerance:
-            note(message)
-        else:
-            warn(f"{message}, more than the tolerance {tolerance:g}", entry.at("prior"))
