@@ -123,3 +123,11 @@ def test_the_weights_of_a_regression_are_not_called_table_rows():
     net = pgmcount.loads("nodes: {x: {states: [a, b, c], fixed: true}, y: {states: 2, parents: x, family: sigmoid}}")
     result = pgmcount.fit(net, {"x": ["a", "b"] * 10, "y": [0, 0, 1, 1] * 5})
     assert "1 row or weight never seen" in result.to_markdown()
+
+
+def test_a_tiny_coefficient_does_not_lengthen_the_others():
+    net = pgmcount.loads("nodes: {x: {family: gaussian, fixed: true}, y: {states: 2, parents: x, family: sigmoid}}")
+    rows = {"x": [0, 0, 1e5, 1e5], "y": [0, 1, 0, 1], "n": [30, 10, 10, 30]}
+    text = " ".join(lines_of(pgmcount.fit(net, rows, weights="n")))
+    assert " −1.0986 " in text  # log(1/3)
+    assert " 0.0000220 " in text  # log(9)/100,000

@@ -17,6 +17,7 @@ from pgmcount.report.estimates.figures import decimals_for, interval, written
 from pgmcount.report.page import SEE_ALL, Inline, PagePart, PageTable, Paragraph, TableRow, faint, hint
 from pgmcount.report.phrases import names_in, with_names
 
+_MOST_COMMON_DECIMALS = 4
 _WIDTH = 78  # characters of a table; a wider one goes on below
 _FRAME = 2  # the lines that a table takes beside its rows: the header, and a blank one
 _FEWEST_ROWS = 4  # of a table that is cut short
@@ -105,9 +106,11 @@ class _Writer:
         self.reasons: set[str] = set()
 
     def terms(self, table: Terms) -> PageTable:
-        decimals = decimals_for(estimate for _, estimate in table.lines)
+        # A tiny coefficient, as of an income in euros, gets its further decimals alone.
+        common_decimals = min(decimals_for(estimate for _, estimate in table.lines), _MOST_COMMON_DECIMALS)
         rows: list[TableRow] = []
         for name, estimate in table.lines:
+            decimals = max(common_decimals, decimals_for([estimate]))
             constraint = self.constraints[estimate.node] if estimate.kind == "element" else "real"
             ends = [written(end, decimals) for end in interval(estimate, constraint) or ()]
             error = (
