@@ -18,7 +18,10 @@ from pgmcount.support.arrays import Column, Floats, Mask
 
 _MOST_STEPS = 100
 _STILL_MOVING = 0.05  # at a true maximum the steps vanish; under separation each adds about 1 to a predictor
-_BACKTRACKING = 0.25 ** np.arange(12)  # the shares of a step that are tried, in turn
+_BACKTRACKING = tuple(0.25**power for power in range(12))  # the shares of a step that are tried, in turn
+# Under separation each Newton step leaves about 1/e of the gain, so they creep. Then a longer stride is tried first.
+_CREEPING = (0.22, 0.52)  # the range of the ratio between the gains that two steps in a row promise
+_STRIDE = 2.5
 # Gradient × step is twice the gain that is left near a maximum, and equal to it under separation. A search gives up
 # when this many times as much would still miss its goal.
 _OPTIMISM = 8
@@ -143,22 +146,24 @@ class Regression:
     def _search(self, theta: Floats, penalty: Floats | None, goal: float) -> tuple[Floats, Floats]:
         """Newton's method from ``theta``, with a line search. Returns the best θ and the last Newton step."""
         point = self._evaluate(theta, penalty)
+        last_promised_gain = math.inf
         for _ in range(_MOST_STEPS):
             step = _newton_step(point, self._total_weight)
             promised_gain = float(point.gradient @ step)
             ceiling = point.value + _OPTIMISM * promised_gain
             if ceiling < goal:
                 raise GoalOutOfReach(ceiling)
-            largest_move = np.abs(step).max()
+            largest_move = float(np.abs(step).max())
             # No parameter may move further than max(10, |θ|), which caps the multiple of the step.
-            longest_length = max(10, np.abs(point.theta).max()) / max(largest_move, 1e-300)
+            longest_length = max(10, float(np.abs(point.theta).max())) / max(largest_move, 1e-300)
             has_converged = promised_gain < self._tolerance
             if has_converged:
                 # An outlier can make the steps tiny long before the maximum, so much longer ones are tried at the end.
-                lengths = self._leaps[self._leaps < longest_length]
+                lengths: Iterable[float] = self._leaps[self._leaps < longest_length]
                 least_gain = 10 * self._tolerance
             else:
-                lengths = _BACKTRACKING * min(1, longest_length)
+                is_creeping = _CREEPING[0] < promised_gain / last_promised_gain < _CREEPING[1]
+                lengths = _step_lengths(longest_length, is_creeping)
                 least_gain = 0
             better = self._line_search(point, step, lengths, least_gain, penalty)
             if better is None:
@@ -166,10 +171,11 @@ class Regression:
                 last_length = 1 if has_converged and largest_move < _STILL_MOVING else 0
                 return point.theta + last_length * step, step
             point = better
+            last_promised_gain = promised_gain
         return point.theta, step
 
     def _line_search(
-        self, start: _Point, step: Floats, lengths: Floats, least_gain: float, penalty: Floats | None
+        self, start: _Point, step: Floats, lengths: Iterable[float], least_gain: float, penalty: Floats | None
     ) -> _Point | None:
         """The point at the first of these multiples of ``step`` that gains more than ``least_gain``, if any does."""
         for length in lengths:
@@ -261,6 +267,14 @@ def _medians(values: Floats, weights: Floats) -> Floats:
     middles = np.array([(weight_so_far < half).sum(0), (weight_so_far <= half).sum(0)])
     columns = np.arange(values.shape[1])
     return np.asarray(values[order[middles, columns], columns].mean(axis=0))
+
+
+def _step_lengths(longest: float, is_creeping: bool) -> Iterator[float]:
+    """The multiples of a Newton step to try, in turn."""
+    if is_creeping and longest > _STRIDE:
+        yield _STRIDE
+    for share in _BACKTRACKING:
+        yield share * min(1, longest)
 
 
 def _summed_into(positions: Column, values: Floats, size: int) -> Floats:
