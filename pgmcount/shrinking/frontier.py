@@ -53,19 +53,20 @@ class Frontier(Generic[T]):
 
     def point_within(self, budget: int) -> int | None:
         """The point with the least KL that costs at most ``budget``, if there is one."""
-        budget = min(budget, self.costs[-1])  # a user's budget may not fit 64 bits
+        if budget >= self.costs.item(-1):  # a user's budget may not fit 64 bits
+            return len(self.costs) - 1
         n_affordable = int(self.costs.searchsorted(budget, "right"))
         return n_affordable - 1 if n_affordable else None
 
     def kl_within(self, budget: int) -> float:
         """The least KL that ``budget`` can buy. It is infinite where every point costs more."""
         point = self.point_within(budget)
-        return np.inf if point is None else float(self.kls[point])
+        return np.inf if point is None else self.kls.item(point)
 
     def with_choice(self, cost: int, kl: float, choice: T) -> Frontier[T]:
         """Add a point, and drop those that it beats. Its ``kl`` must be below ``kl_within(cost)``."""
-        cheaper = self.costs < cost
-        closer = self.kls < kl
+        cheaper = slice(self.costs.searchsorted(cost))
+        closer = slice(np.count_nonzero(self.kls >= kl), None)
         return Frontier(
             costs=np.concatenate([self.costs[cheaper], [cost], self.costs[closer]]),
             kls=np.concatenate([self.kls[cheaper], [kl], self.kls[closer]]),
