@@ -84,7 +84,8 @@ def _fit_of_a_formula(kind: str, parent: dict[str, object]) -> list[str]:
 
 
 def measures() -> list[list[str]]:
-    shrunk = [_shrink("hepar2", 613), _shrink("win95pts", None), _shrink("munin", 10_000)]
+    budgets = {"hepar2": 613, "win95pts": None, "pathfinder": 5_000, "munin": 10_000}
+    shrunk = [_shrink(name, budget) for name, budget in budgets.items()]
     dimensions = [_effective("hepar2", None), _effective("pigs", 0.25)]
     formulas = [
         _fit_of_a_formula("binary", {"states": 2, "table": [0.5, 0.5], "fixed": True}),
