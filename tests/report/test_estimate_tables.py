@@ -131,3 +131,12 @@ def test_a_tiny_coefficient_does_not_lengthen_the_others():
     text = " ".join(lines_of(pgmcount.fit(net, rows, weights="n")))
     assert " −1.0986 " in text  # log(1/3)
     assert " 0.0000220 " in text  # log(9)/100,000
+
+
+def test_a_chain_whose_start_is_declared_apart_has_general_transitions():
+    rest = {"for": "t = 2..3", "states": 2, "parents": "x[t-1]", "share": True}
+    net = pgmcount.from_dict({"nodes": {"x[1]": {"states": 2}, "x[t]": rest}})
+    lines = lines_of(pgmcount.fit(net, {"x[1]": [0, 0, 1], "x[2]": [0, 1, 1], "x[3]": [1, 0, 1]}))
+    assert "Transitions 0 1" in lines
+    assert any(line.startswith("x[t-1] = 0 0.333") for line in lines)
+    assert "P(x[1]) 0 1" in lines

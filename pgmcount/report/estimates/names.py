@@ -40,14 +40,17 @@ def _general_nodes(result: Fit) -> dict[str, Entry]:
     """The nodes that stand for all of a plate of one index, with their entries.
 
     A chain's first steps lack parents, and so have fewer estimates than the set that the others share.
+    Or they are declared apart, as ``z[1]`` beside ``z[t]``.
     """
-    entries = declaration_of(result.network).entries
+    all_entries = declaration_of(result.network).entries
+    apart = {entry.title for entry in all_entries if _ELEMENT.fullmatch(entry.title)}
+    entries = [entry for entry in all_entries if entry.title not in apart]
     n_entries = Counter(entry.name for entry in entries)
     shared = {entry.name: entry for entry in entries if entry.share and n_entries[entry.name] == 1}
     sizes: dict[str, dict[str, int]] = {}
     for node, size in Counter(estimate.node for estimate in result.estimates).items():
         element = _ELEMENT.fullmatch(node)
-        if element and element["array"] in shared:
+        if element and element["array"] in shared and node not in apart:
             sizes.setdefault(element["array"], {})[node] = size
     general = {}
     for array, size_by_node in sizes.items():
