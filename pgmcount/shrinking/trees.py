@@ -103,7 +103,7 @@ class DecisionTree:
             return _INDIVISIBLE
 
         answers = self.answers.take(leaf.cases, axis=0).T  # shape (splits, cases)
-        separating = (answers.any(axis=1) & ~answers.all(axis=1)).nonzero()[0]
+        separating = np.flatnonzero(answers.any(axis=1) & ~answers.all(axis=1))
         if not len(separating):
             return _INDIVISIBLE
 
