@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
+from pgmcount.data import arrow_input
 from pgmcount.data.memory_tables import ROWS_AT_ONCE, arrow_table, batches_table
 from pgmcount.data.table import Array, Table, Unread
 from pgmcount.data.text.reader import Text
@@ -34,23 +35,20 @@ class FileCopy(NamedTuple):
 def tables_at(path: files.PathLike | FileCopy) -> Iterator[Unread]:
     """The file at ``path``, or each part of the folder. A table can be read until the next is asked for."""
     if isinstance(path, FileCopy):
-        yield _table_in(io.BytesIO(path.content), Place(Source(path.name)), can_seek=True)
+        yield _table_in(io.BytesIO(path.content), Place(Source(path.name)))
     elif path != "-" and Path(path).is_dir():
         yield from _parts(Path(path))
     else:
         with files.reading(path) as stream:
-            yield _table_in(stream, Place(Source(files.name_of(path))), can_seek=path != "-" and Path(path).is_file())
+            yield _table_in(stream, Place(Source(files.name_of(path))))
 
 
-def _table_in(stream: IO[bytes], place: Place, can_seek: bool) -> Unread:
+def _table_in(stream: IO[bytes], place: Place) -> Unread:
     start = stream.read(len(_FEATHER))
     if start.startswith(_WORKBOOKS):
         raise PgmcountError("this is a workbook or an archive", place, "Save it as CSV or Parquet.")
     if not start.startswith((_PARQUET, _FEATHER, _ARROW_STREAM)):
         return Text(stream, start, place)
-    if not can_seek:  # these formats have their index at the end
-        return _binary_table(io.BytesIO(start + stream.read()), start, place, {})
-    stream.seek(0)
     return _binary_table(stream, start, place, {})
 
 
@@ -66,7 +64,6 @@ def _parts(folder: Path) -> Iterator[Table]:
     for path in paths:
         with files.reading(path) as stream:
             start = stream.read(len(_FEATHER))
-            stream.seek(0)
             yield _binary_table(stream, start, Place(Source(str(path))), _partition(path.relative_to(folder)))
 
 
@@ -89,14 +86,15 @@ def _binary_table(stream: IO[bytes], start: bytes, place: Place, partition: Mapp
     import pyarrow.parquet as pq
 
     is_arrow = start.startswith((_FEATHER, _ARROW_STREAM))
+    file = arrow_input.from_stream(stream, start)
     try:
         if not is_arrow:
-            return _parquet_table(pq.ParquetFile(stream), place, partition)
+            return _parquet_table(pq.ParquetFile(file), place, partition)
         if start.startswith(_FEATHER):
-            reader = pa.ipc.open_file(stream)
+            reader = pa.ipc.open_file(file)
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
-            batches = reader = pa.ipc.open_stream(stream)
+            batches = reader = pa.ipc.open_stream(file)
     except (pa.ArrowException, OSError) as error:
         raise PgmcountError(f"cannot read this as {'Feather' if is_arrow else 'Parquet'}: {error}", place) from None
     header = _with_names_of(partition, reader.schema.names)

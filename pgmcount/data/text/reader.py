@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import IO
 
+from pgmcount.data import arrow_input
 from pgmcount.data.cells import is_gap
 from pgmcount.data.columns import Field
 from pgmcount.data.names import Names
@@ -244,7 +245,7 @@ def _parse(chunk: bytes, separator: str, width: int, columns: Sequence[int], blo
     wanted = [names[column] for column in dict.fromkeys(columns)]
     coded_text = pa.dictionary(pa.int32(), pa.string())
     table = arrow_csv.read_csv(
-        pa.BufferReader(chunk),
+        arrow_input.from_bytes(chunk),
         arrow_csv.ReadOptions(column_names=names, block_size=block_bytes + 1),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, coded_text)),
