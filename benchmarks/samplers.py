@@ -35,10 +35,10 @@ print(time.perf_counter() - start)
 """
 
 
-def ours(net: pgmcount.Network, draws: int, *threads: int) -> list[float]:
+def ours(net: pgmcount.Network, draws: int, *threads: int, repeats: int = 5) -> list[float]:
     nodes = len(net.graph())
     works = [partial(pgmcount.sample, net, draws // nodes, 0, threads=count) for count in threads]
-    return [draws // nodes * nodes / 1e6 / seconds for seconds in fastest(*works)]
+    return [draws // nodes * nodes / 1e6 / seconds for seconds in fastest(*works, repeats=repeats)]
 
 
 def memory_limit() -> float:
@@ -69,8 +69,10 @@ def with_bnlearn(net: pgmcount.Network, path: Path) -> dict[str, float | None]:
                     raise SystemExit("bnlearn has failed.")
 
             if r.stdout.readline():
-                times = fastest(partial(pgmcount.sample, net, rows, 0, threads=1), rbn)
-                return {"pgmcount": DRAWS / 1e6 / times[0], "bnlearn": DRAWS / 1e6 / times[1]}
+                sample = partial(pgmcount.sample, net, rows, 0, threads=1)
+                # Each runs twice in its turn, since a virtual machine may take back memory that has lain idle.
+                times = fastest(sample, sample, rbn, rbn, repeats=3)
+                return {"pgmcount": DRAWS / 1e6 / min(times[:2]), "bnlearn": DRAWS / 1e6 / min(times[2:])}
     return {"pgmcount": ours(net, DRAWS, 1)[0], "bnlearn": None}
 
 
@@ -104,7 +106,7 @@ def against_peers(picture: Path | None) -> list[list[str]]:
         net = pgmcount.load(path := classic(name))
         nodes = len(net.graph())
         own = rates[name] = {**with_bnlearn(net, path), "pyAgrum": pyagrum(path, nodes), "pgmpy": pgmpy(path, nodes)}
-        one, two = ours(net, THREAD_DRAWS, 1, 2)
+        one, two = ours(net, THREAD_DRAWS, 1, 2, repeats=10)
         ratios[name] = {"two threads against one": two / one}
         if own["bnlearn"]:
             ratios[name]["against bnlearn"] = own["pgmcount"] / own["bnlearn"]
