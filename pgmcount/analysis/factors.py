@@ -51,16 +51,34 @@ class Factor(NamedTuple):
     has_edges: bool = False  # whether `parents` may name nodes beyond an array's ends, which are dropped
 
 
-def factors(entries: Sequence[Entry], blocks: Sequence[Block]) -> list[Factor]:
-    """The factors of `entries`, in their order. `blocks` are those of their count, and may be lacking."""
+class Product(NamedTuple):
+    """The first factors of a joint distribution, and what holds of all of them."""
+
+    factors: list[Factor]
+    is_whole: bool  # whether there are no more
+    names: list[str]  # of the single nodes and the arrays
+    has_edges: bool
+
+
+def product(entries: Sequence[Entry], blocks: Sequence[Block], most: int | None = None) -> Product:
+    """The factors of `entries` in their order, or the first `most`. `blocks` are their count's, and may be lacking."""
     blocks_by_entry: defaultdict[object, list[Block]] = defaultdict(list)
     for block in blocks:
         blocks_by_entry[block._entry].append(block)
-    all_factors = []
+
+    factors: list[Factor] = []
+    names: dict[str, None] = {}
     for entry in entries:
+        has_enough = most is not None and len(factors) > most
+        if has_enough and not entry.plate and not _has_edges(entry):
+            names[entry.name] = None  # all that counts of a single node, of which there may be very many
+            continue
         by_block = _factors_by_block(entry, blocks_by_entry[entry])
-        all_factors.extend([declared_factor(entry)] if by_block is None else by_block)
-    return all_factors
+        for factor in [declared_factor(entry)] if by_block is None else by_block:
+            factors.append(factor)
+            names[entry.name] = None
+    first = factors[:most]
+    return Product(first, len(first) == len(factors), list(names), any(factor.has_edges for factor in factors))
 
 
 def declared_factor(entry: Entry) -> Factor:
@@ -70,8 +88,11 @@ def declared_factor(entry: Entry) -> Factor:
     if any(parent.needs for parent in entry.parents):  # which of them a node keeps varies along the plate
         parents = (Term(PARENTS_OF, (node,)),)
     ranges = tuple(IndexRange(index, _term(span.low), _term(span.high)) for index, span in entry.plate)
-    has_edges = any(parent.loose for parent in entry.parents)
-    return Factor(node, parents, ranges, _condition(entry.condition), has_edges)
+    return Factor(node, parents, ranges, _condition(entry.condition), _has_edges(entry))
+
+
+def _has_edges(entry: Entry) -> bool:
+    return any(parent.loose for parent in entry.parents)
 
 
 def _factors_by_block(entry: Entry, blocks: Sequence[Block]) -> list[Factor] | None:

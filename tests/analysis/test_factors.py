@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import pgmcount
-from pgmcount.analysis.factors import RANGE, factors
+from pgmcount.analysis.factors import RANGE, product
 from pgmcount.counting.method import tally
 from pgmcount.network import declaration_of
 
@@ -46,7 +46,7 @@ def multiplied_out(net):
     """Each node of the product with its parents, as often as it occurs there."""
     declaration = declaration_of(net)
     nodes = net.graph().nodes
-    for factor in factors(declaration.entries, list(tally(declaration).blocks())):
+    for factor in product(declaration.entries, list(tally(declaration).blocks())).factors:
         envs = [dict(net.symbols)]
         for index, low, high in factor.ranges:
             envs = [env | {index: at} for env in envs for at in range(value(low, env), value(high, env) + 1)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pgmcount.analysis.analyse import Analysis
-from pgmcount.analysis.factors import Factor, declared_factor, factors
+from pgmcount.analysis.factors import Factor, Product, declared_factor, product
 from pgmcount.declaration.entries import ZERO, Entry
 from pgmcount.families import references
 from pgmcount.families.formula import FormulaFamily
@@ -28,8 +28,8 @@ _MOST_FORMULA_NODES = 4
 def parts(result: Analysis, everything: bool) -> list[PagePart]:
     """The equations, and under them what they leave unsaid."""
     entries = declaration_of(result.network).entries
-    all_factors = factors(entries, result.blocks)
-    equations = [_in_each_format(partial(_joint, all_factors, everything))]
+    joint = product(entries, result.blocks, None if everything else _MOST_FACTORS)
+    equations = [_in_each_format(partial(_joint, joint))]
 
     formula_entries = [entry for entry in entries if isinstance(entry.family, FormulaFamily)]
     shown_entries = formula_entries if everything else formula_entries[:_MOST_FORMULA_NODES]
@@ -42,16 +42,16 @@ def parts(result: Analysis, everything: bool) -> list[PagePart]:
     remarks: list[Inline] = []
     if len(shown_entries) < len(formula_entries):
         remarks.append(faint(f"These are the first {len(shown_entries)} of {len(formula_entries):,} formulas."))
-    if any(factor.has_edges for factor in all_factors):
+    if joint.has_edges:
         remarks.append(faint("A parent that lies beyond the ends of its array is dropped."))
     return [Equations(equations), Paragraph(remarks)] if remarks else [Equations(equations)]
 
 
 def text_and_latex(result: Analysis) -> tuple[str, str]:
     """The product alone, on one line. Greek names are spelt out in its text."""
-    all_factors = factors(declaration_of(result.network).entries, result.blocks)
-    text = _joint(all_factors, False, TermWriter(Plain(greek=False)))
-    left, *right = _joint(all_factors, False, TermWriter(Tex()))
+    joint = product(declaration_of(result.network).entries, result.blocks, _MOST_FACTORS)
+    text = _joint(joint, TermWriter(Plain(greek=False)))
+    left, *right = _joint(joint, TermWriter(Tex()))
     return " ".join(text), f"{left} {tex_product(right)}"
 
 
@@ -59,28 +59,28 @@ def _in_each_format(write: Callable[[TermWriter], list[str]]) -> Equation:
     return Equation(text=write(TermWriter(Plain())), latex=write(TermWriter(Tex())), html=write(TermWriter(Html())))
 
 
-def _joint(all_factors: Sequence[Factor], everything: bool, writer: TermWriter) -> list[str]:
+def _joint(joint: Product, writer: TermWriter) -> list[str]:
     """``p(x) =``, and then each factor."""
-    spelling = writer.spelling
-    left = _left_side(all_factors, writer)
-    if everything or len(all_factors) <= _MOST_FACTORS:
-        return [left, *_product(all_factors, writer)] if all_factors else [left, "1"]
-    return [left, *_product(_leading(all_factors), writer), spelling.sign("⋯")]
+    left = _left_side(joint.names, writer)
+    if joint.is_whole:
+        return [left, *_product(joint.factors, writer)] if joint.factors else [left, "1"]
+    return [left, *_product(_leading(joint), writer), writer.spelling.sign("⋯")]
 
 
-def _left_side(all_factors: Sequence[Factor], writer: TermWriter) -> str:
-    arrays = [Term("name", name=name) for name in dict.fromkeys(factor.node.name for factor in all_factors)]
+def _left_side(names: Sequence[str], writer: TermWriter) -> str:
+    enough = [*names[:_MOST_NAMES], *names[_MOST_NAMES:][-1:]]  # of a long list, only the ends are shown
+    arrays = [Term("name", name=name) for name in enough]
     return f"{writer.spelling.sign('p')}({_listed(arrays, writer)}) ="
 
 
-def _leading(all_factors: Sequence[Factor]) -> Sequence[Factor]:
+def _leading(joint: Product) -> Sequence[Factor]:
     """The first factors: as many as fit on a line, and at least one. Every format shows the same ones."""
     writer = TermWriter(Plain())
-    room = _ABRIDGED_WIDTH - len(_left_side(all_factors, writer))
+    room = _ABRIDGED_WIDTH - len(_left_side(joint.names, writer))
     shown = _MOST_FACTORS - 1
-    while shown > 1 and len(" ".join(_product(all_factors[:shown], writer))) >= room:
+    while shown > 1 and len(" ".join(_product(joint.factors[:shown], writer))) >= room:
         shown -= 1
-    return all_factors[:shown]
+    return joint.factors[:shown]
 
 
 def _product(shown: Sequence[Factor], writer: TermWriter) -> list[str]:
