@@ -28,7 +28,7 @@ from pgmcount.support.arrays import Floats, Ints
 
 Matrix = Any  # a NumPy array or a sparse one of SciPy's, which have the same operators
 
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 18
 _FEWEST_CASES_AT_ONCE = 16
 _SPARSE_FROM = 8  # a Jacobian is sparse if fewer than one in so many of its entries can differ from 0
 
