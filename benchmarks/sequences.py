@@ -72,7 +72,7 @@ def _draw(is_gaussian: bool) -> np.ndarray:
 
 
 def _against_hmmlearn(is_gaussian: bool) -> Iterator[list[str]]:
-    """All run from the same values to the same likelihood. Our time includes reading the data and loading numba."""
+    """All run from the same values to the same likelihood. Our time includes reading the data."""
     outputs = _draw(is_gaussian)
     peer = _peer(is_gaussian, sharpness=0.5)
     net, data = _network(peer, is_gaussian), pa.table({"x": outputs[:, 0]})
