@@ -49,10 +49,9 @@ def warn_of_lost_values(fitted: Mapping[ParameterSet, Fitted]) -> None:
     names = [name for name, n_rows in lost.items() if n_rows]
     if names:
         cause = f"the data never show {plural(sum(lost.values()), 'row')} of {listing(names)}"
-        consequence = (
-            "the network's own values there were replaced by defaults (in a table, uniform or the prior's mean)"
-        )
-        warn(f"{cause}, and {consequence}. To keep all of a node's values, give it `fixed: true`")
+        defaults = "defaults (in a table, uniform or the prior's mean)"
+        consequence = f"in the fit the network's own values there are replaced by {defaults}"
+        warn(f"{cause}, so {consequence}. To keep all of a node's values, give it `fixed: true`")
 
 
 def _lost_rows(parameter_set: ParameterSet, fitted: Fitted) -> int:
