@@ -49,7 +49,8 @@ def command(
     way_down = loading.reduction_stages(net, localise, share, parameterise)
     applied = [stage.label for stage in way_down[1:]]
     if structural_zeros:
-        applied.insert(0, "structural zeros")
+        way_down[0] = way_down[0]._replace(label="structural zeros")
+        applied.insert(0, way_down[0].label)
 
     row_count = parsing.optional_whole_number(rows, "--rows")
     result = analyse_stages(way_down, effective, row_count, kl)

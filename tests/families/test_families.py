@@ -82,3 +82,10 @@ def test_faulty_values_are_explained(keys, words):
 def test_structural_zeros_are_no_parameters(run, classic):
     assert "Free parameters   14" in run("analyse", classic("asia"), "--structural-zeros").stdout
     assert "Free parameters   14" in run("analyse", classic("asia"), "--structural-zeros", "--structure-only").stdout
+
+
+@pytest.mark.parametrize("more", [[], ["--localise", "1"]])
+def test_the_count_with_structural_zeros_is_not_called_the_declared_one(run, classic, more):
+    report = " ".join(run("analyse", classic("asia"), "--structural-zeros", *more).stdout.split())
+    assert "structural zeros 14" in report
+    assert "as declared" not in report

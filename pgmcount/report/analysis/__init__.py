@@ -43,7 +43,7 @@ def page(result: Analysis, everything: bool = False, applied: Sequence[str] = ()
         total.derivation(result),
         total.paragraph(result),
         *effective_parts,
-        alternatives.table(result),
+        alternatives.table(result, own_label=applied[-1] if applied else "as declared"),
         priors.table(result, everything),
         forecast.table(result.forecast, names_in(declaration_of(result.network))) if result.forecast else None,
         remarks.paragraph(result, everything),

@@ -34,10 +34,13 @@ class _WhatIfRow(NamedTuple):
     why_no_saving: str | None = None  # None where no simple reason is known
 
 
-def table(result: Analysis) -> PageTable | None:
-    """None if the count is infinite and stays so after every reduction, or if no row would say anything."""
+def table(result: Analysis, own_label: str) -> PageTable | None:
+    """None if the count is infinite and stays so after every reduction, or if no row would say anything.
+
+    ``own_label`` names the network's own count among the baselines.
+    """
     declared = result.parameters
-    baselines = _baselines(result)
+    baselines = _baselines(result, own_label)
     reductions = _reductions(result)
     own_counts = [*(step.parameters for step in result.steps), *(reduction.parameters for reduction in reductions)]
     if declared._infinite and all(count._infinite for count in own_counts):
@@ -61,12 +64,12 @@ def table(result: Analysis) -> PageTable | None:
     return PageTable(header=(), align="llrr" if result.steps else "llrb", rows=rows)
 
 
-def _baselines(result: Analysis) -> dict[str, Count]:
+def _baselines(result: Analysis, own_label: str) -> dict[str, Count]:
     """By label, from the full joint down to the declared network, without those that repeat a step or each other."""
     baselines = result.baselines
     candidates = {"full joint": baselines.joint, "this graph, tables": baselines.tables}
     if not result.steps:
-        candidates |= {"tables, as shared": baselines.shared, "as declared": result.parameters}
+        candidates |= {"tables, as shared": baselines.shared, own_label: result.parameters}
     shown = [step.parameters for step in result.steps]
     counts = {}
     for label, count in candidates.items():
