@@ -8,7 +8,8 @@ import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning
 from pgmcount.fitting.arrays import cases, estimate, pieces
 
-pytestmark = pytest.mark.filterwarnings("error::pgmcount.PgmcountWarning")
+# A fit must have nothing to warn of. The data are drawn with random values on purpose.
+pytestmark = pytest.mark.filterwarnings("error::pgmcount.PgmcountWarning", "ignore:these have no values")
 
 INPUT = {"family": "gaussian", "fixed": True}
 CAUSES = {"x[m]": {"for": "m = 1..3", "states": 2, "table": [0.5, 0.5], "fixed": True, "share": True}}
