@@ -48,7 +48,6 @@ class _Packing:
         pieces = self.order[np.arange(len(offsets)) - (stops - widths)[offsets]]
         self.steps = starts[pieces] + offsets
         self.transitions = stretch.transitions[self.steps]
-        self.emissions = stretch.emissions[self.steps]
 
 
 class _Carrier:
@@ -78,6 +77,18 @@ def _suits_matrices(trellis: Trellis, transitions: Floats, scale: _Scale) -> boo
     return scale is _FLOATS and transitions.shape[1] * trellis.n_states**2 <= _MATRIX_GAIN * len(trellis.sources)
 
 
+class _Packed(NamedTuple):
+    """A stretch's `Tables` on some scale, ready for the passes.
+
+    Where most steps have an emission of their own, as with gaussian outputs, looking them up is the slowest part of a
+    pass. So it is done once for all the passes.
+    """
+
+    transitions: Floats  # (cells, transitions)
+    emissions: Floats  # (states, steps), with the steps in their packed order
+    n_emissions: int  # the distinct ones
+
+
 class _Forward(NamedTuple):
     """What the forward pass leaves, with the steps in their packed order."""
 
@@ -103,17 +114,21 @@ class NumpyPasses:
         starts = np.cumsum(lengths) - lengths
         self._n_pieces = len(lengths)
         self._all = _Packing(starts, lengths, stretch)
+        self._emissions_of_steps = stretch.emissions[self._all.steps]
         self._step_weights = np.repeat(stretch.weights, stretch.lengths)[self._all.steps]
 
         is_cut = n_pieces[sequences] > 1
         self._cut_pieces = np.flatnonzero(is_cut)
         self._cut = _Packing(starts[is_cut], lengths[is_cut], stretch)
+        places = np.empty_like(self._all.steps)
+        places[self._all.steps] = np.arange(len(places))
+        self._cut_places = places[self._cut.steps]  # where the cut pieces' steps lie among all the packed ones
         # For the first cut of every sequence, then the second, and so on: the pieces that follow it.
         self._after_cuts = [np.flatnonzero(ranks == rank) for rank in range(1, int(n_pieces.max()))]
 
     def forward(self, logs: Tables, log_forward: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            tables = Tables(*map(self._scale.from_logs, logs))
+            tables = self._packed(logs)
             return self._forward(tables, self._log_products(tables), log_forward).log_leaving[:, -1]
 
     def smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> Smoothed:
@@ -128,7 +143,7 @@ class NumpyPasses:
 
     def _smooth(self, logs: Tables, log_forward: Floats, log_backward: Floats) -> tuple[Smoothed, Floats]:
         with np.errstate(all="ignore"):
-            tables = Tables(*map(self._scale.from_logs, logs))
+            tables = self._packed(logs)
             log_products = self._log_products(tables)
             forward = self._forward(tables, log_products, log_forward)
             log_scales = self._scale.to_logs(forward.scales)
@@ -137,7 +152,11 @@ class NumpyPasses:
             returning, log_before = self._backward(tables, forward.scales, at_ends)
             return Smoothed(log_likelihood, self._counts(tables, forward, returning), log_before), log_scales
 
-    def _log_products(self, tables: Tables) -> Floats:
+    def _packed(self, logs: Tables) -> _Packed:
+        transitions, emissions = map(self._scale.from_logs, logs)
+        return _Packed(transitions, emissions.take(self._emissions_of_steps, axis=1), emissions.shape[1])
+
+    def _log_products(self, tables: _Packed) -> Floats:
         """The product of the matrices of each piece that has a cut, of shape (pieces, states, states)."""
         scale, n_states = self._scale, self._trellis.n_states
         if not len(self._cut_pieces):
@@ -148,7 +167,7 @@ class NumpyPasses:
         log_sums = np.zeros((n_states, 1, len(self._cut_pieces)))  # each row is scaled on its own
         for width, steps in self._cut.turns:
             rows = carrier.carry(products[..., :width], self._cut.transitions[steps])
-            scale.times(rows, tables.emissions.take(self._cut.emissions[steps], axis=1), out=rows)
+            scale.times(rows, tables.emissions.take(self._cut_places[steps], axis=1), out=rows)
             sums = np.maximum(scale.plus.reduce(rows, axis=1, keepdims=True), scale.least)
             scale.over(rows, sums, out=products[..., :width])
             log_sums[..., :width] += scale.to_logs(sums)
@@ -156,7 +175,7 @@ class NumpyPasses:
         by_piece[self._cut_pieces[self._cut.order]] = (scale.to_logs(products) + log_sums).transpose(2, 0, 1)
         return by_piece
 
-    def _forward(self, tables: Tables, log_products: Floats, log_forward: Floats) -> _Forward:
+    def _forward(self, tables: _Packed, log_products: Floats, log_forward: Floats) -> _Forward:
         at_starts = np.zeros((self._n_pieces, self._trellis.n_states))
         at_starts[0] = log_forward
         for pieces in self._after_cuts:
@@ -171,7 +190,7 @@ class NumpyPasses:
         for width, steps in packing.turns:
             entering[:, steps] = messages[:, :width]
             carried = carrier.carry(messages[:, :width], packing.transitions[steps])
-            scale.times(carried, tables.emissions.take(packing.emissions[steps], axis=1), out=carried)
+            scale.times(carried, tables.emissions[:, steps], out=carried)
             reached[:, steps] = carried
             scales[steps] = scale.plus.reduce(carried, axis=0)
             scale.over(carried, scales[steps], out=messages[:, :width])
@@ -189,7 +208,7 @@ class NumpyPasses:
             at_ends[pieces - 1] = reached - overlap
         return at_ends
 
-    def _backward(self, tables: Tables, scales: Floats, at_ends: Floats) -> tuple[Floats, Floats]:
+    def _backward(self, tables: _Packed, scales: Floats, at_ends: Floats) -> tuple[Floats, Floats]:
         """The message that returns to each step, over the step's divisor; and the logarithm of the very last."""
         scale, packing = self._scale, self._all
         carrier = _Carrier(self._reversed, tables.transitions, scale)
@@ -197,20 +216,20 @@ class NumpyPasses:
         returning = np.empty((self._trellis.n_states, len(packing.steps)))
         for width, steps in reversed(packing.turns):
             scale.over(messages[:, :width], scales[steps], out=returning[:, steps])
-            emitted = scale.times(returning[:, steps], tables.emissions.take(packing.emissions[steps], axis=1))
+            emitted = scale.times(returning[:, steps], tables.emissions[:, steps])
             messages[:, :width] = carrier.carry(emitted, packing.transitions[steps])
         if scale is _FLOATS and not returning.max() < LARGEST_MESSAGE:
             raise Underflow
         return returning, scale.to_logs(messages[:, packing.order.argmin()])
 
-    def _counts(self, tables: Tables, forward: _Forward, returning: Floats) -> Tables:
+    def _counts(self, tables: _Packed, forward: _Forward, returning: Floats) -> Tables:
         """It overwrites ``returning`` and what was reached, which are as large as the data."""
         scale, packing = self._scale, self._all
         _, sources, targets = self._trellis
         posteriors = scale.times(forward.reached, returning, out=forward.reached)
-        emission_counts = self._summed_by(packing.emissions, posteriors, tables.emissions.shape[1])
+        emission_counts = self._summed_by(self._emissions_of_steps, posteriors, tables.n_emissions)
 
-        emitted = scale.times(returning, tables.emissions.take(packing.emissions, axis=1), out=returning)
+        emitted = scale.times(returning, tables.emissions, out=returning)
         n_cells, n_transitions = tables.transitions.shape
         transition_counts = np.empty((n_cells, n_transitions))
         if _suits_matrices(self._trellis, tables.transitions, scale):
