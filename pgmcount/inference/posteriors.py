@@ -63,16 +63,22 @@ class SumProduct:
             remainder += arrays[operand.position].reshape(operand.shape)
         return Eliminated(remainder, conditionals)
 
-    def backward(self, eliminated: Eliminated, weights: Floats) -> list[Floats]:
+    @property
+    def keeps_all(self) -> bool:
+        """Whether no variable is summed out, so that `forward` leaves no conditionals."""
+        return len(self._operands) == 1
+
+    def backward(self, conditionals: Sequence[Floats], weights: Floats) -> list[Floats]:
         """Spread ``weights`` on the kept variables, of shape (*kept, batch), over the others by their posterior.
 
-        The result has the weights on the variables of each given factor, of shape (*its scope, batch).
+        ``conditionals`` are those of `forward`. The result has the weights on the variables of each given factor, of
+        shape (*its scope, batch).
         """
         marginals: dict[int, Floats] = {}
         joint = weights
         for bucket in reversed(range(len(self._operands))):
-            if bucket < len(eliminated.conditionals):
-                joint = eliminated.conditionals[bucket] * marginals.pop(self._n_given + bucket)
+            if bucket < len(conditionals):
+                joint = conditionals[bucket] * marginals.pop(self._n_given + bucket)
             for operand in self._operands[bucket]:
                 marginals[operand.position] = joint.sum(axis=operand.lacking) if operand.lacking else joint
         return [marginals[position] for position in range(self._n_given)]

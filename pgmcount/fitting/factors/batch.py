@@ -209,12 +209,20 @@ class Step:
 
     def add(self, summed: Summed, weights: Floats) -> None:
         """Count some rows. ``weights``, in the shape of `Summed.logs`, are each row's posterior times its cases."""
-        marginals = self._factors.sum_product.backward(summed.eliminated, weights)
+        marginals = self._factors.sum_product.backward(summed.eliminated.conditionals, weights)
         self._tally.add(summed.rows, summed.selectors, marginals, self._values)
+
+    def add_again(self, rows: slice, weights: Floats) -> None:
+        """`add` for ``rows`` whose `Summed` was not kept. They are eliminated anew, if there is anything to sum."""
+        sum_product = self._factors.sum_product
+        if sum_product.keeps_all:
+            self._tally.add(rows, self._factors.selectors(rows), sum_product.backward([], weights), self._values)
+        else:
+            self.add(self.eliminate(rows), weights)
 
     def posteriors(self, summed: Summed, weights: Floats) -> dict[str, Floats]:
         """Each target's share of ``weights``, which are as in `add`, by its name and of shape (states, rows)."""
-        marginals = self._factors.sum_product.backward(summed.eliminated, weights)
+        marginals = self._factors.sum_product.backward(summed.eliminated.conditionals, weights)
         return {name: marginals[position] for name, position in self._factors.target_positions.items()}
 
     def cases(self) -> tuple[SetCases, FormulaCases]:

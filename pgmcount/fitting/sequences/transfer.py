@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -65,14 +64,14 @@ class Evaluated:
 
     def __init__(self, layer: Layer, values: Values) -> None:
         self.logs = np.zeros((layer.n_entries, len(layer.weights)))
-        self._eliminated: list[tuple[SliceFactors, Step, list[Summed]]] = []
+        self._eliminated: list[tuple[SliceFactors, Step, Summed]] = []
         for part in layer.parts:
             step = Step(part.factors, values)
-            last_chunk = []
             for rows in part.factors.chunks:
-                last_chunk = [step.eliminate(rows)]
-                self.logs[:, part.tables(rows)] = part.as_entries(last_chunk[0].logs)
-            self._eliminated.append((part, step, last_chunk))
+                summed = step.eliminate(rows)
+                self.logs[:, part.tables(rows)] = part.as_entries(summed.logs)
+            # Only a chunk at a time is sure to fit in memory, so just the last is kept for the way back.
+            self._eliminated.append((part, step, summed))
         largest = self.logs.max(axis=0)
         if not largest.min() > -np.inf:
             raise Underflow
@@ -82,7 +81,7 @@ class Evaluated:
     def cases(self, counts: Floats) -> Iterator[tuple[SetCases, FormulaCases]]:
         """Each slice's weighted cases, from the expected ``counts`` in the shape of ``logs``. Call it once."""
         for part, step, last_chunk in self._eliminated:
-            # Only a chunk at a time is sure to fit in memory, so all but the last are eliminated anew.
-            for summed in chain(last_chunk, map(step.eliminate, part.factors.chunks[:-1])):
-                step.add(summed, part.as_table(counts[:, part.tables(summed.rows)]))
+            step.add(last_chunk, part.as_table(counts[:, part.tables(last_chunk.rows)]))
+            for rows in part.factors.chunks[:-1]:
+                step.add_again(rows, part.as_table(counts[:, part.tables(rows)]))
             yield step.cases()

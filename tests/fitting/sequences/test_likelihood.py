@@ -11,6 +11,7 @@ import pgmcount
 from pgmcount.data.sequences import Sequences, Track
 from pgmcount.families.formula import FormulaFamily
 from pgmcount.families.scope import Cases
+from pgmcount.fitting.factors import batch
 from pgmcount.fitting.likelihood import Values
 from pgmcount.fitting.sequences import blocks
 from pgmcount.fitting.sequences.likelihood import SequenceLikelihood
@@ -149,9 +150,11 @@ def assert_same_gradient(counts, expected, table):
     np.testing.assert_allclose(difference, difference.sum(axis=1, keepdims=True) * table, atol=1e-9)
 
 
-@pytest.fixture(params=["one block", "many blocks", "compiled blocks"])
+@pytest.fixture(params=["one block", "many chunks", "many blocks", "compiled blocks"])
 def engine(request, monkeypatch):
-    if request.param != "one block":
+    if request.param == "many chunks":
+        monkeypatch.setattr(batch, "_ROWS_AT_ONCE", 2)
+    if request.param.endswith("blocks"):
         monkeypatch.setattr(blocks, "_CELLS_AT_ONCE", 12)
         monkeypatch.setattr(blocks, "_FEWEST_CELLS_TO_SPLIT", 0)
     if request.param == "compiled blocks":
