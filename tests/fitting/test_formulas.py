@@ -1,5 +1,7 @@
 """Fits of named arrays, against the built-in families, closed forms, and SciPy's optimiser."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
@@ -8,8 +10,7 @@ import pgmcount
 from pgmcount import PgmcountError, PgmcountWarning
 from pgmcount.fitting.arrays import cases, estimate, pieces
 
-# A fit must have nothing to warn of. The data are drawn with random values on purpose.
-pytestmark = pytest.mark.filterwarnings("error::pgmcount.PgmcountWarning", "ignore:these have no values")
+pytestmark = pytest.mark.filterwarnings("error::pgmcount.PgmcountWarning")
 
 INPUT = {"family": "gaussian", "fixed": True}
 CAUSES = {"x[m]": {"for": "m = 1..3", "states": 2, "table": [0.5, 0.5], "fixed": True, "share": True}}
@@ -55,7 +56,9 @@ def one_node(parameters, parent=INPUT, **node):
 )
 def test_a_family_written_as_a_formula_gets_the_same_fit(family, parameters, formula):
     built_in = network({}, {**CAUSES, "y": CHILD | family})
-    rows = pgmcount.sample(built_in, 3000, seed=2)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "these have no values")  # random ones are wanted here
+        rows = pgmcount.sample(built_in, 3000, seed=2)
     expected = pgmcount.fit(built_in, rows)
     result = pgmcount.fit(network(parameters, {**CAUSES, "y": CHILD | formula}), rows)
     assert result.parameters == expected.parameters
