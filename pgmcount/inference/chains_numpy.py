@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmcount.inference.chains import LARGEST_MESSAGE, Smoothed, Stretch, Tables, Trellis, Underflow
-from pgmcount.support.arrays import Floats, Ints
+from pgmcount.support.arrays import Floats, Ints, inverse_permutation
 
 _TURN = 8_000  # one more turn of the loops costs about as much as working through this many cells
 _MATRIX_GAIN = 8  # a matrix product works through about this many cells in the time of one
@@ -120,9 +120,8 @@ class NumpyPasses:
         is_cut = n_pieces[sequences] > 1
         self._cut_pieces = np.flatnonzero(is_cut)
         self._cut = _Packing(starts[is_cut], lengths[is_cut], stretch)
-        places = np.empty_like(self._all.steps)
-        places[self._all.steps] = np.arange(len(places))
-        self._cut_places = places[self._cut.steps]  # where the cut pieces' steps lie among all the packed ones
+        # Where the cut pieces' steps lie among all the packed ones.
+        self._cut_places = inverse_permutation(self._all.steps)[self._cut.steps]
         # For the first cut of every sequence, then the second, and so on: the pieces that follow it.
         self._after_cuts = [np.flatnonzero(ranks == rank) for rank in range(1, int(n_pieces.max()))]
 

@@ -25,3 +25,10 @@ def narrowest(count: int) -> np.dtype[Any]:
 def consecutive(lengths: Iterable[int]) -> list[slice]:
     """Slices of these lengths, each of which starts where the one before it ends."""
     return [slice(start, stop) for start, stop in pairwise(accumulate(lengths, initial=0))]
+
+
+def inverse_permutation(order: Ints) -> Ints:
+    """Where each of 0 to n - 1 stands in ``order``, of shape (n,). It is ``np.argsort(order)`` without the sorting."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places

@@ -14,7 +14,7 @@ from pgmcount.fitting.sequences.slices import Role, Slice, Slicer, Source
 from pgmcount.fitting.sequences.timeline import Timeline
 from pgmcount.model.graph import Node
 from pgmcount.model.model import Model
-from pgmcount.support.arrays import Column, Floats, Ints
+from pgmcount.support.arrays import Column, Floats, Ints, inverse_permutation
 
 
 class Distinct(NamedTuple):
@@ -131,6 +131,5 @@ class Steps:
 def _in_order(patterns: Patterns) -> Patterns:
     """The patterns in the order of their examples, so that where most steps differ the passes read memory in order."""
     order = np.argsort(patterns.examples)
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
+    ranks = inverse_permutation(order)
     return Patterns(patterns.examples[order], ranks[patterns.codes])
